@@ -1,0 +1,69 @@
+package faults
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/locksim/locksim/internal/textual"
+)
+
+const (
+	maxFaults   = 1000
+	maxDuration = 30 * 24 * time.Hour
+)
+
+// Validate reports the first fault that makes no sense, by its place in the plan.
+func (p Plan) Validate() error {
+	if len(p) > maxFaults {
+		return fmt.Errorf("faults: %d is over the limit of %d", len(p), maxFaults)
+	}
+	for i, f := range p {
+		if err := f.validate(); err != nil {
+			return fmt.Errorf("faults[%d]: %w", i, err)
+		}
+	}
+	return nil
+}
+
+func (f Fault) validate() error {
+	if err := textual.OneOf("kind", f.Kind, Kinds()); err != nil {
+		return err
+	}
+	for _, d := range []struct {
+		name  string
+		value time.Duration
+	}{{"at", f.At}, {"length", f.Length}, {"detect", f.Detect}, {"notify", f.Notify}, {"shift", f.Shift.Abs()}} {
+		if d.value < 0 || d.value > maxDuration {
+			return fmt.Errorf("%s %v is not between 0 and %v", d.name, d.value, maxDuration)
+		}
+	}
+	switch {
+	case f.Nth < 0 || f.Client < 0 || f.Server < 0:
+		return errors.New("nth, client and server cannot be negative")
+	case f.Moment == "" && f.Nth != 0:
+		return errors.New("nth needs a moment")
+	case f.Mode != "" && f.Kind.Modes() == nil:
+		return fmt.Errorf("a %s has no mode", f.Kind)
+	case f.OneWay != "" && f.Kind != Partition:
+		return errors.New("only a partition can be one_way")
+	case f.Shift != 0 && f.Kind != Clock:
+		return errors.New("only a clock fault has a shift")
+	case (f.Detect != 0 || f.Notify != 0) && f.Kind != Failover:
+		return errors.New("only a failover has detect and notify")
+	case f.Mode == Drift && f.Shift.Abs() >= f.Length:
+		return errors.New("a drift's shift must be shorter than its length")
+	}
+	return errors.Join(
+		optional("mode", f.Mode, f.Kind.Modes()),
+		optional("moment", f.Moment, Moments()),
+		optional("one_way", f.OneWay, []Mode{Request, Reply}),
+	)
+}
+
+func optional[S ~string](what string, value S, allowed []S) error {
+	if value == "" {
+		return nil
+	}
+	return textual.OneOf(what, value, allowed)
+}

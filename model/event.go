@@ -1,0 +1,149 @@
+package model
+
+import "time"
+
+// History is the record of one run: what was promised, and what happened.
+type History struct {
+	Setup  Setup
+	Events []Event // in time order; events of one instant in the order they happened
+}
+
+// Setup says which rules apply to a history.
+type Setup struct {
+	Lock  string        // a label for people
+	Lease time.Duration // zero if unknown
+
+	Reentrant, Renews, Tokens, Fair bool // what the lock declares
+
+	ServerFacts bool     // the history has the servers' side: Stored, Removed and the like
+	Invariant   bool     // an invariant was checked, so having no Breach means something
+	Quorum      int      // independent servers that must grant; 0 for one server or a replicated set
+	FullAcks    bool     // every replica must acknowledge a grant or renewal
+	Planned     []string // the fault kinds in the run's plan
+}
+
+// Kind names what an Event records.
+type Kind string
+
+// What callers did and were told. Each has Client, Thread, Name and Hold.
+const (
+	// Lock starts a lock call. Parent is the hold it re-enters, Lease a fixed lease
+	// (no renewal), Try marks a single attempt, and Shard is the name's shard in a cluster.
+	Lock Kind = "lock"
+	// GiveUp marks the caller cancelling a lock call, or its wait limit running out.
+	GiveUp Kind = "give-up"
+	// Locked ends a lock call with a Result. With OK it has the Token, Until if the lock
+	// reported a validity that it does not renew, and starts the critical section.
+	Locked Kind = "locked"
+	// Extended moves a hold's reported validity to Until.
+	Extended Kind = "extended"
+	// Notice is the lock telling its holder that the hold is lost.
+	Notice Kind = "notice"
+	// Unlock starts a release and ends the critical section.
+	Unlock Kind = "unlock"
+	// Unlocked ends a release with a Result. Node is the server that answered last.
+	Unlocked Kind = "unlocked"
+)
+
+// What happened to the shared data. Node is the store, and Name the key in it.
+const (
+	// Read is a read that ran for Hold. It saw Value, left by the write numbered Version (0: none).
+	Read Kind = "read"
+	// Write is a write of Value that Hold sent at Sent. With OK it was applied as number
+	// Version; with Refused the store turned it down. Guarded means that the store's
+	// own guard (a claim or an idempotency key) should make it safe whatever the lock does.
+	Write Kind = "write"
+	// Dropped is the store losing its applied write number Version, for the fault kind in Cause.
+	Dropped Kind = "dropped"
+	// Breach is the invariant found false; Text says how. Name is empty if no key is known.
+	Breach Kind = "breach"
+)
+
+// What the lock's servers did. Node is a server that takes writes, Name the lock, and Hold the
+// call that the record belongs to (0 if unknown). By is the call whose request did it, or 0.
+const (
+	// Stored is a record appearing, to expire at Until (0: never). Clock is the server's clock in
+	// Unix microseconds, and Value the token counter beforehand (0: none). If Cause is set, no
+	// request did it: the server had the record when it took over or came back.
+	Stored Kind = "stored"
+	// Renewed is a request writing to a record that stays, now until Until.
+	Renewed Kind = "renewed"
+	// Removed is a record going. Cause is "deleted", "expired" or a fault kind.
+	Removed Kind = "removed"
+	// Lost is a broken promise: the record, due to last until Until (0: for ever), is not
+	// on the server that counts, because of the fault kind in Cause.
+	Lost Kind = "lost"
+	// CounterLost is the token counter falling behind a value once written, because of Cause.
+	CounterLost Kind = "counter-lost"
+	// Queued and Dequeued are a waiter joining and leaving the server's queue.
+	Queued   Kind = "queued"
+	Dequeued Kind = "dequeued"
+)
+
+// What the simulator did.
+const (
+	// Fault is a fault taking effect, and FaultEnd its end. Both have its number in Fault and its kind in
+	// Cause; Text describes it. Client and Node are its targets. A crash ends every call and hold of Client.
+	Fault    Kind = "fault"
+	FaultEnd Kind = "fault-end"
+	// Hit is evidence that fault number Fault, of kind Cause, got in someone's way from At to Until.
+	// An empty Client means every client, an empty Shard every shard. Node is the server or store that
+	// was out of reach, if it was just one. Hold is set if only that call's message was touched.
+	// Store marks a hit on the way to the shared data, which leaves the lock's traffic alone.
+	Hit Kind = "hit"
+	// Note is a step worth telling, in Text, such as a promotion. No checker reads it.
+	Note Kind = "note"
+	// Message is a request or reply between Client and Node, sent at Sent, that arrived at At. Reply gives
+	// its direction; Cause is set if a fault destroyed it. No checker reads it.
+	Message Kind = "message"
+	// Healed marks the end of all faults. Liveness is owed again from Until.
+	Healed Kind = "healed"
+	// Leak is a goroutine, named in Text, that outlived its lock.
+	Leak Kind = "leak"
+	// End is the last moment observed. Calls still open then never returned.
+	End Kind = "end"
+)
+
+// Result is what a call said.
+type Result string
+
+// The results of lock calls, releases and writes.
+const (
+	OK        Result = "ok"
+	Busy      Result = "busy"      // someone else had the lock
+	Cancelled Result = "cancelled" // the caller gave up; says nothing about the server
+	NotHeld   Result = "not-held"  // a release found the hold gone
+	Uncertain Result = "unknown"   // any other error: the call may or may not have taken effect
+	Refused   Result = "refused"
+)
+
+// Event is one line of a history. Its Kind says which other fields are set.
+type Event struct {
+	At   time.Duration // since the history began
+	Kind Kind
+
+	Client string // a process
+	Thread int    // a goroutine or thread in it
+	Node   string // a server or store
+	Shard  string
+	Name   string
+
+	Hold   int64 // numbers a lock call, and the hold it returns, from 1
+	Parent int64
+	By     int64
+	Result Result
+	Token  int64
+	Lease  time.Duration
+	Until  time.Duration
+	Sent   time.Duration
+
+	Value   int64
+	Version int64
+	Clock   int64
+
+	Fault int // from 1, in the order of the plan
+	Cause string
+	Text  string
+
+	Try, Guarded, Store, Reply bool
+}

@@ -1,0 +1,69 @@
+package sim
+
+import (
+	"context"
+	"errors"
+	"time"
+)
+
+// Lock adapts a lock to the simulator, and declares what it promises.
+type Lock struct {
+	Name  string
+	About string // one line, for lists
+
+	Reentrant bool // locking again with a hold's context re-enters
+	Renews    bool // a hold lasts until it is released, unless it has a fixed lease
+	Tokens    bool // holds carry fencing tokens
+	Fair      bool // waiters are served in order
+	Acks      bool // it honours Scenario.Acks
+
+	// Topologies are those it can run on; the first is its default. Nil means Sentinel, Single and Cluster.
+	Topologies []Topology
+
+	// Keys says where a name lives on the server, so that violations can be traced to their cause.
+	// Nil means that the key is the name itself.
+	Keys func(name string) Keys
+
+	// Open is called as each client process starts.
+	Open func(p *Process) Locker
+}
+
+// Keys are the places on the server that belong to one lock name.
+type Keys struct {
+	Lock    string // exists while the lock is held: a string, or a hash with a field for the owner; "" for a lock with no server
+	Queue   string // the list of waiters, if the lock is fair
+	Counter string // the last token, if the lock issues tokens
+}
+
+// Locker is one process's client of a lock.
+type Locker interface {
+	// Lock waits until it has the lock or ctx ends. It returns an error that wraps [ErrBusy]
+	// if it stopped because someone else had the lock.
+	Lock(ctx context.Context, r Request) (Hold, error)
+}
+
+// Request asks for a lock.
+type Request struct {
+	Name string
+	Try  bool          // make one attempt only
+	Wait time.Duration // if set, give up after this long; the context given to a Locker ends then
+	// Lease, if set, asks for a fixed lease that is not renewed.
+	Lease time.Duration
+}
+
+// Hold is a granted lock. Only Unlock is required.
+type Hold struct {
+	// Unlock returns an error that wraps [ErrNotHeld] if it found the hold gone.
+	Unlock func(ctx context.Context) error
+	// Context ends when the lock tells its holder that the hold is lost. Locking with it re-enters.
+	Context context.Context
+	// ValidUntil reports when the hold runs out, as far as the lock knows now. The hold ends then.
+	ValidUntil func() time.Time
+	Token      int64
+}
+
+// The answers that the checkers hold a lock to. Any other error means that the outcome is unknown.
+var (
+	ErrBusy    = errors.New("the lock is busy")
+	ErrNotHeld = errors.New("the lock is not held")
+)

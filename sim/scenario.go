@@ -1,0 +1,95 @@
+package sim
+
+import (
+	"time"
+
+	"github.com/locksim/locksim/faults"
+)
+
+// Topology is how the lock's servers are deployed.
+type Topology string
+
+// The topologies.
+const (
+	Sentinel Topology = "sentinel" // a primary and two replicas, found through Sentinel
+	Single   Topology = "single"
+	Cluster  Topology = "cluster"  // three primaries with a replica each
+	Quorum   Topology = "quorum"   // three independent servers
+	Ensemble Topology = "ensemble" // three ZooKeeper servers
+)
+
+// Topologies lists every topology.
+func Topologies() []Topology { return []Topology{Sentinel, Single, Cluster, Quorum, Ensemble} }
+
+// Faults lists the kinds of fault that can happen in t.
+func (t Topology) Faults() []faults.Kind {
+	kinds := []faults.Kind{}
+	for _, k := range faults.Kinds() {
+		switch {
+		case k == faults.Failover && (t == Single || t == Quorum):
+		case k == faults.Reshard && t != Cluster:
+		case k == faults.Evict && t == Ensemble:
+		default:
+			kinds = append(kinds, k)
+		}
+	}
+	return kinds
+}
+
+// Fence is how the database uses fencing tokens.
+type Fence string
+
+// The fencing modes.
+const (
+	FenceNone  Fence = "none"
+	FenceWrite Fence = "write" // a write with a token below the highest written is refused
+	FenceClaim Fence = "claim" // a read claims the row, and only the latest claimant may write
+)
+
+// Storage is where the shared data lives.
+type Storage string
+
+// The places for shared data.
+const (
+	InDatabase Storage = "db"
+	InRedis    Storage = "redis" // on the lock's own servers
+)
+
+// Persist is what a Redis server keeps over a restart.
+type Persist string
+
+// The persistence settings.
+const (
+	PersistAny      Persist = "any" // varies by seed
+	PersistNone     Persist = "none"
+	PersistEverysec Persist = "everysec"
+	PersistAlways   Persist = "always"
+)
+
+// Scenario is a set-up to put under test. A seed picks one run of it.
+// Every field but Workload may be left at its zero value, which stands for its default.
+type Scenario struct {
+	// Lock is what Thread.Lock takes. Leave it out if the workload calls a lock of its own.
+	Lock     Lock
+	Workload Workload
+
+	Topology Topology // by default the first of Lock.Topologies, or Sentinel
+	// Faults are the kinds that plans are drawn from. Nil means all that the topology has;
+	// an empty slice means none.
+	Faults []faults.Kind
+
+	Fence       Fence
+	Store       Storage
+	Idempotent  bool // the payment gateway takes an idempotency key
+	Acks        int  // replicas that must acknowledge a grant or renewal
+	MinReplicas int  // Redis's min-replicas-to-write
+	Persist     Persist
+
+	Lease time.Duration // 30 s by default
+	// Hold is the longest critical section, and Think the longest gap between two.
+	// By default they vary by seed, from milliseconds to several leases.
+	Hold, Think time.Duration
+
+	// Processes, goroutines in each, and rounds by each goroutine. The workload has the defaults.
+	Clients, Threads, Rounds int
+}

@@ -1,0 +1,13 @@
+package sim
+
+// Workload is the code that uses the lock, with its fakes and its invariant.
+type Workload struct {
+	Name  string
+	About string // one line, for lists
+
+	// Defaults for the scenario. Left at zero, they are 3 clients, 1 thread and 5 rounds.
+	Clients, Threads, Rounds int
+
+	// Start is called as each run begins. It creates that run's state, and calls Run.Serve and Run.Invariant.
+	Start func(run *Run)
+}
