@@ -1,0 +1,55 @@
+// Package reports turns results into terminal text, HTML, Markdown, JSON and JUnit. It runs nothing.
+package reports
+
+import (
+	"github.com/locksim/locksim/model"
+	"github.com/locksim/locksim/sim"
+)
+
+// Report is everything that is said about a sweep, a single run or a checked history.
+// Its strings are raw: each format escapes them for itself.
+type Report struct {
+	Summary  Summary
+	Command  string           // repeats the sweep or run
+	Required []model.Property // a limit on these is a failure
+	Findings []Finding        // one for each violated property, the gravest first
+	Remedies []Remedy         // verified ones only
+	Notes    []string         // sentences, such as why no remedy is stated
+
+	// Run is the traced run, if the report is of a single one.
+	Run *sim.Result
+}
+
+// Finding shows one violated property by one run.
+type Finding struct {
+	Property model.Property
+	Status   model.Status
+
+	// Case is the smallest case found, and Run its traced run. For a checked history, Case is nil
+	// and Run has only its History and Verdicts.
+	Case *sim.Case
+	Run  sim.Result
+
+	File    string // where the case goes, from the report's folder
+	Replay  string // the command that runs the case, from the report's folder
+	Command string // the command that runs the seed as the sweep did, before shrinking
+}
+
+// Violation returns the violation that the finding is about.
+func (f Finding) Violation() model.Violation {
+	if all := f.Run.Verdicts.Of(f.Property).Violations; len(all) > 0 {
+		return all[0]
+	}
+	return model.Violation{}
+}
+
+// Remedy is a change after which a sweep of fresh seeds showed no violation of a property.
+type Remedy struct {
+	Property model.Property
+	Advice   string // what to change, in a sentence
+	Flags    string // the change as flags, such as "-fence claim"
+	Command  string // repeats the sweep that verified it
+
+	// With and Without are sweeps of the same fresh seeds.
+	With, Without Summary
+}

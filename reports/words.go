@@ -1,0 +1,155 @@
+package reports
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/locksim/locksim/faults"
+	"github.com/locksim/locksim/internal/textual"
+	"github.com/locksim/locksim/model"
+)
+
+// headline is the verdict in a sentence or two.
+func (s Summary) headline() string {
+	with := func(status model.Status) []model.Property {
+		return slices.DeleteFunc(model.Properties(), func(p model.Property) bool { return s.Properties[p].Status != status })
+	}
+	var said []string
+	if data := s.Properties[model.Data]; data.Violations > 0 {
+		said = append(said, fmt.Sprintf("This set-up can lose data: it did in %s.", s.share(data.Violations)))
+	}
+	switch broken, limits, unknown := with(model.Broken), with(model.Limit), with(model.Unknown); {
+	case len(broken) > 0:
+		said = append(said, fmt.Sprintf("Broken, with no fault to excuse it: %s.", textual.List(broken)))
+	case len(limits) > 0:
+		said = append(said, fmt.Sprintf("Nothing is broken, but faults defeat %s.", textual.List(limits)))
+	case s.Runs == 0:
+		said = append(said, "No run finished, so nothing is known.")
+	case len(unknown) > 0:
+		said = append(said, fmt.Sprintf("No violation in %s, but no verdict on %s.", s.extent(), textual.List(unknown)))
+	default:
+		said = append(said, fmt.Sprintf("No violation in %s.", s.extent()))
+	}
+	if len(s.Doubts()) > 0 {
+		said = append(said, "This result cannot be trusted.")
+	}
+	return strings.Join(said, " ")
+}
+
+func (s Summary) extent() string {
+	if s.Scenario == nil {
+		return "this history"
+	}
+	return plural(s.Runs, "run")
+}
+
+func (s Summary) share(runs int) string {
+	switch {
+	case s.Scenario == nil:
+		return "this history"
+	case s.Runs == 1:
+		return "this run"
+	}
+	return fmt.Sprintf("%s of %s", thousands(runs), plural(s.Runs, "run"))
+}
+
+// Doubts gives each reason why the result cannot be trusted.
+func (s Summary) Doubts() []string {
+	var doubts []string
+	if len(s.MissingShards) > 0 {
+		doubts = append(doubts, fmt.Sprintf("Partial: missing %s.", s.Shards.describe(s.MissingShards)))
+	}
+	if s.Interrupted {
+		doubts = append(doubts, fmt.Sprintf("Partial: the sweep was interrupted, and has the results of %s.", plural(s.Runs, "run")))
+	}
+	for _, t := range s.Troubles {
+		doubts = append(doubts, fmt.Sprintf("Seed %d: %s", t.Seed, t.Error))
+	}
+	if more := s.Untrusted - len(s.Troubles); more > 0 {
+		doubts = append(doubts, fmt.Sprintf("%s more hung, crashed or did not repeat.", plural(more, "run")))
+	}
+	for _, p := range model.Properties() {
+		if n := s.Properties[p].TimedOut; n > 0 {
+			doubts = append(doubts, fmt.Sprintf("The checker of %s timed out in %s.", p, s.share(n)))
+		}
+	}
+	return doubts
+}
+
+// Detail says why p has its status, such as "violated in 31 of 1,000 runs (failover 31); first seed 17".
+func (s Summary) Detail(p model.Property) string {
+	t := s.Properties[p]
+	var detail string
+	switch {
+	case t.Status == model.Skipped && s.Scenario == nil:
+		return "does not apply, or the history lacks the facts"
+	case t.Status == model.Skipped:
+		return "does not apply"
+	case t.Status == model.Held:
+		return "never violated; exercised in " + s.share(t.Exercised)
+	case t.Violations > 0 && s.Runs == 1:
+		return "violated; cause: " + textual.List(slices.Sorted(maps.Keys(t.Causes)))
+	case t.Violations > 0:
+		detail = fmt.Sprintf("violated in %s (%s)", s.share(t.Violations), counts(t.Causes))
+	case t.TimedOut > 0:
+		detail = "the checker timed out in " + s.share(t.TimedOut)
+	case t.Exercised == 0:
+		return "not exercised: callers never contended in a way that could show a violation"
+	case len(s.unfired()) > 0:
+		return "not exercised: these faults never took effect: " + textual.List(s.unfired())
+	default:
+		return "not exercised: a planned fault never took effect"
+	}
+	if t.FirstSeed != nil && s.Runs > 1 {
+		detail += fmt.Sprintf("; first seed %d", *t.FirstSeed)
+	}
+	return detail
+}
+
+func (s Summary) unfired() []faults.Kind {
+	return slices.DeleteFunc(faults.Kinds(), func(k faults.Kind) bool {
+		n, chosen := s.FaultsFired[k]
+		return !chosen || n > 0
+	})
+}
+
+// Evidence says what verified the remedy.
+func (r Remedy) Evidence() string {
+	return fmt.Sprintf("No violation of %s in %s; without the change, the same seeds violated it in %s.",
+		r.Property, plural(r.With.Runs, "fresh run"), plural(r.Without.Properties[r.Property].Violations, "run"))
+}
+
+// Cost says what the remedy costs, in completed work and in time without a lock.
+func (r Remedy) Cost() string {
+	return fmt.Sprintf("It completes %.1f%% of the work done without it. A wanted lock has no holder for %.1f%% of the time, against %.1f%%.",
+		100*float64(r.With.Work)/float64(max(r.Without.Work, 1)), 100*(1-r.With.Obtainable()), 100*(1-r.Without.Obtainable()))
+}
+
+// counts lists names with their counts, the highest first.
+func counts[K ~string](of map[K]int) string {
+	names := slices.SortedFunc(maps.Keys(of), func(a, b K) int { return cmp.Or(cmp.Compare(of[b], of[a]), cmp.Compare(a, b)) })
+	parts := make([]string, len(names))
+	for i, name := range names {
+		parts[i] = string(name) + " " + thousands(of[name])
+	}
+	return strings.Join(parts, ", ")
+}
+
+func plural(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return thousands(n) + " " + noun
+}
+
+func thousands(n int) string {
+	digits := strconv.Itoa(n)
+	for i := len(digits) - 3; i > 0 && digits[i-1] != '-'; i -= 3 {
+		digits = digits[:i] + "," + digits[i:]
+	}
+	return digits
+}
