@@ -1,0 +1,121 @@
+package story
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/locksim/locksim/model"
+)
+
+// scope is the part of a run that bears on a violation.
+type scope struct {
+	holds          map[int64]bool
+	clients, names map[string]bool
+	faults         map[int]bool
+	from, to       time.Duration
+}
+
+// focus returns a test for the events that bear on v.
+func (r *Run) focus(v model.Violation) func(model.Event) bool {
+	if IsZero(v) {
+		return func(model.Event) bool { return true }
+	}
+	s := r.scopeOf(v)
+	return func(e model.Event) bool {
+		during := s.from <= e.At && e.At <= s.to
+		switch e.Kind {
+		case model.Fault:
+			return s.faults[e.Fault]
+		case model.FaultEnd:
+			return s.faults[e.Fault] && e.At <= s.to
+		case model.Note:
+			if e.Fault != 0 {
+				return s.faults[e.Fault] && e.At <= s.to
+			}
+			return during && (e.Client == "" || s.clients[e.Client])
+		case model.Breach:
+			return e.At == v.At || (e.At >= s.from && e.Name != "" && s.names[e.Name] && (during || s.holds[e.Hold]))
+		case model.CounterLost, model.Dropped:
+			return during && (e.Name == "" || s.names[e.Name])
+		case model.Leak:
+			return during
+		case model.Removed:
+			return (s.holds[e.Hold] || s.holds[e.By]) && e.At <= s.to
+		case model.Lost, model.Renewed, model.Stored:
+			return s.holds[e.Hold] && e.At <= s.to
+		}
+		return s.holds[e.Hold]
+	}
+}
+
+func (r *Run) scopeOf(v model.Violation) scope {
+	s := scope{
+		holds: map[int64]bool{}, clients: map[string]bool{}, names: map[string]bool{v.Name: true},
+		faults: map[int]bool{}, from: v.At, to: max(v.At, v.Until),
+	}
+	for _, hold := range r.Involved(v) {
+		c := r.calls[hold]
+		s.holds[hold], s.clients[c.Client], s.names[c.Name] = true, true, true
+		s.from = min(s.from, c.Asked)
+		if c.Left != Never {
+			s.to = max(s.to, c.Left)
+		}
+	}
+	for _, e := range r.events {
+		if (e.Kind == model.Read || e.Kind == model.Write) && s.holds[e.Hold] {
+			s.names[e.Name] = true
+			s.to = max(s.to, e.At)
+		}
+	}
+	r.pickFaults(&s, v)
+	return s
+}
+
+// pickFaults keeps the faults that touched the callers, or everyone, while it mattered.
+func (r *Run) pickFaults(s *scope, v model.Violation) {
+	until := max(v.At, v.Until)
+	cause := strings.TrimPrefix(v.Cause, "store-")
+	var blamed *Fault
+	for _, f := range r.Faults {
+		if f.From > until {
+			break
+		}
+		if f.To >= s.from && (f.Client == "" || s.clients[f.Client]) {
+			s.faults[f.Number] = true
+		}
+		// The cause may have struck long before, or somebody else.
+		if f.Kind == cause && (blamed == nil || s.faults[f.Number] || !s.faults[blamed.Number]) {
+			blamed = f
+		}
+	}
+	if blamed != nil {
+		s.faults[blamed.Number] = true
+		s.from = min(s.from, blamed.From)
+	}
+}
+
+// Involved returns the holds that v names and those they re-enter. If it names none, they are
+// the last two that wrote its key before it.
+func (r *Run) Involved(v model.Violation) []int64 {
+	var holds []int64
+	seen := map[int64]bool{}
+	add := func(hold int64) {
+		for c := r.calls[hold]; c != nil && !seen[c.Hold]; c = r.calls[c.Parent] {
+			seen[c.Hold] = true
+			holds = append(holds, c.Hold)
+		}
+	}
+	for _, hold := range v.Holds {
+		add(hold)
+	}
+	if len(holds) > 0 || IsZero(v) {
+		return holds
+	}
+	for _, e := range slices.Backward(r.events) {
+		if len(holds) < 2 && e.At <= v.At && e.Kind == model.Write && e.Name == v.Name {
+			add(e.Hold)
+		}
+	}
+	return holds
+}

@@ -1,0 +1,223 @@
+package story
+
+import (
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/locksim/locksim/model"
+)
+
+// Never is the time of what did not happen.
+const Never = time.Duration(math.MaxInt64)
+
+// Run is a history sorted into what lasted: calls, the servers' records, and faults.
+type Run struct {
+	Calls   []*Call
+	Records []*Record
+	Faults  []*Fault
+	End     time.Duration
+
+	events       []model.Event
+	calls        map[int64]*Call
+	faults       map[int]*Fault
+	threads      map[string]int // a client's only thread, or several
+	lastRenewals map[int]int    // at the event of a hold's last renewal, how many it had
+}
+
+// several marks a client with more than one thread.
+const several = math.MinInt
+
+// Call is a lock call and the hold that it returned. What did not happen has the time Never.
+type Call struct {
+	Hold, Parent int64
+	Client       string
+	Thread       int
+	Name         string
+	Token        int64
+	Result       model.Result
+
+	Asked, Answered time.Duration
+	// The caller takes the lock for its own until Believed, and stays in its critical section until Left.
+	Believed, Left time.Duration
+}
+
+// Record is a lock as one server stored it.
+type Record struct {
+	Node, Name string
+	Hold       int64
+	From, To   time.Duration
+	Leases     []Lease
+	Fate       string // "deleted", "expired" or a fault kind; empty if it was there to the end
+}
+
+// Lease is a record's expiry as set at one time. Until is 0 for no expiry.
+type Lease struct{ At, Until time.Duration }
+
+// Fault is a fault that took effect.
+type Fault struct {
+	Number       int
+	Kind, Text   string
+	Client, Node string
+	From, To     time.Duration
+}
+
+// Read sorts h into a Run.
+func Read(h model.History) *Run {
+	r := &Run{
+		events: h.Events, calls: map[int64]*Call{}, faults: map[int]*Fault{},
+		threads: map[string]int{}, lastRenewals: map[int]int{},
+	}
+	if n := len(h.Events); n > 0 {
+		r.End = h.Events[n-1].At
+	}
+	r.readFaults()
+	r.readCalls()
+	r.readRecords()
+	r.countRenewals()
+	return r
+}
+
+func (r *Run) readFaults() {
+	for _, e := range r.events {
+		switch f := r.faults[e.Fault]; {
+		case e.Kind == model.Fault:
+			f = &Fault{Number: e.Fault, Kind: e.Cause, Text: e.Text, Client: e.Client, Node: e.Node, From: e.At, To: e.At}
+			r.faults[e.Fault] = f
+			r.Faults = append(r.Faults, f)
+		case f != nil && e.Kind == model.FaultEnd:
+			f.To = max(f.To, e.At)
+		case f != nil && e.Kind == model.Hit:
+			f.To = max(f.To, min(e.Until, r.End))
+		}
+	}
+}
+
+func (r *Run) readCalls() {
+	validity := map[*Call]time.Duration{}
+	sinceCrash := map[string][]*Call{}
+	for _, e := range r.events {
+		switch c := r.calls[e.Hold]; {
+		case e.Kind == model.Lock:
+			sinceCrash[e.Client] = append(sinceCrash[e.Client], r.addCall(e))
+		case e.Kind == model.Fault && e.Cause == "crash":
+			for _, c := range sinceCrash[e.Client] {
+				c.Answered, c.Believed, c.Left = min(c.Answered, e.At), min(c.Believed, e.At), min(c.Left, e.At)
+			}
+			delete(sinceCrash, e.Client)
+		case c == nil:
+		case e.Kind == model.Locked:
+			c.Answered, c.Result, c.Token, validity[c] = e.At, e.Result, e.Token, e.Until
+		case e.Kind == model.Extended:
+			validity[c] = e.Until
+		case e.Kind == model.Notice:
+			c.Believed = min(c.Believed, e.At)
+		case e.Kind == model.Unlock:
+			c.Believed, c.Left = min(c.Believed, e.At), min(c.Left, e.At)
+		}
+	}
+	for c, until := range validity {
+		if until > 0 {
+			c.Believed = min(c.Believed, max(until, c.Answered))
+		}
+	}
+}
+
+func (r *Run) addCall(e model.Event) *Call {
+	c := &Call{
+		Hold: e.Hold, Parent: e.Parent, Client: e.Client, Thread: e.Thread, Name: e.Name,
+		Asked: e.At, Answered: Never, Believed: Never, Left: Never,
+	}
+	r.calls[e.Hold] = c
+	r.Calls = append(r.Calls, c)
+	if thread, seen := r.threads[e.Client]; !seen {
+		r.threads[e.Client] = e.Thread
+	} else if thread != e.Thread {
+		r.threads[e.Client] = several
+	}
+	return c
+}
+
+func (r *Run) readRecords() {
+	type place struct{ node, name string }
+	open := map[place]*Record{}
+	finish := func(p place, at time.Duration, fate string) {
+		record := open[p]
+		if record == nil {
+			return
+		}
+		// A server that is down or deposed reports nothing, but its record lasts no longer than its lease.
+		if until := record.Leases[len(record.Leases)-1].Until; fate == "" && until > 0 && until < at {
+			at, fate = max(until, record.From), "expired"
+		}
+		record.To, record.Fate = at, fate
+		delete(open, p)
+	}
+	for _, e := range r.events {
+		switch p := (place{e.Node, e.Name}); e.Kind {
+		case model.Stored:
+			finish(p, e.At, "")
+			open[p] = &Record{Node: e.Node, Name: e.Name, Hold: e.Hold, From: e.At, Leases: []Lease{{e.At, e.Until}}}
+			r.Records = append(r.Records, open[p])
+		case model.Renewed:
+			if record := open[p]; record != nil {
+				record.Leases = append(record.Leases, Lease{e.At, e.Until})
+			}
+		case model.Removed, model.Lost:
+			if record := open[p]; record != nil && (e.Kind == model.Removed || record.Hold == e.Hold) {
+				finish(p, e.At, e.Cause)
+			}
+		}
+	}
+	for p := range open {
+		finish(p, r.End, "")
+	}
+}
+
+// countRenewals lets one sentence stand for all the renewals of a hold.
+func (r *Run) countRenewals() {
+	type series struct {
+		kind model.Kind
+		hold int64
+		node string
+	}
+	last := map[series]int{}
+	for i, e := range r.events {
+		if e.Kind != model.Renewed && e.Kind != model.Extended {
+			continue
+		}
+		s := series{e.Kind, e.Hold, e.Node}
+		r.lastRenewals[i] = 1
+		if before, seen := last[s]; seen {
+			r.lastRenewals[i] += r.lastRenewals[before]
+			delete(r.lastRenewals, before)
+		}
+		last[s] = i
+	}
+}
+
+// Caller names a client, with the thread if it has several.
+func (r *Run) Caller(client string, thread int) string {
+	if r.threads[client] == several {
+		return fmt.Sprintf("%s thread %d", clip(client), thread)
+	}
+	return clip(client)
+}
+
+// Holder names the caller of a hold, or returns "" if the history does not say.
+func (r *Run) Holder(hold int64) string {
+	if c := r.calls[hold]; c != nil {
+		return r.Caller(c.Client, c.Thread)
+	}
+	return ""
+}
+
+// Held reports whether the call returned a hold.
+func (c *Call) Held() bool { return c.Result == model.OK }
+
+func (c *Call) believesAt(t time.Duration) bool { return c.Held() && c.Answered <= t && t < c.Believed }
+func (c *Call) insideAt(t time.Duration) bool   { return c.Held() && c.Answered <= t && t < c.Left }
+
+func (c *Call) sameCaller(other *Call) bool {
+	return c.Client == other.Client && c.Thread == other.Thread
+}

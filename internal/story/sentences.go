@@ -1,0 +1,213 @@
+package story
+
+import (
+	"cmp"
+	"fmt"
+	"strconv"
+
+	"github.com/locksim/locksim/model"
+)
+
+func (r *Run) sentence(i int) string {
+	e := r.events[i]
+	switch e.Kind {
+	case model.Locked:
+		return r.Describe(e) + r.rival(e)
+	case model.Removed, model.Lost:
+		return r.Describe(e) + r.unaware(e)
+	case model.Renewed, model.Extended:
+		if n := r.lastRenewals[i]; n > 1 {
+			return fmt.Sprintf("%s This is the last of %d renewals.", r.Describe(e), n)
+		}
+	}
+	return r.Describe(e)
+}
+
+// Describe says what one event means. Unlike a Step, the text may hold control characters.
+func (r *Run) Describe(e model.Event) string {
+	switch e.Kind {
+	case model.Lock, model.GiveUp, model.Locked, model.Extended, model.Notice, model.Unlock, model.Unlocked:
+		return r.callerSentence(e)
+	case model.Read, model.Write, model.Dropped, model.Breach:
+		return r.dataSentence(e)
+	case model.Stored, model.Renewed, model.Removed, model.Lost, model.CounterLost, model.Queued, model.Dequeued:
+		return r.serverSentence(e)
+	case model.Fault:
+		return fmt.Sprintf("Fault (%s): %s", e.Cause, period(cmp.Or(e.Text, "it strikes "+cmp.Or(e.Client, e.Node, "now"))))
+	case model.FaultEnd:
+		if e.Text == "" {
+			return fmt.Sprintf("The %s is over.", faultNoun(e.Cause))
+		}
+		return fmt.Sprintf("The %s is over: %s", faultNoun(e.Cause), period(e.Text))
+	case model.Leak:
+		return period("A goroutine outlives its lock: " + e.Text)
+	case model.Healed:
+		return "All faults are over."
+	}
+	return period(e.Text)
+}
+
+func (r *Run) callerSentence(e model.Event) string {
+	who, lock := r.Caller(e.Client, e.Thread), "lock "+quote(e.Name)
+	switch e.Kind {
+	case model.Lock:
+		switch {
+		case e.Parent != 0:
+			return fmt.Sprintf("%s asks again for %s, which it already holds.", who, lock)
+		case e.Try:
+			return fmt.Sprintf("%s tries once for %s.", who, lock)
+		}
+		return fmt.Sprintf("%s asks for %s.", who, lock)
+	case model.GiveUp:
+		return fmt.Sprintf("%s stops waiting for %s.", who, lock)
+	case model.Extended:
+		return fmt.Sprintf("%s is told that its hold now lasts until %s.", who, Clock(e.Until))
+	case model.Notice:
+		return fmt.Sprintf("%s is told that it has lost %s.", who, lock)
+	case model.Unlock:
+		return fmt.Sprintf("%s finishes and releases %s.", who, lock)
+	case model.Unlocked:
+		switch e.Result {
+		case model.OK:
+			return fmt.Sprintf("%s is told that %s is released.", who, lock)
+		case model.NotHeld:
+			return fmt.Sprintf("%s is told that %s was no longer its own.", who, lock)
+		}
+		return fmt.Sprintf("%s gets an error, and cannot tell whether %s is released.", who, lock)
+	}
+	switch e.Result {
+	case model.OK:
+		text := fmt.Sprintf("%s is told that it holds %s", who, lock)
+		if e.Until > 0 {
+			text += " until " + Clock(e.Until)
+		}
+		if e.Token != 0 {
+			text += fmt.Sprintf(" (token %d)", e.Token)
+		}
+		return text + "."
+	case model.Busy:
+		return fmt.Sprintf("%s is told that someone else has %s.", who, lock)
+	case model.Cancelled:
+		return fmt.Sprintf("%s goes on without %s.", who, lock)
+	}
+	return fmt.Sprintf("%s gets an error, and cannot tell whether it took %s.", who, lock)
+}
+
+func (r *Run) dataSentence(e model.Event) string {
+	who := cmp.Or(r.Holder(e.Hold), clip(e.Client), "someone")
+	store := cmp.Or(clip(e.Node), "the store")
+	switch e.Kind {
+	case model.Read:
+		return fmt.Sprintf("%s reads %s from %s: %s.", who, quote(e.Name), store, Value(e))
+	case model.Dropped:
+		return fmt.Sprintf("%s loses a write to %s that it had accepted, because of the %s.", store, quote(e.Name), faultNoun(e.Cause))
+	case model.Breach:
+		return "The data is now wrong: " + period(e.Text)
+	}
+	if e.Result == model.Refused {
+		return fmt.Sprintf("%s refuses %s's write of %s to %s.", store, who, Value(e), quote(e.Name))
+	}
+	text := fmt.Sprintf("%s sets %s in %s to %s.", who, quote(e.Name), store, Value(e))
+	if c := r.calls[e.Hold]; c != nil && c.Held() && c.Believed < e.At {
+		text += fmt.Sprintf(" Its hold ended at %s", Clock(c.Believed))
+		if e.Sent > 0 && e.Sent <= c.Believed {
+			text += fmt.Sprintf(", but the write was on its way since %s", Clock(e.Sent))
+		}
+		text += "."
+	}
+	return text
+}
+
+func (r *Run) serverSentence(e model.Event) string {
+	node, lock := cmp.Or(clip(e.Node), "the server"), "lock "+quote(e.Name)
+	holder := r.Holder(e.Hold)
+	if holder != "" {
+		lock = holder + "'s lock"
+	}
+	expiry := "with no expiry"
+	if e.Until > 0 {
+		expiry = "to expire at " + Clock(e.Until)
+	}
+	switch e.Kind {
+	case model.Stored:
+		if e.Cause != "" {
+			return fmt.Sprintf("%s has %s after the %s, %s.", node, lock, faultNoun(e.Cause), expiry)
+		}
+		return fmt.Sprintf("%s stores %s, %s.", node, lock, expiry)
+	case model.Renewed:
+		return fmt.Sprintf("%s renews %s, %s.", node, lock, expiry)
+	case model.Lost:
+		promise := "for ever"
+		if e.Until > 0 {
+			promise = "until " + Clock(e.Until)
+		}
+		return fmt.Sprintf("%s does not have %s, which should last %s: the %s lost it.", node, lock, promise, faultNoun(e.Cause))
+	case model.CounterLost:
+		return fmt.Sprintf("The token counter on %s falls back, because of the %s.", node, faultNoun(e.Cause))
+	case model.Queued:
+		return fmt.Sprintf("%s puts %s in the queue.", node, cmp.Or(holder, "a waiter"))
+	case model.Dequeued:
+		return fmt.Sprintf("%s takes %s off the queue.", node, cmp.Or(holder, "a waiter"))
+	}
+	switch {
+	case e.Cause == "expired":
+		return fmt.Sprintf("%s expires on %s.", lock, node)
+	case e.Cause != "deleted":
+		return fmt.Sprintf("%s drops %s, because of the %s.", node, lock, faultNoun(e.Cause))
+	case r.byAnother(e):
+		return fmt.Sprintf("%s deletes %s at the request of %s, who does not own it.", node, lock, r.Holder(e.By))
+	}
+	return fmt.Sprintf("%s deletes %s.", node, lock)
+}
+
+func (r *Run) byAnother(e model.Event) bool {
+	owner, by := r.calls[e.Hold], r.calls[e.By]
+	return owner != nil && by != nil && !owner.sameCaller(by)
+}
+
+// rival says who else is using the lock as it is granted.
+func (r *Run) rival(e model.Event) string {
+	granted := r.calls[e.Hold]
+	if granted == nil || !granted.Held() {
+		return ""
+	}
+	for _, c := range r.Calls {
+		switch {
+		case c.Name != granted.Name || c.sameCaller(granted):
+		case c.believesAt(e.At):
+			return fmt.Sprintf(" %s still believes that it holds it too.", r.Holder(c.Hold))
+		case c.insideAt(e.At):
+			return fmt.Sprintf(" %s has not finished its work under it.", r.Holder(c.Hold))
+		}
+	}
+	return ""
+}
+
+// unaware says what a holder believes as its record goes.
+func (r *Run) unaware(e model.Event) string {
+	if c := r.calls[e.Hold]; c != nil && c.believesAt(e.At) {
+		return fmt.Sprintf(" %s still believes that it holds it.", r.Holder(c.Hold))
+	}
+	return ""
+}
+
+// Value is what a read saw or a write sent, in the workload's words if it has any.
+func Value(e model.Event) string {
+	return cmp.Or(clip(e.Text), strconv.FormatInt(e.Value, 10))
+}
+
+func faultNoun(kind string) string {
+	switch kind {
+	case "clock":
+		return "clock fault"
+	case "drop":
+		return "connection reset"
+	case "evict":
+		return "eviction"
+	case "reshard":
+		return "slot move"
+	case "":
+		return "fault"
+	}
+	return kind
+}

@@ -1,0 +1,119 @@
+// Package story retells a history for a reader who knows nothing of the checkers:
+// as sentences, as a small text timeline, and as the spans from which a picture is drawn.
+package story
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/locksim/locksim/model"
+)
+
+// maxSteps bounds a story, however long the run.
+const maxSteps = 60
+
+// Step is one sentence of a story.
+type Step struct {
+	At    time.Duration
+	Event int // its index in the history, or -1 for a conclusion
+	Text  string
+	rank  rank
+}
+
+// rank says which steps stay when a story is too long.
+type rank int
+
+const (
+	routine rank = iota
+	notable
+	vital
+)
+
+// Tell returns the steps that led to v, each with its time, and then v and its cause.
+// For a zero Violation it tells the whole run. The lines are safe to print on a terminal.
+func Tell(h model.History, v model.Violation) []string {
+	steps, leftOut := Read(h).Steps(v)
+	lines := make([]string, 0, len(steps)+1)
+	for _, s := range steps {
+		if s.Event >= 0 {
+			s.Text = Clock(s.At) + ": " + s.Text
+		}
+		lines = append(lines, s.Text)
+	}
+	if leftOut > 0 {
+		lines = append(lines, fmt.Sprintf("(%s left out.)", count(leftOut, "lesser step")))
+	}
+	return lines
+}
+
+// Steps returns the story of v in the order of time with the conclusion last, and how many steps did not fit.
+func (r *Run) Steps(v model.Violation) (steps []Step, leftOut int) {
+	bears := r.focus(v)
+	for i, e := range r.events {
+		if worth, told := r.rankOf(i, e); told && bears(e) {
+			steps = append(steps, Step{At: e.At, Event: i, rank: worth})
+		}
+	}
+	all := len(steps)
+	steps = trim(steps)
+	leftOut = all - len(steps)
+	for i := range steps {
+		steps[i].Text = Plain(r.sentence(steps[i].Event))
+	}
+	if !IsZero(v) {
+		steps = append(steps, Step{At: v.At, Event: -1, Text: Plain(conclusion(v)), rank: vital})
+	}
+	return steps, leftOut
+}
+
+// IsZero reports whether v stands for no violation.
+func IsZero(v model.Violation) bool {
+	return v.Text == "" && v.Cause == "" && v.Name == "" && len(v.Holds) == 0
+}
+
+func (r *Run) rankOf(i int, e model.Event) (worth rank, told bool) {
+	switch e.Kind {
+	case model.Fault, model.Lost, model.CounterLost, model.Dropped, model.Breach, model.Notice, model.Leak:
+		return vital, true
+	case model.Note, model.FaultEnd:
+		return notable, true
+	case model.Locked, model.Write:
+		if e.Result == model.Busy {
+			return routine, true
+		}
+		return notable, true
+	case model.Unlocked:
+		return notable, e.Result != model.OK
+	case model.Removed:
+		if e.Cause != "deleted" || r.byAnother(e) {
+			return notable, true
+		}
+		return routine, true
+	case model.Renewed, model.Extended:
+		return routine, r.lastRenewals[i] > 0
+	case model.Lock, model.GiveUp, model.Unlock, model.Read, model.Stored, model.Queued, model.Dequeued:
+		return routine, true
+	}
+	return routine, false
+}
+
+// trim drops the least important steps, latest first, until the story fits.
+func trim(steps []Step) []Step {
+	if len(steps) <= maxSteps {
+		return steps
+	}
+	slices.SortStableFunc(steps, func(a, b Step) int { return int(b.rank - a.rank) })
+	steps = steps[:maxSteps]
+	slices.SortFunc(steps, func(a, b Step) int { return a.Event - b.Event })
+	return steps
+}
+
+func conclusion(v model.Violation) string {
+	text := fmt.Sprintf("Violation at %s: %s", Clock(v.At), period(cmp.Or(v.Text, "no details")))
+	if v.Excused {
+		return text + " Cause: " + v.Cause + "."
+	}
+	return text + " No fault excuses this."
+}

@@ -1,0 +1,120 @@
+package story_test
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+	"unicode/utf8"
+
+	"github.com/locksim/locksim/internal/story"
+	"github.com/locksim/locksim/internal/story/storytest"
+	"github.com/locksim/locksim/model"
+)
+
+func ExampleTell() {
+	fmt.Println(strings.Join(story.Tell(storytest.Failover("order:1")), "\n"))
+	// Output:
+	// 0.100s: client-1 asks for lock "order:1".
+	// 0.101s: redis-1 stores client-1's lock, to expire at 30.101s.
+	// 0.102s: client-1 is told that it holds lock "order:1" (token 7).
+	// 0.103s: Fault (failover): the primary redis-1 dies.
+	// 0.110s: client-1 reads "order:1" from db: unpaid.
+	// 0.900s: client-2 asks for lock "order:1".
+	// 3.103s: redis-2 is promoted.
+	// 3.103s: redis-2 does not have client-1's lock, which should last until 30.101s: the failover lost it. client-1 still believes that it holds it.
+	// 3.300s: redis-2 stores client-2's lock, to expire at 33.300s.
+	// 3.301s: client-2 is told that it holds lock "order:1" (token 8). client-1 still believes that it holds it too.
+	// 3.310s: client-2 reads "order:1" from db: unpaid.
+	// 5.000s: client-1 sets "order:1" in db to paid.
+	// 5.005s: client-1 finishes and releases lock "order:1".
+	// 5.007s: client-1 is told that lock "order:1" was no longer its own.
+	// 7.000s: client-2 sets "order:1" in db to cancelled.
+	// 7.000s: The data is now wrong: a paid order was cancelled.
+	// 7.005s: client-2 finishes and releases lock "order:1".
+	// Violation at 3.301s: client-1 and client-2 both held order:1. Cause: failover.
+}
+
+func ExampleTimeline() {
+	h, v := storytest.Failover("order:1")
+	fmt.Print(story.Timeline(h, v, 78))
+	// Output:
+	// client-1  .........============================================
+	// client-2                         ...............==============================
+	// redis-1       # client-1 #####################################################
+	// redis-2                               X    # client-2 ########################
+	// db                           r                       r   w              w
+	// failover                ! redis-1 !!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!
+	// violation                                       ^^^^^^^^^^^^^^^
+	//           |0.100s  |0.102s   |0.110s  |3.103s   |3.301s  |5.000s   |5.007s
+	// . waiting  = holds  ~ still at work  # stored  X lost  r/w read/write  ! fault
+	// ^ violation  (time is not to scale)
+}
+
+func TestWholeRunIncludesBystanders(t *testing.T) {
+	h, _ := storytest.Failover("order:1")
+	text := strings.Join(story.Tell(h, model.Violation{}), "\n")
+	if !strings.Contains(text, "client-3 stops") || strings.Contains(text, "Violation") {
+		t.Errorf("want client-3's pause and no violation:\n%s", text)
+	}
+}
+
+func TestLongRunIsCutButKeepsItsFault(t *testing.T) {
+	h := storytest.Long(50_000)
+	h.Events = append(h.Events, model.Event{At: time.Hour, Kind: model.Fault, Fault: 1, Cause: "stall", Text: "the last fault"})
+	lines := story.Tell(h, model.Violation{})
+	if text := strings.Join(lines, "\n"); len(lines) > 61 || !strings.Contains(text, "the last fault") || !strings.Contains(text, "left out") {
+		t.Errorf("got %d lines:\n%s", len(lines), text)
+	}
+}
+
+func TestUsersTextStaysText(t *testing.T) {
+	h, v := storytest.Failover(storytest.Hostile)
+	for i := range h.Events {
+		h.Events[i].Client += storytest.Hostile
+		h.Events[i].Node += storytest.Hostile
+		h.Events[i].Text += storytest.Hostile + "\xff"
+	}
+	lines := append(story.Tell(h, v), strings.Split(story.Timeline(h, v, 200), "\n")...)
+	for _, line := range lines {
+		if !utf8.ValidString(line) || strings.ContainsFunc(line, func(r rune) bool { return !strconv.IsPrint(r) }) {
+			t.Errorf("a terminal would obey part of %q", line)
+		}
+	}
+	if want := `</script><b>x|y\n\x1b[31m`; !strings.Contains(lines[0], want) {
+		t.Errorf("%q lacks %q", lines[0], want)
+	}
+}
+
+func TestTimelineFitsAnyPartOfAHistory(t *testing.T) {
+	whole, v := storytest.Failover("order:1")
+	for from := range whole.Events {
+		for to := from; to <= len(whole.Events); to++ {
+			h, width := model.History{Events: whole.Events[from:to]}, 40+3*to
+			for line := range strings.Lines(story.Timeline(h, v, width)) {
+				if utf8.RuneCountInString(line) > width+1 {
+					t.Fatalf("events %d to %d: %q is wider than %d", from, to, line, width)
+				}
+			}
+		}
+	}
+}
+
+func TestLateWriteIsExplained(t *testing.T) {
+	const s = time.Second
+	h := model.History{Events: []model.Event{
+		{At: 1 * s, Kind: model.Lock, Client: "a", Name: "n", Hold: 1},
+		{At: 2 * s, Kind: model.Locked, Client: "a", Name: "n", Hold: 1, Result: model.OK, Until: 5 * s},
+		{At: 6 * s, Kind: model.Lock, Client: "b", Name: "n", Hold: 2},
+		{At: 7 * s, Kind: model.Locked, Client: "b", Name: "n", Hold: 2, Result: model.OK},
+		{At: 8 * s, Kind: model.Write, Node: "db", Name: "row", Hold: 2, Sent: 7 * s, Result: model.OK},
+		{At: 9 * s, Kind: model.Write, Node: "db", Name: "row", Hold: 1, Sent: 3 * s, Result: model.OK},
+	}}
+	text := strings.Join(story.Tell(h, model.Violation{At: 9 * s, Name: "row", Text: "an update was lost"}), "\n")
+	for _, want := range []string{"a has not finished", "Its hold ended at 5.000s, but the write was on its way since 3.000s", "No fault excuses"} {
+		if !strings.Contains(text, want) {
+			t.Errorf("no %q in:\n%s", want, text)
+		}
+	}
+}

@@ -1,0 +1,53 @@
+package story
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+)
+
+// maxName is how many characters of a user's name or value a sentence shows.
+const maxName = 80
+
+// Clock shows a time in a run, to the millisecond.
+func Clock(t time.Duration) string { return fmt.Sprintf("%.3fs", t.Seconds()) }
+
+// Plain spells out, as Go escapes, whatever a terminal would obey rather than print.
+func Plain(s string) string {
+	var b strings.Builder
+	for _, r := range s {
+		if strconv.IsPrint(r) {
+			b.WriteRune(r)
+		} else {
+			b.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
+		}
+	}
+	return b.String()
+}
+
+func clip(s string) string { return shorten(s, maxName) }
+
+func shorten(s string, width int) string {
+	if utf8.RuneCountInString(s) <= width {
+		return s
+	}
+	return string([]rune(s)[:width-1]) + "…"
+}
+
+func quote(name string) string { return `"` + clip(name) + `"` }
+
+func period(s string) string {
+	if s == "" || strings.HasSuffix(s, ".") {
+		return s
+	}
+	return s + "."
+}
+
+func count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
