@@ -1,0 +1,201 @@
+package kernel
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/locksim/locksim/faults"
+	"github.com/locksim/locksim/model"
+)
+
+// Keys are the places on a server that belong to one lock name.
+type Keys struct{ Lock, Queue, Counter string }
+
+// Topology is a set of servers of one kind. It adds them with AddNode, logs their facts and reports their moments.
+type Topology interface {
+	// Watch is called before each lock call on name. It returns the name's shard, or "" if there are no shards.
+	Watch(name string, keys Keys) (shard string)
+	// Primary is the server that a fault means if it names none. The lock name may be empty.
+	Primary(name string) *Host
+	// Serves says which shard a server belongs to, and whether every client may notice if it is out of action.
+	Serves(server *Host) (shard string, noticed bool)
+	// NeedsPeers says whether clients notice when the servers cannot reach each other.
+	NeedsPeers() bool
+	// Inject applies a failover, restart, clock, evict or reshard fault, with Strike.Begin
+	// and Strike.End. If the fault cannot take effect now, it calls neither.
+	Inject(s *Strike)
+}
+
+// Where is who reached a moment. Only Client is always set.
+type Where struct {
+	Client, Server *Host
+	Name           string
+}
+
+// Strike is a fault of the plan, aimed.
+type Strike struct {
+	faults.Fault
+	Number         int
+	Client, Server *Host
+	Name           string // the lock of the moment, or the one used last
+
+	k     *Kernel
+	began time.Duration
+}
+
+type injector struct {
+	// Topology must be set before Run.
+	Topology Topology
+	// OnCrash starts a successor to a dead client.
+	OnCrash func(dead *Host)
+
+	waiting  []*Strike // for their moments
+	ambushes []*Strike // for their messages
+	moments  map[faults.Moment]int
+	lastName string
+	active   int
+	backward time.Duration
+	healed   func(backward time.Duration)
+}
+
+// Arm sets the plan's triggers.
+func (k *Kernel) Arm(plan faults.Plan) {
+	k.moments = map[faults.Moment]int{}
+	for i, f := range plan {
+		if modes := f.Kind.Modes(); f.Mode == "" && modes != nil {
+			f.Mode = modes[0]
+		}
+		s := &Strike{Fault: f, Number: i + 1, k: k}
+		if f.Moment != "" {
+			k.waiting = append(k.waiting, s)
+		} else {
+			s.launch(Where{})
+		}
+	}
+}
+
+// Heal drops the triggers that have not been reached, and calls healed once the
+// other faults have ended, with the sum of all backward moves of clocks.
+func (k *Kernel) Heal(healed func(backward time.Duration)) {
+	k.waiting, k.healed = nil, healed
+	k.active++
+	k.finishOne()
+}
+
+// Troubled reports whether a fault is in effect or due.
+func (k *Kernel) Troubled() bool { return k.active > 0 }
+
+func (k *Kernel) finishOne() {
+	if k.active--; k.active == 0 && k.healed != nil {
+		healed := k.healed
+		k.healed, k.ambushes = nil, nil
+		healed(k.backward)
+	}
+}
+
+// Moment reports that a client reached m. Call it before sending the message that belongs to the moment.
+func (k *Kernel) Moment(m faults.Moment, where Where) {
+	if len(k.waiting) == 0 {
+		return
+	}
+	k.lastName = cmp.Or(where.Name, k.lastName)
+	k.moments[m]++
+	for _, s := range k.waiting {
+		if s.Moment == m && max(s.Nth, 1) == k.moments[m] {
+			s.launch(where)
+		}
+	}
+}
+
+// Using tells faults that have no moment which lock to aim at.
+func (k *Kernel) Using(name string) { k.lastName = name }
+
+func (s *Strike) launch(where Where) {
+	k := s.k
+	k.active++
+	strike := func() {
+		s.aim(where)
+		s.apply()
+		k.finishOne()
+	}
+	// These catch the message of the moment. The others let its step finish.
+	if s.Moment != "" && s.At == 0 && (s.Kind == faults.Pause || s.Kind == faults.Drop || s.Kind == faults.Delay) {
+		strike()
+	} else {
+		k.After(s.At+1, strike)
+	}
+}
+
+func (s *Strike) aim(where Where) {
+	k := s.k
+	s.Name = cmp.Or(where.Name, k.lastName)
+	if s.Client = where.Client; s.Fault.Client > 0 || s.Client == nil {
+		s.Client = k.find(Client, max(s.Fault.Client, 1))
+	}
+	if s.Server = where.Server; s.Fault.Server > 0 {
+		s.Server = k.find(Node, s.Fault.Server)
+	}
+	if s.Server == nil || s.Server.Role != Node {
+		s.Server = k.Topology.Primary(s.Name)
+	}
+}
+
+// find returns the newest host with that role and index.
+func (k *Kernel) find(role Role, index int) *Host {
+	for _, h := range slices.Backward(k.hosts) {
+		if h.Role == role && h.Index == index {
+			return h
+		}
+	}
+	return nil
+}
+
+// Begin records that the fault takes effect on client and server, either of which may be nil.
+func (s *Strike) Begin(client, server *Host, format string, args ...any) {
+	k := s.k
+	k.active++
+	k.Fired[s.Kind]++
+	s.began = k.now
+	if s.Shift < 0 {
+		k.backward -= s.Shift
+	}
+	k.Log(model.Event{
+		Kind: model.Fault, Fault: s.Number, Cause: string(s.Kind),
+		Client: client.name(), Node: server.name(), Text: fmt.Sprintf(format, args...),
+	})
+}
+
+// End records that the fault is over, and that what it damaged has been put right or is about to be.
+func (s *Strike) End() {
+	s.k.Log(model.Event{Kind: model.FaultEnd, Fault: s.Number, Cause: string(s.Kind)})
+	s.k.finishOne()
+}
+
+// Hit records that the fault keeps client from server for d from now. A nil client is every client, a nil server every server.
+func (s *Strike) Hit(client, server *Host, d time.Duration) { s.hit(client, server, nil, d) }
+
+func (s *Strike) hit(client, server *Host, call *Call, d time.Duration) {
+	k := s.k
+	e := model.Event{
+		Kind: model.Hit, Fault: s.Number, Cause: string(s.Kind),
+		Client: client.name(), Node: server.name(), Until: k.now + max(d, 0),
+	}
+	if server != nil {
+		if e.Store = server.Role == Service; !e.Store {
+			e.Shard, _ = k.Topology.Serves(server)
+		}
+	}
+	if call != nil {
+		e.Hold = call.Hold
+	}
+	k.Log(e)
+}
+
+func (h *Host) name() string {
+	if h == nil {
+		return ""
+	}
+	return h.Name
+}
