@@ -21,6 +21,27 @@ func Properties() []Property {
 	return []Property{Exclusion, Overlap, Data, Tokens, Outcome, Liveness, Fairness}
 }
 
+// Meaning says in one sentence what p guarantees. It is empty for an unknown property.
+func (p Property) Meaning() string {
+	switch p {
+	case Exclusion:
+		return "The lock never tells two callers at once that they hold the same name."
+	case Overlap:
+		return "Two callers never run the code that one name protects at the same time, whatever the lock said."
+	case Data:
+		return "The data that the lock protects stays correct."
+	case Tokens:
+		return "A lock call that begins after another has returned gets a higher fencing token."
+	case Outcome:
+		return "What a lock or unlock call reports is what happened on the server."
+	case Liveness:
+		return "A healthy holder keeps its lock, and once faults end no waiter is stuck and nothing is left behind."
+	case Fairness:
+		return "Waiters get the lock in the order in which they joined the queue."
+	}
+	return ""
+}
+
 // Status is how a property fared.
 type Status string
 
@@ -52,7 +73,7 @@ type Verdict struct {
 	// Exercised is true if callers contended in a way that could have shown a violation.
 	Exercised  bool
 	TimedOut   bool
-	Violations []Violation // those without an excuse first, then by time
+	Violations []Violation // those without an excuse first, then by time; at most 20 for each cause
 }
 
 // Verdicts has one Verdict for each property, in the order of Properties.

@@ -1,0 +1,123 @@
+package model
+
+import (
+	"slices"
+)
+
+// claim is a time in which a call laid claim to its name.
+type claim struct {
+	span
+	call, owner *call
+}
+
+// conflict is a pair of claims of different owners that overlap. The first began first.
+type conflict struct{ first, second claim }
+
+func (c conflict) shared() span { return c.first.clip(c.second.span) }
+
+func (c conflict) owners() [2]*call {
+	a, b := c.first.owner, c.second.owner
+	if a.beganSeq > b.beganSeq {
+		a, b = b, a
+	}
+	return [2]*call{a, b}
+}
+
+func sortClaims(claims []claim) {
+	slices.SortStableFunc(claims, func(a, b claim) int { return compareSpans(a.span, b.span) })
+}
+
+// conflicts returns one conflict for each pair of owners that has any, and stops at limit.
+// Claims that only touch do not conflict; an instant strictly inside another claim does.
+func conflicts(claims []claim, limit int) []conflict {
+	sortClaims(claims)
+	var found []conflict
+	var open []claim // of each owner, the claim that ends last
+	seen := map[[2]*call]bool{}
+	for _, next := range claims {
+		open = slices.DeleteFunc(open, func(c claim) bool { return c.to <= next.from })
+		known := false
+		for i, earlier := range open {
+			if earlier.owner == next.owner {
+				known = true
+				if next.to > earlier.to {
+					open[i] = next
+				}
+				continue
+			}
+			if c := (conflict{earlier, next}); !seen[c.owners()] {
+				seen[c.owners()] = true
+				if found = append(found, c); len(found) == limit {
+					return found
+				}
+			}
+		}
+		if !known {
+			open = append(open, next)
+		}
+	}
+	return found
+}
+
+// unexcused returns what is left of the claims once each has lost the times that its own excuses
+// cover. Two claims still conflict exactly if their excuses do not cover all the time they share.
+func unexcused(claims []claim, excuses func(*call) []excuse) []claim {
+	left := make([]claim, 0, len(claims))
+	var cuts []span
+	for _, c := range claims {
+		cuts = cuts[:0]
+		for _, e := range excuses(c.call) {
+			cuts = append(cuts, e.span)
+		}
+		for s := range c.without(union(cuts)) {
+			left = append(left, claim{s, c.call, c.owner})
+		}
+	}
+	return left
+}
+
+// addConflicts reports the conflicts among claims: without an excuse those that remain in left,
+// and the others with theirs.
+func (f *findings) addConflicts(claims, left []claim, excuses func(*call) []excuse, tell func(conflict, *excuse) string) {
+	report := func(c conflict, e *excuse) {
+		v := Violation{
+			At: c.shared().from, Until: c.shared().to, Name: c.first.call.Name,
+			Holds: []int64{c.first.call.Hold, c.second.call.Hold},
+		}
+		f.add(v, e, func() string { return tell(c, e) })
+	}
+	broken := map[[2]*call]bool{}
+	for _, c := range conflicts(left, maxKept) {
+		broken[c.owners()] = true
+		report(c, nil)
+	}
+	if len(broken) == maxKept {
+		return // the pairs not yet seen may have no excuse either
+	}
+	for _, c := range conflicts(claims, 5*maxKept) {
+		if broken[c.owners()] {
+			continue
+		}
+		both := slices.Concat(excuses(c.first.call), excuses(c.second.call))
+		report(c, firstMeeting(both, instant(c.shared().from)))
+	}
+}
+
+// contended reports whether two owners wanted or held one name at the same time.
+func (x *index) contended() bool {
+	var claims []claim
+	for _, n := range x.names {
+		claims = claims[:0]
+		for _, c := range n.calls {
+			s := span{c.At, c.end}
+			if c.held {
+				s.to = c.section().to
+			}
+			claims = append(claims, claim{s, c, c.root})
+		}
+		if len(conflicts(claims, 1)) > 0 {
+			return true
+		}
+	}
+	return false
+}

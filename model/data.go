@@ -1,0 +1,172 @@
+package model
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"sort"
+)
+
+// dataKey is everything that happened to one key of the shared data.
+type dataKey struct {
+	writes  []*Event // those applied, by version
+	reads   map[int64][]*Event
+	dropped map[int64]*Event // by version
+	drop    *Event           // the first
+	traced  *trace
+}
+
+// trace is the explanation of a breach.
+type trace struct {
+	cause string // empty if there is no excuse
+	holds []int64
+	text  string
+}
+
+func (x *index) checkData(f *findings) {
+	f.Exercised = f.Exercised || len(x.calls) == 0
+	if !slices.ContainsFunc(x.data, func(e *Event) bool { return e.Kind == Breach || e.Kind == Dropped }) {
+		return
+	}
+	keys := x.dataKeys()
+	for _, e := range x.data {
+		v := Violation{At: e.At, Name: e.Name}
+		switch e.Kind {
+		case Dropped:
+			f.addAs(v, storeCause(e), func() string { return tellDropped(e) })
+		case Breach:
+			k := keys[e.Name]
+			if k.traced == nil {
+				k.traced = x.traceBreach(k)
+			}
+			v.Holds = k.traced.holds
+			f.addAs(v, k.traced.cause, func() string {
+				return fmt.Sprintf("The data is wrong: %s. %s", plain(e.Text), k.traced.text)
+			})
+		}
+	}
+}
+
+func (x *index) dataKeys() map[string]*dataKey {
+	keys := map[string]*dataKey{}
+	for _, e := range x.data {
+		k := keys[e.Name]
+		if k == nil {
+			k = &dataKey{reads: map[int64][]*Event{}, dropped: map[int64]*Event{}}
+			keys[e.Name] = k
+		}
+		switch {
+		case e.Kind == Read:
+			k.reads[x.ownerID(e)] = append(k.reads[x.ownerID(e)], e)
+		case e.Kind == Write && e.Result == OK:
+			k.writes = append(k.writes, e)
+		case e.Kind == Dropped:
+			k.dropped[e.Version] = e
+			k.drop = cmp.Or(k.drop, e)
+		}
+	}
+	return keys
+}
+
+func (x *index) ownerID(e *Event) int64 {
+	if owner := x.owner(e.Hold); owner != nil {
+		return owner.Hold
+	}
+	return e.Hold
+}
+
+// traceBreach looks at every stale write on the key. One without an excuse decides.
+func (x *index) traceBreach(k *dataKey) *trace {
+	slices.SortStableFunc(k.writes, func(a, b *Event) int { return cmp.Compare(a.Version, b.Version) })
+	var first *trace
+	for i, w := range k.writes {
+		owner := x.ownerID(w)
+		read := lastRead(k.reads[owner], w)
+		if read == nil {
+			continue
+		}
+		unseen := sort.Search(i, func(j int) bool { return k.writes[j].Version > read.Version })
+		for _, missed := range k.writes[unseen:i] {
+			if x.ownerID(missed) == owner {
+				continue
+			}
+			cause, why := x.excuseStale(k, w, missed)
+			if cause == "" || first == nil {
+				first = &trace{cause, []int64{w.Hold, missed.Hold}, fmt.Sprintf(
+					"%s read %q at %s and its write landed at %s, without having seen what %s wrote at %s. %s",
+					x.byID[w.Hold].who(), w.Name, clock(read.At), clock(w.At), x.byID[missed.Hold].who(), clock(missed.At), why())}
+			}
+			if cause == "" {
+				return first
+			}
+		}
+	}
+	switch {
+	case first != nil:
+		return first
+	case k.drop != nil: // nobody wrote after the loss, so no write is stale
+		return &trace{cause: storeCause(k.drop), text: tellDropped(k.drop)}
+	}
+	return &trace{text: "No recorded write overtook another, so no fault of the lock's servers is known to explain it."}
+}
+
+// lastRead returns the last of an owner's reads that w can have been based on.
+func lastRead(reads []*Event, w *Event) *Event {
+	sent := cmp.Or(w.Sent, w.At)
+	n := sort.Search(len(reads), func(i int) bool { return reads[i].At > sent })
+	for ; n > 0; n-- {
+		if reads[n-1].Version < w.Version {
+			return reads[n-1]
+		}
+	}
+	return nil
+}
+
+// excuseStale returns the cause of w not having seen missed, or "" if no fault excuses it.
+func (x *index) excuseStale(k *dataKey, w, missed *Event) (cause string, why func() string) {
+	if w.Guarded {
+		return "", func() string { return "The store's own guard should have refused that write, whatever the lock did." }
+	}
+	drop := k.dropped[missed.Version]
+	if drop == nil && w.Node != missed.Node {
+		drop = k.dropped[w.Version]
+	}
+	if drop != nil {
+		return storeCause(drop), func() string { return tellDropped(drop) }
+	}
+	for _, write := range [...]*Event{w, missed} {
+		c := x.byID[write.Hold]
+		if c == nil || !c.held {
+			continue
+		}
+		e := firstMeeting(x.safetyLosses(c), instant(missed.At))
+		if e == nil && missed.At >= c.root.ownerEnd {
+			e = x.heldUp(c, write)
+		}
+		if e != nil {
+			return e.cause(), e.String
+		}
+	}
+	return "", func() string { return "No fault took away either hold, or held up either write past its hold." }
+}
+
+// heldUp returns the fault that made a write, sent within its hold, land after it.
+func (x *index) heldUp(c *call, w *Event) (e *excuse) {
+	if !c.hold().meets(instant(w.Sent)) || w.At <= c.end {
+		return nil
+	}
+	x.hitsOn(c, span{w.Sent, w.At}, func(h hit) bool {
+		if h.Cause == causePause || h.owner == c.root || h.Store && h.owner == nil {
+			e = &excuse{h.span, c, h.Event}
+		}
+		return e == nil
+	})
+	return e
+}
+
+func storeCause(drop *Event) string { return "store-" + drop.Cause }
+
+func tellDropped(drop *Event) string {
+	return fmt.Sprintf("At %s a fault (%s) made the store itself lose write %d to %q, which it had applied. No lock can prevent that.",
+		clock(drop.At), plain(drop.Cause), drop.Version, drop.Name)
+}

@@ -1,0 +1,145 @@
+package model
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/anishathalye/porcupine"
+)
+
+const (
+	// porcupine copies a bit for every step at every step, so it gets a long history in pieces.
+	stepsPerCheck = 256
+	checkTimeout  = 30 * time.Second
+)
+
+// lockState is the state of a reentrant lock.
+type lockState struct {
+	owner *call
+	depth int
+}
+
+// lockStep is an owner taking the lock or letting go of it.
+type lockStep struct {
+	claim   *claim
+	release bool
+}
+
+func (s lockState) apply(step lockStep) (lockState, bool) {
+	owner := step.claim.owner
+	switch {
+	case !step.release:
+		return lockState{owner, s.depth + 1}, s.depth == 0 || s.owner == owner
+	case s.depth == 1:
+		return lockState{}, s.owner == owner
+	default:
+		return lockState{owner, s.depth - 1}, s.owner == owner
+	}
+}
+
+func lockModel(initial lockState) porcupine.Model {
+	return porcupine.Model{
+		Init: func() any { return initial },
+		Step: func(state, input, _ any) (bool, any) {
+			next, ok := state.(lockState).apply(input.(lockStep))
+			return ok, next
+		},
+	}
+}
+
+func (s lockStep) at() time.Duration {
+	if s.release {
+		return s.claim.to
+	}
+	return s.claim.from
+}
+
+// turn orders the steps of one instant, so that holds that only touch do not overlap.
+func (s lockStep) turn() int {
+	switch {
+	case s.claim.length() == 0:
+		return 1
+	case s.release:
+		return 0
+	default:
+		return 2
+	}
+}
+
+// lockSteps narrows each acquire to its return and each release to the end of its hold. Any other
+// choice within the calls only makes holds longer, so this order is legal if any is. For the same
+// reason a call of unknown outcome, which may or may not take effect, is taken to have had none.
+func lockSteps(holds []claim) []lockStep {
+	steps := make([]lockStep, 0, 2*len(holds))
+	for i := range holds {
+		steps = append(steps, lockStep{&holds[i], false}, lockStep{&holds[i], true})
+	}
+	slices.SortStableFunc(steps, func(a, b lockStep) int {
+		return cmp.Or(cmp.Compare(a.at(), b.at()), a.turn()-b.turn())
+	})
+	return steps
+}
+
+// linearize asks porcupine whether a reentrant lock could have given these holds.
+func linearize(holds []claim) porcupine.CheckResult {
+	var state lockState
+	ops := make([]porcupine.Operation, 0, min(2*len(holds), stepsPerCheck))
+	for piece := range slices.Chunk(lockSteps(holds), stepsPerCheck) {
+		model := lockModel(state)
+		ops = ops[:0]
+		for i, step := range piece {
+			ops = append(ops, porcupine.Operation{Input: step, Call: int64(i), Return: int64(i)})
+			state, _ = state.apply(step)
+		}
+		if result := porcupine.CheckOperationsTimeout(model, ops, checkTimeout); result != porcupine.Ok {
+			return result
+		}
+	}
+	return porcupine.Ok
+}
+
+func (x *index) holds(n *lockName) []claim {
+	holds := make([]claim, 0, len(n.calls))
+	for _, c := range n.calls {
+		if !c.held {
+			continue
+		}
+		owner := c
+		if x.Reentrant {
+			owner = c.root
+		}
+		holds = append(holds, claim{c.hold(), c, owner})
+	}
+	return holds
+}
+
+func (x *index) checkExclusion(f *findings) { x.checkExclusionWith(f, linearize) }
+
+func (x *index) checkExclusionWith(f *findings, linearize func([]claim) porcupine.CheckResult) {
+	for _, n := range x.names {
+		holds := x.holds(n)
+		result := linearize(holds)
+		if result == porcupine.Illegal {
+			// An excused violation must not hide another: check again without the excused times.
+			left := unexcused(holds, x.safetyLosses)
+			result = linearize(left)
+			if result == porcupine.Ok {
+				left = nil
+			}
+			f.addConflicts(holds, left, x.safetyLosses, tellTwoHolders)
+		}
+		f.TimedOut = f.TimedOut || result == porcupine.Unknown
+	}
+}
+
+func tellTwoHolders(c conflict, e *excuse) string {
+	a, b := c.first.call, c.second.call
+	text := fmt.Sprintf("Two callers held %q at once, for %s from %s: %s, granted at %s, and %s, granted at %s.",
+		a.Name, clock(c.shared().length()), clock(c.shared().from), a.who(), clock(a.locked.At), b.who(), clock(b.locked.At))
+	if e == nil {
+		text += " Neither had released it or been told that it was lost, and no record lost by a server explains it."
+	}
+	return text
+}

@@ -1,0 +1,85 @@
+package model
+
+import (
+	"fmt"
+	"time"
+)
+
+// place is a call on one server.
+type place struct {
+	node string
+	call *call
+}
+
+func (x *index) checkFairness(f *findings) {
+	f.Exercised = false
+	for _, n := range x.names {
+		var queued []claim
+		lines := map[string][]*record{} // by node, in the order of joining
+		joined := map[place]*record{}   // the first entry
+		for _, entry := range n.queue.items {
+			if entry.owner == nil {
+				continue
+			}
+			queued = append(queued, claim{entry.span, entry.owner, entry.owner})
+			node := entry.first.Node
+			lines[node] = append(lines[node], entry)
+			if p := (place{node, entry.owner}); joined[p] == nil {
+				joined[p] = entry
+			}
+		}
+		f.Exercised = f.Exercised || len(conflicts(queued, 1)) > 0
+
+		lastGrant := map[*call]int{}
+		for _, r := range n.records.items {
+			if !r.isGrant() || r.owner == nil {
+				continue
+			}
+			lastGrant[r.owner] = r.seq
+			node := r.first.Node
+			line := lines[node]
+			// An entry that has stopped counting never counts again.
+			for len(line) > 0 && line[0].seq < r.seq && (lastGrant[line[0].owner] > line[0].seq || !x.keepsPlace(line[0], r.from)) {
+				line = line[1:]
+			}
+			lines[node] = line
+			own := joined[place{node, r.owner}]
+			if own != nil && own.seq > r.seq {
+				own = nil
+			}
+			if len(line) > 0 && line[0].seq < r.seq && (own == nil || line[0].seq < own.seq) {
+				f.addOvertaking(r, own, line[0])
+			}
+		}
+	}
+}
+
+// keepsPlace reports whether a queue entry still gives its waiter a right to its turn at t. Being
+// dropped from the queue ends that right only for a waiter that a fault has touched.
+func (x *index) keepsPlace(entry *record, t time.Duration) bool {
+	c := entry.owner
+	if c.wait().to <= t {
+		return false
+	}
+	if entry.to > t {
+		return true
+	}
+	lostByServer := entry.last.Kind == Dequeued && x.fired[entry.last.Cause]
+	return !lostByServer && !x.wasHit(c, span{c.At, t})
+}
+
+func (f *findings) addOvertaking(grant, own, passed *record) {
+	v := Violation{At: grant.from, Name: grant.first.Name, Holds: []int64{passed.owner.Hold, grant.owner.Hold}}
+	f.addAs(v, "", func() string {
+		since := "had never queued"
+		if own != nil {
+			since = "had queued at " + clock(own.from)
+		}
+		text := fmt.Sprintf("At %s %q went to %s, which %s, although %s had queued at %s and was still waiting.",
+			clock(grant.from), v.Name, grant.owner.who(), since, passed.owner.who(), clock(passed.from))
+		if passed.to <= grant.from {
+			text += fmt.Sprintf(" The lock had taken away its place at %s, although no fault had touched it.", clock(passed.to))
+		}
+		return text
+	})
+}

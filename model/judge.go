@@ -1,0 +1,130 @@
+package model
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+)
+
+// maxKept bounds the violations that a Verdict keeps for each cause. It never bounds the
+// search for one without an excuse.
+const maxKept = 20
+
+const unexplained = "unexplained"
+
+// Judge checks every property on h. It does not change h, and always gives the same verdicts for it.
+func Judge(h History) Verdicts {
+	x := newIndex(h)
+	locks, contended := len(x.calls) > 0, x.contended()
+	allFired := !slices.ContainsFunc(x.Planned, func(kind string) bool { return !x.fired[kind] })
+
+	judge := func(p Property, applies bool, check func(*findings)) Verdict {
+		if !applies {
+			return Verdict{Property: p, Status: Skipped}
+		}
+		f := findings{Verdict: Verdict{Property: p, Exercised: contended}, end: x.end}
+		check(&f)
+		return f.verdict(allFired)
+	}
+	return Verdicts{
+		judge(Exclusion, locks, x.checkExclusion),
+		judge(Overlap, locks, x.checkOverlap),
+		judge(Data, x.Invariant, x.checkData),
+		judge(Tokens, locks && x.Tokens, x.checkTokens),
+		judge(Outcome, locks && x.ServerFacts, x.checkOutcome),
+		judge(Liveness, locks && x.Lease > 0 && (x.healed != nil || len(x.fired) == 0), x.checkLiveness),
+		judge(Fairness, locks && x.Fair && x.ServerFacts, x.checkFairness),
+	}
+}
+
+// findings collects what one checker finds.
+type findings struct {
+	Verdict
+	end  time.Duration
+	kept map[string]int // by cause
+}
+
+// add records a violation, which e excuses unless it is nil.
+func (f *findings) add(v Violation, e *excuse, text func() string) {
+	if e == nil {
+		f.addAs(v, "", text)
+		return
+	}
+	f.addAs(v, e.cause(), func() string { return text() + " " + e.String() })
+}
+
+// addAs records a violation, which is excused unless cause is empty.
+func (f *findings) addAs(v Violation, cause string, text func() string) {
+	v.Excused, v.Cause = cause != "", cmp.Or(cause, unexplained)
+	if f.kept[cause] == maxKept {
+		return
+	}
+	if f.kept == nil {
+		f.kept = map[string]int{}
+	}
+	f.kept[cause]++
+	v.Until = max(v.At, min(v.Until, f.end))
+	v.Text = text()
+	f.Violations = append(f.Violations, v)
+}
+
+func (f *findings) verdict(allFired bool) Verdict {
+	excusedLast := func(v Violation) int {
+		if v.Excused {
+			return 1
+		}
+		return 0
+	}
+	slices.SortStableFunc(f.Violations, func(a, b Violation) int {
+		return cmp.Or(excusedLast(a)-excusedLast(b), cmp.Compare(a.At, b.At))
+	})
+	switch {
+	case f.kept[""] > 0:
+		f.Status = Broken
+	case f.TimedOut:
+		f.Status = Unknown
+	case len(f.Violations) > 0:
+		f.Status = Limit
+	case f.Exercised && allFired:
+		f.Status = Held
+	default:
+		f.Status = Unknown
+	}
+	return f.Verdict
+}
+
+// who names a caller for people.
+func (c *call) who() string {
+	if c == nil {
+		return "an unknown caller"
+	}
+	if c.Thread == 0 {
+		return fmt.Sprintf("%s (call %d)", plain(c.Client), c.Hold)
+	}
+	return fmt.Sprintf("%s thread %d (call %d)", plain(c.Client), c.Thread, c.Hold)
+}
+
+// about starts a violation that concerns one call.
+func (c *call) about(s span) Violation {
+	return Violation{At: s.from, Until: s.to, Name: c.Name, Holds: []int64{c.Hold}}
+}
+
+// plain quotes a user's word if it is empty, or could be taken for anything but text.
+func plain(word string) string {
+	if word == "" || strings.ContainsFunc(word, func(r rune) bool { return !unicode.IsPrint(r) }) {
+		return strconv.Quote(word)
+	}
+	return word
+}
+
+// clock shows a time or a length in seconds, to the millisecond.
+func clock(t time.Duration) string {
+	if t > 0 && t < time.Millisecond {
+		return t.String()
+	}
+	return strconv.FormatFloat(t.Seconds(), 'f', 3, 64) + "s"
+}

@@ -1,0 +1,165 @@
+package model
+
+import (
+	"fmt"
+	"slices"
+)
+
+func (x *index) checkOutcome(f *findings) {
+	for _, c := range x.calls {
+		if c.locked != nil {
+			during := span{c.At, c.locked.At}
+			f.addUntrue(c, "lock", during, x.untrueOfLock(c, during))
+		}
+		if c.unlock != nil && c.unlocked != nil {
+			during := span{c.unlock.At, c.unlocked.At}
+			f.addUntrue(c, "release", during, x.untrueOfUnlock(c, during))
+		}
+	}
+}
+
+// untruth is how an answer differed from the facts. The zero value is a true answer.
+type untruth struct {
+	text string
+	// A lost record can explain that it was missing, or an error. It cannot explain that it was there.
+	lossExplains bool
+}
+
+func (f *findings) addUntrue(c *call, verb string, during span, u untruth) {
+	if u.text == "" {
+		return
+	}
+	var e *excuse
+	if u.lossExplains {
+		e = firstMeeting(c.root.losses, during)
+	}
+	f.add(c.about(during), e, func() string {
+		return fmt.Sprintf("%s asked to %s %q at %s, and at %s was told %s.", c.who(), verb, c.Name, clock(during.from), clock(during.to), u.text)
+	})
+}
+
+func (x *index) untrueOfLock(c *call, during span) untruth {
+	// Re-entering with a hold's context is cancelled when that hold ends.
+	cancelled := c.gaveUp <= during.to || c.parent != nil && c.parent.end <= during.to
+	switch c.locked.Result {
+	case OK:
+		if len(meeting(c.root.stored, during)) > 0 || c.parent != nil && firstMeeting(c.root.losses, during) != nil {
+			return untruth{}
+		}
+		if x.Quorum > 0 {
+			return untruth{"that it had the lock, but at no moment of the call did a majority of servers have its record", true}
+		}
+		return untruth{"that it had the lock, but at no moment of the call did a server have its record", true}
+	case Busy:
+		if !x.someoneElse(c, during) {
+			return untruth{text: "that someone else had the lock, but nobody else held it or was queued for it at any moment of the call"}
+		}
+	case Cancelled:
+		if !cancelled {
+			return untruth{text: "that it had cancelled the call, which it had not"}
+		}
+	default:
+		if !cancelled {
+			return x.untrueOfError(c, during)
+		}
+	}
+	return untruth{}
+}
+
+func (x *index) untrueOfError(c *call, during span) untruth {
+	if x.wasHit(c, during) {
+		return untruth{}
+	}
+	return untruth{"that the call had failed, although no fault touched it and it was not cancelled", true}
+}
+
+func (x *index) someoneElse(c *call, during span) bool {
+	n := x.byName[c.Name]
+	for _, t := range [...]*timeline[*record]{&n.records, &n.queue} {
+		for r := range t.during(during) {
+			if r.owner != c.root {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func (x *index) untrueOfUnlock(c *call, during span) untruth {
+	switch c.unlocked.Result {
+	case OK:
+		releasing, last := c.lastRelease(during)
+		if last && !slices.ContainsFunc(c.root.records, func(r *record) bool { return x.deletedByOwner(r, releasing) }) {
+			return untruth{"that it had released the lock, but its request removed no record of its own", true}
+		}
+	case NotHeld:
+		if min(when(c.notice), when(c.root.notice), c.valid) > during.to {
+			return x.untrueOfNotHeld(c, during)
+		}
+	default:
+		if !during.meets(instant(c.gaveUp)) {
+			return x.untrueOfError(c, during)
+		}
+	}
+	return untruth{}
+}
+
+// lastRelease reports whether c's release is the one that must free the name. If its owner's
+// other releases were still under way, any of them may do that, and the span includes them.
+func (c *call) lastRelease(during span) (span, bool) {
+	if c.end < c.root.ownerEnd && c.unlock.At < c.root.ownerEnd {
+		return during, false
+	}
+	releasing := during
+	for i := -1; i < len(c.root.reentries); i++ {
+		other := c.root
+		if i >= 0 {
+			other = c.root.reentries[i]
+		}
+		if other == c || !other.granted() {
+			continue
+		}
+		if when(other.unlock) > during.from {
+			return during, false
+		}
+		if s := (span{other.unlock.At, when(other.unlocked)}); s.to > during.from {
+			releasing = span{min(releasing.from, s.from), max(releasing.to, s.to)}
+		}
+	}
+	return releasing, true
+}
+
+func (x *index) deletedByOwner(r *record, during span) bool {
+	return r.removedAs(causeDeleted) && x.owner(r.last.By) == r.owner && during.meets(instant(r.to))
+}
+
+func (x *index) untrueOfNotHeld(c *call, during span) untruth {
+	answering := c.unlocked.Node
+	var u untruth
+	nodes := map[string]bool{}
+	for _, r := range c.root.records {
+		node := r.first.Node
+		switch {
+		case x.Quorum == 0 && answering != "" && node != answering:
+		case x.deletedByOwner(r, during):
+			if !x.wiped(node, span{r.to, during.to}) {
+				nodes[node] = true
+				u.text = "that it no longer held the lock, but it did, and this very call had released it"
+			}
+		case r.covers(during):
+			nodes[node] = true
+			u.text = "that it no longer held the lock, but its record was on the server for the whole call"
+		}
+	}
+	if len(nodes) < x.Quorum {
+		return untruth{}
+	}
+	return u
+}
+
+// wiped reports whether the node restarted or lost data within s.
+func (x *index) wiped(node string, s span) bool {
+	times := x.wipes[node]
+	i, _ := slices.BinarySearch(times, s.from)
+	return i < len(times) && times[i] <= s.to
+}

@@ -1,0 +1,54 @@
+package model
+
+import (
+	"fmt"
+	"slices"
+	"time"
+)
+
+// reaction is how long a careful caller may take to stop once it can.
+const reaction = time.Millisecond
+
+func (x *index) checkOverlap(f *findings) {
+	for _, n := range x.names {
+		sections := make([]claim, 0, len(n.calls))
+		for _, c := range n.calls {
+			if c.held {
+				sections = append(sections, claim{c.section(), c, c.root})
+			}
+		}
+		if len(conflicts(sections, 1)) > 0 {
+			f.addConflicts(sections, unexcused(sections, x.sectionExcuses), x.sectionExcuses, tellOverlap)
+		}
+	}
+}
+
+// sectionExcuses returns the times in which c's record was lost, or a fault kept c from stopping.
+func (x *index) sectionExcuses(c *call) []excuse {
+	excuses := slices.Clip(x.safetyLosses(c))
+	if c.end == c.section().to {
+		return excuses
+	}
+	x.hitsOn(c, span{c.end, c.section().to + reaction}, func(h hit) bool {
+		if h.Cause == causePause || h.owner == c.root {
+			excuses = append(excuses, excuse{span{max(h.from-reaction, c.end), h.to + reaction}, c, h.Event})
+		}
+		return true
+	})
+	return excuses
+}
+
+func tellOverlap(c conflict, e *excuse) string {
+	a, b := c.first.call, c.second.call
+	text := fmt.Sprintf("%s and %s both ran the code that %q protects, for %s from %s.",
+		a.who(), b.who(), a.Name, clock(c.shared().length()), clock(c.shared().from))
+	if e != nil {
+		return text
+	}
+	for _, late := range []*call{a, b} {
+		if late.end < c.shared().to {
+			return text + fmt.Sprintf(" The hold of %s ended at %s, and no fault kept it from stopping.", late.who(), clock(late.end))
+		}
+	}
+	return text + " The lock had let both in, and no record lost by a server explains it."
+}

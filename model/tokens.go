@@ -1,0 +1,164 @@
+package model
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"sort"
+)
+
+// grant is a call that returned a new token.
+type grant struct {
+	*call
+	drawn span // when a server can have chosen the token
+}
+
+func (x *index) checkTokens(f *findings) {
+	f.Exercised = false
+	for _, n := range x.names {
+		var grants []*grant
+		for _, c := range n.calls {
+			switch {
+			case !c.granted():
+			case c.parent == nil:
+				grants = append(grants, &grant{c, c.tokenDrawn()})
+			case c.parent.granted() && c.locked.Token != c.parent.locked.Token:
+				during := span{c.At, c.locked.At}
+				f.add(c.about(instant(c.locked.At)), firstMeeting(c.root.losses, during), func() string {
+					return fmt.Sprintf("At %s %s re-entered %q and got token %d, but the hold that it re-entered has token %d.",
+						clock(c.locked.At), c.who(), c.Name, c.locked.Token, c.parent.locked.Token)
+				})
+			}
+		}
+		checkOrder(f, grants, counterResets(n))
+	}
+}
+
+// tokenDrawn runs from the grant to the last resent request of the call. Without server facts it is the whole call.
+func (c *call) tokenDrawn() span {
+	drawn, known := span{c.At, c.locked.At}, false
+	for _, r := range c.records {
+		if r.isGrant() && r.from <= c.locked.At {
+			drawn, known = instant(r.from), true
+		}
+	}
+	for _, r := range c.records {
+		if n := sort.Search(len(r.wrote), func(i int) bool { return r.wrote[i] > c.locked.At }); known && n > 0 {
+			drawn.to = max(drawn.to, r.wrote[n-1])
+		}
+	}
+	return drawn
+}
+
+// counterResets returns, in time order, the events after which a server could not know the last token: it
+// lost its counter, or it had none and its clock was behind. It does not matter whether that grant's reply arrived.
+func counterResets(n *lockName) []*Event {
+	resets := slices.Clone(n.countersLost)
+	var highest int64
+	for _, r := range n.records.items {
+		if e := r.first; r.isGrant() && e.Clock != 0 {
+			if e.Value == 0 && e.Clock <= highest {
+				resets = append(resets, e)
+			}
+			highest = max(highest, e.Clock)
+		}
+	}
+	slices.SortStableFunc(resets, func(a, b *Event) int { return cmp.Compare(a.At, b.At) })
+	return resets
+}
+
+func checkOrder(f *findings, grants []*grant, resets []*Event) {
+	returned := slices.SortedFunc(slices.Values(grants), func(a, b *grant) int { return a.returnedSeq - b.returnedSeq })
+	standing := newTokenTree(returned)
+	slices.SortStableFunc(grants, func(a, b *grant) int { return cmp.Compare(a.drawn.to, b.drawn.to) })
+	for _, later := range grants {
+		before := sort.Search(len(returned), func(i int) bool { return returned[i].returnedSeq > later.beganSeq })
+		f.Exercised = f.Exercised || before > 0
+		// Each earlier token that it failed to beat is judged and dropped, so one reset is one violation.
+		var worst *grant
+		var cause, why string
+		for i := standing.highest(before); i >= 0 && returned[i].locked.Token >= later.locked.Token; i = standing.highest(before) {
+			standing.drop(i)
+			if c, w := excuseToken(returned[i], later, resets); worst == nil || c == "" && cause != "" {
+				worst, cause, why = returned[i], c, w
+			}
+		}
+		if worst == nil {
+			continue
+		}
+		v := Violation{At: later.locked.At, Name: later.Name, Holds: []int64{worst.Hold, later.Hold}}
+		f.addAs(v, cause, func() string {
+			return fmt.Sprintf("At %s %s got token %d for %q, but %s had got token %d at %s, before that call began. Tokens must rise. %s",
+				clock(later.locked.At), later.who(), later.locked.Token, later.Name, worst.who(), worst.locked.Token, clock(worst.locked.At), why)
+		})
+	}
+}
+
+func excuseToken(earlier, later *grant, resets []*Event) (cause, why string) {
+	first := sort.Search(len(resets), func(i int) bool { return resets[i].At >= earlier.drawn.from })
+	for _, e := range resets[first:] {
+		switch {
+		case e.At > later.drawn.to:
+		case e.Kind == CounterLost:
+			return e.Cause, fmt.Sprintf("At %s a fault (%s) set the server's token counter back.", clock(e.At), plain(e.Cause))
+		case e.At == earlier.drawn.from:
+			continue // that reset came before the earlier token
+		default:
+			return causeClock, fmt.Sprintf("At %s the server had no token counter, and its clock was behind an earlier grant.", clock(e.At))
+		}
+		break
+	}
+	for _, e := range slices.Concat(earlier.losses, later.losses) {
+		// Evicting or expiring a record leaves the counter alone, so it explains nothing here.
+		if e.meets(later.drawn) && e.cause() != causeEvict && e.cause() != causeClock {
+			return e.cause(), e.String()
+		}
+	}
+	return "", "No server lost its counter in between."
+}
+
+// tokenTree finds the highest token among the first so many grants, while grants are dropped.
+type tokenTree struct {
+	grants []*grant
+	best   []int // a binary tree of indexes into grants, leaves last; -1 for none
+}
+
+func newTokenTree(grants []*grant) tokenTree {
+	n := len(grants)
+	t := tokenTree{grants, make([]int, 2*n)}
+	for i := range n {
+		t.best[n+i] = i
+	}
+	for i := n - 1; i > 0; i-- {
+		t.best[i] = t.higher(t.best[2*i], t.best[2*i+1])
+	}
+	return t
+}
+
+func (t tokenTree) higher(i, j int) int {
+	if i < 0 || j >= 0 && t.grants[j].locked.Token > t.grants[i].locked.Token {
+		return j
+	}
+	return i
+}
+
+func (t tokenTree) drop(i int) {
+	i += len(t.grants)
+	t.best[i] = -1
+	for i /= 2; i > 0; i /= 2 {
+		t.best[i] = t.higher(t.best[2*i], t.best[2*i+1])
+	}
+}
+
+func (t tokenTree) highest(count int) int {
+	best := -1
+	for lo, hi := len(t.grants), len(t.grants)+count; lo < hi; lo, hi = (lo+1)/2, hi/2 {
+		if lo%2 == 1 {
+			best = t.higher(best, t.best[lo])
+		}
+		if hi%2 == 1 {
+			best = t.higher(best, t.best[hi-1])
+		}
+	}
+	return best
+}
