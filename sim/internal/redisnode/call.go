@@ -1,0 +1,91 @@
+package redisnode
+
+import (
+	"strconv"
+	"strings"
+
+	"github.com/locksim/locksim/sim/internal/resp"
+)
+
+const (
+	errSyntax     = "ERR syntax error"
+	errNotInteger = "ERR value is not an integer or out of range"
+	errWrongType  = "WRONGTYPE Operation against a key holding the wrong kind of value"
+)
+
+// A call is the running command and its reply so far.
+type call struct {
+	node    *Node
+	session *Session
+	command *command
+	out     []byte
+	resp3   bool
+	inExec  bool
+	hangUp  bool
+}
+
+func (c *call) run(cmd *command, args []string) {
+	c.command = cmd
+	cmd.run(c, args)
+}
+
+func (c *call) ok()              { c.out = resp.Simple(c.out, "OK") }
+func (c *call) fail(text string) { c.out = resp.Error(c.out, text) }
+func (c *call) integer(n int64)  { c.out = resp.Int(c.out, n) }
+func (c *call) count(n int)      { c.integer(int64(n)) }
+func (c *call) bulk(text string) { c.out = resp.Bulk(c.out, text) }
+func (c *call) array(n int)      { c.out = resp.ArrayHeader(c.out, n) }
+
+func (c *call) boolean(b bool) {
+	if b {
+		c.integer(1)
+	} else {
+		c.integer(0)
+	}
+}
+
+func (c *call) null() { c.out = appendNull(c.out, c.resp3) }
+
+func appendNull(dst []byte, resp3 bool) []byte {
+	if resp3 {
+		return resp.Null(dst)
+	}
+	return resp.NullBulk(dst)
+}
+
+func (c *call) pairs(n int) {
+	if c.resp3 {
+		c.out = resp.MapHeader(c.out, n)
+	} else {
+		c.array(2 * n)
+	}
+}
+
+// unmodelled stops the run. The error keeps the client from waiting for a reply meanwhile.
+func (c *call) unmodelled(what string) {
+	if report := c.node.config.OnUnmodelled; report != nil {
+		report(what)
+	}
+	c.fail(unmodelledPrefix + what)
+}
+
+const unmodelledPrefix = "ERR the simulator does not model "
+
+// unmodelledForm names a command by its leading arguments.
+func (c *call) unmodelledForm(args ...string) {
+	c.unmodelled(strings.ToUpper(strings.Join(args, " ")))
+}
+
+func errArity(name string) string {
+	return "ERR wrong number of arguments for '" + name + "' command"
+}
+
+// parseInt is as strict as Redis: no plus sign, leading zero or space.
+func parseInt(text string) (int64, bool) {
+	digits := strings.TrimPrefix(text, "-")
+	if digits == "" || digits[0] == '+' || digits[0] == '0' && text != "0" {
+		return 0, false
+	}
+	n, err := strconv.ParseInt(text, 10, 64)
+	return n, err == nil
+}

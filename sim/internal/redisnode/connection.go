@@ -1,0 +1,154 @@
+package redisnode
+
+import (
+	"strconv"
+	"strings"
+
+	"github.com/locksim/locksim/sim/internal/resp"
+)
+
+// version is what HELLO reports.
+const version = "8.0.0"
+
+func hello(c *call, args []string) {
+	s, resp3 := c.session, c.resp3
+	if len(args) > 1 {
+		protocol, ok := parseInt(args[1])
+		if !ok {
+			c.fail("ERR Protocol version is not an integer or out of range")
+			return
+		}
+		if protocol != 2 && protocol != 3 {
+			c.fail("NOPROTO unsupported protocol version")
+			return
+		}
+		resp3 = protocol == 3
+	}
+	if len(args) > 2 {
+		if len(args) != 4 || !strings.EqualFold(args[2], "setname") {
+			c.unmodelledForm("hello", args[2])
+			return
+		}
+		if !c.setName(args[3]) {
+			return
+		}
+	}
+	s.resp3, c.resp3 = resp3, resp3
+	protocol, mode, role := 2, "standalone", "master"
+	if resp3 {
+		protocol = 3
+	}
+	if c.node.config.Route != nil {
+		mode = "cluster"
+	}
+	if c.node.primary != "" {
+		role = "replica"
+	}
+	c.pairs(7)
+	for _, text := range [...]string{"server", "redis", "version", version, "proto"} {
+		c.bulk(text)
+	}
+	c.count(protocol)
+	c.bulk("id")
+	c.integer(s.id)
+	for _, text := range [...]string{"mode", mode, "role", role, "modules"} {
+		c.bulk(text)
+	}
+	c.array(0)
+}
+
+func (c *call) setName(name string) bool {
+	if strings.ContainsFunc(name, func(r rune) bool { return r < '!' || r > '~' }) {
+		c.fail("ERR Client names cannot contain spaces, newlines or special characters.")
+		return false
+	}
+	c.session.name = name
+	return true
+}
+
+func client(c *call, args []string) {
+	switch sub := strings.ToLower(args[1]); {
+	case sub == "id" && len(args) == 2:
+		c.integer(c.session.id)
+	case sub == "setinfo" && len(args) == 4:
+		c.ok()
+	case sub == "setname" && len(args) == 3:
+		if c.setName(args[2]) {
+			c.ok()
+		}
+	case sub == "getname" && len(args) == 2:
+		if c.session.name == "" {
+			c.null()
+		} else {
+			c.bulk(c.session.name)
+		}
+	case sub == "maint_notifications": // go-redis probes for it; only Redis's hosted service has it
+		c.fail("ERR unknown subcommand '" + args[1] + "'. Try CLIENT HELP.")
+	default:
+		c.unmodelledForm(args[:2]...)
+	}
+}
+
+// describeCommands answers COMMAND in the short form of Redis 5: enough to route by.
+func describeCommands(c *call, args []string) {
+	if len(args) > 1 {
+		c.unmodelledForm(args[:2]...)
+		return
+	}
+	c.array(len(commands) / 2)
+	for _, name := range sortedKeys(commands) {
+		cmd := commands[name]
+		if name != cmd.name {
+			continue
+		}
+		spec, traits := cmd.spec, []string(nil)
+		switch {
+		case spec.counted:
+			spec, traits = noKeys, []string{"movablekeys"}
+		case cmd.is(writes):
+			traits = []string{"write"}
+		case spec != noKeys && !cmd.is(noScript|shardChannels):
+			traits = []string{"readonly"}
+		}
+		c.array(6)
+		c.bulk(name)
+		c.count(cmd.arity)
+		c.out = resp.Strings(c.out, traits...)
+		c.count(spec.first)
+		c.count(spec.last)
+		c.count(spec.step)
+	}
+}
+
+func ping(c *call, args []string) {
+	switch {
+	case len(args) > 2:
+		c.fail(errArity("ping"))
+	case c.session.onlyListens():
+		c.out = resp.Strings(c.out, "pong", strings.Join(args[1:], ""))
+	case len(args) == 2:
+		c.bulk(args[1])
+	default:
+		c.out = resp.Simple(c.out, "PONG")
+	}
+}
+
+func echo(c *call, args []string) { c.bulk(args[1]) }
+
+func selectDatabase(c *call, args []string) {
+	if args[1] != "0" {
+		c.unmodelledForm(args...)
+		return
+	}
+	c.ok()
+}
+
+func quit(c *call, _ []string) {
+	c.hangUp = true
+	c.ok()
+}
+
+func serverTime(c *call, _ []string) {
+	now := c.node.now
+	c.out = resp.Strings(c.out, strconv.FormatInt(now.Unix(), 10), strconv.Itoa(now.Nanosecond()/1000))
+}

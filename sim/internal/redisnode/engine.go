@@ -1,0 +1,204 @@
+package redisnode
+
+import (
+	"bufio"
+	"slices"
+	"strings"
+
+	"github.com/alicebob/miniredis/v2"
+	"github.com/alicebob/miniredis/v2/server"
+)
+
+// maxEngineLoads retires an engine, because miniredis remembers the name of every key it has seen.
+const maxEngineLoads = 20_000
+
+var engines pool[engine]
+
+// An engine runs data commands on miniredis. It is a working copy without TTLs: a key is loaded
+// when a command names it and the copy is stale, and is read back after a write. So a replica that
+// only applies writes needs no engine.
+type engine struct {
+	db     *miniredis.RedisDB
+	server *server.Server
+	peer   *server.Peer
+	held   map[string]*Value // what miniredis holds under each key
+	loads  int
+	out    []byte
+}
+
+// unknownContent stands in engine.held for a key that must be loaded afresh.
+var unknownContent = new(Value)
+
+func newEngine() *engine {
+	m := miniredis.NewMiniRedis()
+	// Dial is the only way to have the commands registered without a listener. It fails in no case.
+	conn, _ := m.Dial()
+	conn.Close()
+	e := &engine{db: m.DB(0), server: m.Server(), held: map[string]*Value{}}
+	e.server.Close() // waits for that connection's goroutine; Dispatch still works
+	e.peer = server.NewPeer(bufio.NewWriter(e))
+	return e
+}
+
+func (e *engine) release() {
+	for key := range e.held {
+		e.db.Del(key)
+	}
+	clear(e.held)
+	if e.loads < maxEngineLoads {
+		engines.put(e)
+	}
+}
+
+// Write receives miniredis's replies.
+func (e *engine) Write(b []byte) (int, error) {
+	e.out = append(e.out, b...)
+	return len(b), nil
+}
+
+// delegate runs a command on miniredis and records what it changed.
+func delegate(c *call, args []string) {
+	n, cmd := c.node, c.command
+	if n.engine == nil {
+		n.engine = engines.get(newEngine)
+	}
+	e, keys := n.engine, cmd.keys(args)
+	for _, key := range keys {
+		e.load(key, n.lookup(key))
+	}
+	start := len(c.out)
+	c.out = e.dispatch(c.out, cmd, args, c.resp3)
+	if !cmd.is(writes) {
+		return
+	}
+	if c.out[start] == '-' {
+		for _, key := range keys {
+			e.held[key] = unknownContent // miniredis may have stopped halfway
+		}
+		return
+	}
+	if cmd.is(replaces) {
+		keys = keys[:1]
+	}
+	for _, key := range keys {
+		before := n.lookup(key)
+		after := e.read(key, before, cmd, args)
+		if before == nil && after == nil || !cmd.is(alwaysCounts) && sameContent(before, after) {
+			continue
+		}
+		if before != nil && after != nil && !cmd.is(replaces) {
+			after.ExpiresAt = before.ExpiresAt
+		}
+		if before == nil {
+			e.loads++
+		}
+		e.held[key] = after
+		n.write(Change{Key: key, Value: after})
+	}
+}
+
+func (e *engine) dispatch(out []byte, cmd *command, args []string, resp3 bool) []byte {
+	name := args[0]
+	args[0] = cmd.upperName // saves miniredis an allocation
+	e.out, e.peer.Resp3 = out, resp3
+	e.server.Dispatch(e.peer, args)
+	e.peer.Flush()
+	args[0] = name
+	out, e.out = e.out, nil
+	return out
+}
+
+// load makes miniredis hold v under key. No call can fail, since the key is removed first.
+func (e *engine) load(key string, v *Value) {
+	held := e.held[key]
+	if held == v {
+		return
+	}
+	if held != nil {
+		e.db.Del(key)
+	}
+	if v == nil {
+		delete(e.held, key)
+		return
+	}
+	e.held[key] = v
+	e.loads++
+	switch v.Type {
+	case "string":
+		_ = e.db.Set(key, v.Text)
+	case "hash":
+		for _, f := range v.Fields {
+			e.db.HSet(key, f.Name, f.Value)
+		}
+	case "list":
+		_, _ = e.db.Push(key, v.Items...)
+	case "set":
+		_, _ = e.db.SetAdd(key, v.Items...)
+	case "zset":
+		for i, member := range v.Items {
+			_, _ = e.db.ZAdd(key, v.Scores[i], member)
+		}
+	}
+}
+
+// read returns what miniredis holds under key after a successful write. No call can fail, since
+// the type is asked first.
+func (e *engine) read(key string, before *Value, cmd *command, args []string) *Value {
+	kind := e.db.Type(key)
+	if kind == "" {
+		return nil
+	}
+	v := &Value{Type: kind}
+	switch kind {
+	case "string":
+		v.Text, _ = e.db.Get(key)
+		return v
+	case "hash":
+		v.Fields = e.readFields(key, before, cmd, args[2:])
+	case "list":
+		items, _ := e.db.List(key)
+		v.Items = slices.Clone(items)
+	case "set":
+		v.Items, _ = e.db.Members(key)
+	case "zset":
+		v.Items, _ = e.db.ZMembers(key)
+		v.Scores, _ = e.db.ZMScore(key, v.Items)
+	}
+	if len(v.Fields)+len(v.Items) == 0 {
+		e.db.Del(key) // Redis keeps no empty collection
+		return nil
+	}
+	return v
+}
+
+// readFields reads only the fields that the command named, so that a large hash stays cheap.
+func (e *engine) readFields(key string, before *Value, cmd *command, named []string) []Field {
+	var fields []Field
+	if before != nil {
+		fields = slices.Clone(before.Fields)
+	}
+	removing, step := cmd.name == "hdel", 2
+	if removing {
+		step = 1
+	}
+	for i := 0; i < len(named); i += step {
+		name := named[i]
+		at, found := slices.BinarySearchFunc(fields, name, func(f Field, name string) int {
+			return strings.Compare(f.Name, name)
+		})
+		switch {
+		case removing && found:
+			fields = slices.Delete(fields, at, at+1)
+		case found:
+			fields[at].Value = e.db.HGet(key, name)
+		case !removing:
+			fields = slices.Insert(fields, at, Field{name, e.db.HGet(key, name)})
+		}
+	}
+	return fields
+}
+
+func sameContent(a, b *Value) bool {
+	return a != nil && b != nil && a.Type == b.Type && a.Text == b.Text &&
+		slices.Equal(a.Fields, b.Fields) && slices.Equal(a.Items, b.Items) && slices.Equal(a.Scores, b.Scores)
+}

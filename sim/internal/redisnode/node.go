@@ -1,0 +1,206 @@
+// Package redisnode is one simulated Redis server: a passive, deterministic state machine with no
+// goroutine, socket or timer of its own. Its owner supplies the clock, carries bytes to and from
+// sessions, and moves writes between nodes. A node is not safe for concurrent use.
+package redisnode
+
+import (
+	"maps"
+	"slices"
+	"time"
+)
+
+// Config connects a node to the simulation. Now and After are required.
+type Config struct {
+	// Now is this server's clock, which may jump either way. TIME and expiry follow it.
+	Now func() time.Time
+	// After calls f once d has passed. It times out WAIT.
+	After func(d time.Duration, f func())
+	// OnWrite is called on a primary once for each command, script or EXEC that wrote or published,
+	// before the reply is sent. by is nil for expiry and Put. Apply and Load do not call it.
+	OnWrite func(w Write, by *Session)
+	// Route says who serves a slot. It is nil unless this is a cluster node.
+	Route func(slot int) Route
+	// OnUnmodelled names a command or option that the node does not model. The run must stop:
+	// the client gets an error that real Redis would not have sent.
+	OnUnmodelled func(command string)
+	// OnHangUp asks for the session's connection to be closed after the replies already sent, as
+	// Redis does after QUIT and to a WAIT cut short by demotion. If nil, the session stays open.
+	OnHangUp func(s *Session)
+}
+
+// A Value is the content of a key. It never changes once handed out.
+type Value struct {
+	Type      string    // string, hash, list, set or zset
+	Text      string    // a string's content
+	Fields    []Field   // a hash's fields, sorted by name
+	Items     []string  // a list in order, a set sorted, or a zset by rank
+	Scores    []float64 // a zset's scores, one for each item
+	ExpiresAt time.Time // on the server's clock; zero if the key has no TTL
+}
+
+// A Field is one entry of a hash.
+type Field struct{ Name, Value string }
+
+// A Change is the state of a key after a write.
+type Change struct {
+	Key     string
+	Value   *Value // nil if the key is gone
+	Expired bool   // it is gone because its time ran out
+}
+
+// A Message is one PUBLISH, or SPUBLISH if Sharded.
+type Message struct {
+	Channel, Payload string
+	Sharded          bool
+}
+
+// A Write is one atomic step of the replication stream.
+type Write struct {
+	Offset int64 // one more than the previous Write's
+	// Changes are in the order in which keys were first touched. A write that leaves a key
+	// as it was, such as a repeated PEXPIRE, still counts.
+	Changes   []Change
+	Published []Message
+}
+
+// A Node is one Redis server. It starts as an empty primary.
+type Node struct {
+	config Config
+	now    time.Time // read once for each command, so time stands still in a script or EXEC
+
+	keys     map[string]*entry
+	expiries expiryQueue
+	offset   int64
+	pending  Write          // what the running command has done so far
+	touched  map[string]int // where each key is in pending.Changes
+
+	primary      string // empty on a primary
+	acked        []int64
+	refuseWrites bool
+	waiting      []*wait
+
+	lastSessionID int64
+	watchers      map[string][]*Session
+	subscribers   [families]map[string][]*Session
+	scripts       map[string]*script
+
+	call    call
+	engine  *engine      // borrowed at first use
+	sandbox *interpreter // borrowed at first use
+}
+
+// New returns an empty primary.
+func New(config Config) *Node {
+	return &Node{
+		config:   config,
+		keys:     map[string]*entry{},
+		touched:  map[string]int{},
+		watchers: map[string][]*Session{},
+		scripts:  map[string]*script{},
+	}
+}
+
+// Release hands what is costly to build over to later nodes. Call it at the end of a run.
+func (n *Node) Release() {
+	if n.engine != nil {
+		n.engine.release()
+	}
+	if n.sandbox != nil {
+		interpreters.put(n.sandbox)
+	}
+	n.engine, n.sandbox = nil, nil
+}
+
+// Get returns a key's value, or nil. It ignores expiry that has not been processed yet.
+func (n *Node) Get(key string) *Value {
+	if e := n.keys[key]; e != nil {
+		return e.value
+	}
+	return nil
+}
+
+// Snapshot returns every key's value, in a map that is the caller's to keep.
+func (n *Node) Snapshot() map[string]*Value {
+	data := make(map[string]*Value, len(n.keys))
+	for key, e := range n.keys {
+		data[key] = e.value
+	}
+	return data
+}
+
+// Load replaces all data, as a full sync or a restart does.
+func (n *Node) Load(data map[string]*Value, offset int64) {
+	for key := range n.keys {
+		n.store(key, nil)
+	}
+	for key, value := range data {
+		n.store(key, value)
+	}
+	n.offset = offset
+}
+
+// Apply performs a primary's write on this replica.
+func (n *Node) Apply(w Write) {
+	for _, change := range w.Changes {
+		n.store(change.Key, change.Value)
+	}
+	n.offset = w.Offset
+	for _, m := range w.Published {
+		n.Deliver(m)
+	}
+}
+
+// Offset is that of the last write made or applied.
+func (n *Node) Offset() int64 { return n.offset }
+
+// Put makes one write that no client asked for, such as an eviction or a key's migration.
+func (n *Node) Put(changes []Change) {
+	for _, change := range changes {
+		n.write(change)
+	}
+	n.commit(nil)
+}
+
+// FlushScripts empties the script cache.
+func (n *Node) FlushScripts() { clear(n.scripts) }
+
+// write makes a change as part of the pending Write.
+func (n *Node) write(change Change) {
+	n.store(change.Key, change.Value)
+	if i, ok := n.touched[change.Key]; ok {
+		n.pending.Changes[i] = change
+		return
+	}
+	n.touched[change.Key] = len(n.pending.Changes)
+	n.pending.Changes = append(n.pending.Changes, change)
+}
+
+// commit ends the pending Write, if there is one.
+func (n *Node) commit(by *Session) {
+	w := n.pending
+	if w.Changes == nil && w.Published == nil {
+		return
+	}
+	n.pending = Write{}
+	clear(n.touched)
+	if n.primary == "" { // a replica's PUBLISH stays local
+		n.offset++
+		w.Offset = n.offset
+		if by != nil {
+			by.lastWrite = n.offset
+		}
+		if n.config.OnWrite != nil {
+			n.config.OnWrite(w, by)
+		}
+	}
+	for _, m := range w.Published {
+		n.Deliver(m)
+	}
+}
+
+func sortedKeys[V any](m map[string]V) []string {
+	if len(m) == 0 {
+		return nil
+	}
+	return slices.Sorted(maps.Keys(m))
+}
