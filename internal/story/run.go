@@ -204,6 +204,9 @@ func (r *Run) Caller(client string, thread int) string {
 	return clip(client)
 }
 
+// Call returns the call that a hold's number stands for, or nil.
+func (r *Run) Call(hold int64) *Call { return r.calls[hold] }
+
 // Holder names the caller of a hold, or returns "" if the history does not say.
 func (r *Run) Holder(hold int64) string {
 	if c := r.calls[hold]; c != nil {

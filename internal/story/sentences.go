@@ -48,7 +48,7 @@ func (r *Run) Describe(e model.Event) string {
 }
 
 func (r *Run) callerSentence(e model.Event) string {
-	who, lock := r.Caller(e.Client, e.Thread), "lock "+quote(e.Name)
+	who, lock := r.Caller(e.Client, e.Thread), "lock "+Quote(e.Name)
 	switch e.Kind {
 	case model.Lock:
 		switch {
@@ -98,16 +98,16 @@ func (r *Run) dataSentence(e model.Event) string {
 	store := cmp.Or(clip(e.Node), "the store")
 	switch e.Kind {
 	case model.Read:
-		return fmt.Sprintf("%s reads %s from %s: %s.", who, quote(e.Name), store, Value(e))
+		return fmt.Sprintf("%s reads %s from %s: %s.", who, Quote(e.Name), store, Value(e))
 	case model.Dropped:
-		return fmt.Sprintf("%s loses a write to %s that it had accepted, because of the %s.", store, quote(e.Name), faultNoun(e.Cause))
+		return fmt.Sprintf("%s loses a write to %s that it had accepted, because of the %s.", store, Quote(e.Name), faultNoun(e.Cause))
 	case model.Breach:
 		return "The data is now wrong: " + period(e.Text)
 	}
 	if e.Result == model.Refused {
-		return fmt.Sprintf("%s refuses %s's write of %s to %s.", store, who, Value(e), quote(e.Name))
+		return fmt.Sprintf("%s refuses %s's write of %s to %s.", store, who, Value(e), Quote(e.Name))
 	}
-	text := fmt.Sprintf("%s sets %s in %s to %s.", who, quote(e.Name), store, Value(e))
+	text := fmt.Sprintf("%s sets %s in %s to %s.", who, Quote(e.Name), store, Value(e))
 	if c := r.calls[e.Hold]; c != nil && c.Held() && c.Believed < e.At {
 		text += fmt.Sprintf(" Its hold ended at %s", Clock(c.Believed))
 		if e.Sent > 0 && e.Sent <= c.Believed {
@@ -119,7 +119,7 @@ func (r *Run) dataSentence(e model.Event) string {
 }
 
 func (r *Run) serverSentence(e model.Event) string {
-	node, lock := cmp.Or(clip(e.Node), "the server"), "lock "+quote(e.Name)
+	node, lock := cmp.Or(clip(e.Node), "the server"), "lock "+Quote(e.Name)
 	holder := r.Holder(e.Hold)
 	if holder != "" {
 		lock = holder + "'s lock"

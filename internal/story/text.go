@@ -27,16 +27,18 @@ func Plain(s string) string {
 	return b.String()
 }
 
-func clip(s string) string { return shorten(s, maxName) }
+func clip(s string) string { return Shorten(s, maxName) }
 
-func shorten(s string, width int) string {
+// Shorten cuts s to at most width characters.
+func Shorten(s string, width int) string {
 	if utf8.RuneCountInString(s) <= width {
 		return s
 	}
 	return string([]rune(s)[:width-1]) + "…"
 }
 
-func quote(name string) string { return `"` + clip(name) + `"` }
+// Quote shows a name in a sentence.
+func Quote(name string) string { return `"` + clip(name) + `"` }
 
 func period(s string) string {
 	if s == "" || strings.HasSuffix(s, ".") {

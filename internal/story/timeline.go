@@ -116,7 +116,7 @@ func (c *chart) addMark(e model.Event) {
 func (c *chart) draw(width int) string {
 	margin := 0
 	for i, l := range c.lanes {
-		c.lanes[i].label = shorten(Plain(l.label), maxLabel)
+		c.lanes[i].label = Shorten(Plain(l.label), maxLabel)
 		margin = max(margin, utf8.RuneCountInString(c.lanes[i].label)+1)
 	}
 	columns := width - margin

@@ -1,0 +1,74 @@
+package reports
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"embed"
+	"encoding/base64"
+	"fmt"
+	"html/template"
+	"sync"
+
+	"github.com/locksim/locksim/internal/story"
+	"github.com/locksim/locksim/model"
+)
+
+//go:embed assets
+var assets embed.FS
+
+var templates = sync.OnceValue(func() *template.Template {
+	style := joinAssets("page.css", "timeline.css")
+	script := "'use strict';\n" + joinAssets("layout.js", "draw.js", "controls.js")
+	// The policy lets this one script run and nothing be fetched, whatever a page holds.
+	hash := sha256.Sum256([]byte(script))
+	policy := fmt.Sprintf("default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src 'sha256-%s'",
+		base64.StdEncoding.EncodeToString(hash[:]))
+	return template.Must(template.New("").Funcs(template.FuncMap{
+		"style":     func() template.CSS { return template.CSS(style) },
+		"script":    func() template.JS { return template.JS(script) },
+		"policy":    func() string { return policy },
+		"text":      story.Plain,
+		"clock":     story.Clock,
+		"glyph":     glyph,
+		"plural":    plural,
+		"thousands": thousands,
+	}).ParseFS(assets, "assets/*.html"))
+})
+
+func joinAssets(names ...string) string {
+	var joined []byte
+	for _, name := range names {
+		content, _ := assets.ReadFile("assets/" + name) // embedded, so it is there
+		joined = append(joined, content...)
+	}
+	// A browser hashes a script with LF line ends, even if a checkout on Windows gave it CRLF.
+	return string(bytes.ReplaceAll(joined, []byte("\r\n"), []byte("\n")))
+}
+
+func render[View reportView | matrixView](name string, view View) ([]byte, error) {
+	var page bytes.Buffer
+	err := templates().ExecuteTemplate(&page, name, view)
+	return page.Bytes(), err
+}
+
+// glyph tells statuses apart without colour.
+func glyph(s model.Status) string {
+	return map[model.Status]string{model.Held: "✓", model.Limit: "▲", model.Broken: "✕", model.Unknown: "?", model.Skipped: "–"}[s]
+}
+
+// wording is how a page speaks of a property to a reader who has not met it.
+type wording struct {
+	promise string // what should be true
+	failure string // the heading of a finding
+	flag    string // the mark on the timeline
+}
+
+var wordings = map[model.Property]wording{
+	model.Exclusion: {"At most one caller holds a lock at a time.", "Two callers hold one lock", "two holders at once"},
+	model.Overlap:   {"The work done under a lock never overlaps.", "Two callers work under one lock at once", "two at work at once"},
+	model.Data:      {"The data that the lock protects stays correct.", "The data goes wrong", "data lost"},
+	model.Tokens:    {"A later holder gets a higher fencing token.", "A fencing token fails to rise", "token does not rise"},
+	model.Outcome:   {"What a call answers is true.", "A call gives a false answer", "false answer"},
+	model.Liveness:  {"Waiters get the lock, and a healthy holder keeps it.", "The lock is stuck, or lost for no reason", "stuck or lost"},
+	model.Fairness:  {"A fair lock serves waiters in order.", "A waiter is passed over", "served out of order"},
+}

@@ -1,0 +1,317 @@
+package picture
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/locksim/locksim/internal/story"
+	"github.com/locksim/locksim/model"
+)
+
+// maxText is how many characters of a label or tip are kept.
+const maxText = 400
+
+type drawing struct {
+	data
+	events    []model.Event
+	run       *story.Run
+	violation model.Violation
+	steps     []story.Step
+	from, to  time.Duration // what is drawn in full
+
+	told   map[int]bool // events in the story
+	holds  map[int64]bool
+	names  map[string]bool
+	faults map[int]bool
+
+	lanes  map[lane]int
+	texts  map[string]int
+	stores map[string]bool
+}
+
+func newDrawing(h model.History, run *story.Run, v model.Violation, steps []story.Step) *drawing {
+	d := &drawing{
+		data:   data{Texts: []string{""}, Lanes: []lane{}, Bars: []item{}, Marks: []item{}, Arrows: []item{}, Faults: []item{}, Steps: []item{}},
+		events: h.Events, run: run, violation: v, steps: steps,
+		told: map[int]bool{}, holds: map[int64]bool{}, names: map[string]bool{}, faults: map[int]bool{},
+		lanes: map[lane]int{}, texts: map[string]int{"": 0}, stores: map[string]bool{},
+	}
+	for _, s := range steps {
+		if s.Event >= 0 {
+			d.told[s.Event], d.faults[h.Events[s.Event].Fault] = true, true
+		}
+	}
+	for _, hold := range run.Involved(v) {
+		d.holds[hold], d.names[run.Call(hold).Name] = true, true
+	}
+	for _, e := range h.Events {
+		if e.Kind == model.Read || e.Kind == model.Write || (e.Kind == model.Message && e.Store) {
+			d.stores[e.Node] = true
+		}
+	}
+	for _, r := range run.Records {
+		delete(d.stores, r.Node) // the data may live on the lock's own servers
+	}
+	return d
+}
+
+// draw adds the story, and all else about the events from index first up to last.
+func (d *drawing) draw(first, last int, caption string) {
+	if first < last {
+		d.from, d.to = d.events[first].At, d.events[last-1].At
+	}
+	for _, c := range d.run.Calls {
+		if d.holds[c.Hold] || d.within(c.Asked, d.callEnd(c)) {
+			d.addCall(c)
+		}
+	}
+	for _, r := range d.run.Records {
+		if d.holds[r.Hold] || d.within(r.From, r.To) {
+			d.addRecord(r)
+		}
+	}
+	for i, e := range d.events {
+		if d.told[i] || (first <= i && i < last) {
+			d.addMark(i, e)
+		}
+	}
+	d.addArrows(d.events[first:last])
+	for _, f := range d.run.Faults {
+		if d.faults[f.Number] || d.within(f.From, f.To) {
+			d.addFault(f)
+		}
+	}
+	d.addSteps()
+	if v := d.violation; !story.IsZero(v) {
+		d.Violation = &item{From: micro(v.At), To: d.until(max(v.At, v.Until)), Label: d.text(caption), Tip: d.text(v.Text)}
+	}
+}
+
+func (d *drawing) within(from, to time.Duration) bool { return from <= d.to && to >= d.from }
+
+func (d *drawing) callEnd(c *story.Call) time.Duration {
+	if c.Held() {
+		return c.Left
+	}
+	return c.Answered
+}
+
+func (d *drawing) weigh(hold int64, name string) weight {
+	switch {
+	case story.IsZero(d.violation) || d.holds[hold]:
+		return central
+	case d.names[name] || name == d.violation.Name:
+		return background
+	}
+	return unrelated
+}
+
+func (d *drawing) addCall(c *story.Call) {
+	if c.Parent != 0 && !d.holds[c.Hold] {
+		return
+	}
+	who, at := d.run.Holder(c.Hold), d.holderLane(c.Hold)
+	bar := func(kind string, from, to time.Duration, label, tip string) {
+		d.Bars = append(d.Bars, item{
+			Kind: kind, Lane: at, Owner: at, From: micro(from), To: d.until(to),
+			Weight: d.weigh(c.Hold, c.Name), Label: d.text(label), Tip: d.text(who + tip + story.Quote(c.Name) + "."),
+		})
+	}
+	bar("wait", c.Asked, c.Answered, "waits", " waits for lock ")
+	if c.Held() {
+		bar("hold", c.Answered, c.Believed, "believes it holds the lock", " believes that it holds lock ")
+		if c.Left > c.Believed {
+			bar("late", c.Believed, c.Left, "hold over, still at work", " is still at work after the end of its hold on lock ")
+		}
+	}
+}
+
+func (d *drawing) addRecord(r *story.Record) {
+	holder := cmp.Or(d.run.Holder(r.Hold), "someone")
+	bar := item{
+		Kind: "record", Lane: d.nodeLane(r.Node), Owner: d.holderLane(r.Hold), From: micro(r.From), To: micro(r.To),
+		Weight: d.weigh(r.Hold, r.Name), Label: d.text("stores " + holder + "'s lock"),
+		Tip: d.text(r.Node + " stores lock " + story.Quote(r.Name) + " for " + holder + "."),
+	}
+	for i, l := range r.Leases {
+		// Renewals outside what is drawn are left out, but for the one still in force.
+		if l.At <= d.to && (i+1 == len(r.Leases) || r.Leases[i+1].At >= d.from) {
+			bar.Leases = append(bar.Leases, [2]int64{micro(l.At), micro(l.Until)})
+		}
+	}
+	d.Bars = append(d.Bars, bar)
+}
+
+func (d *drawing) addMark(i int, e model.Event) {
+	kind, label := d.markOf(e)
+	if kind == "" {
+		return
+	}
+	mark := item{
+		Kind: kind, Lane: d.laneOf(e), Owner: d.holderLane(e.Hold), From: micro(e.At),
+		Label: d.text(label), Tip: d.text(d.run.Describe(e)),
+	}
+	if d.told[i] || story.IsZero(d.violation) {
+		mark.Weight = central
+	}
+	if mark.Lane != 0 {
+		d.Marks = append(d.Marks, mark)
+	}
+}
+
+func (d *drawing) markOf(e model.Event) (kind, label string) {
+	switch e.Kind {
+	case model.Read:
+		return "read", "reads " + story.Value(e)
+	case model.Write:
+		if e.Result == model.Refused {
+			return "cross", "refuses " + story.Value(e)
+		}
+		return "write", "writes " + story.Value(e)
+	case model.Breach:
+		return "breach", e.Text
+	case model.Dropped:
+		return "cross", "loses a write"
+	case model.Lost:
+		return "cross", "lacks " + cmp.Or(d.run.Holder(e.Hold), "someone") + "'s lock"
+	case model.CounterLost:
+		return "cross", "token counter falls back"
+	case model.Notice:
+		return "note", "told: lock lost"
+	case model.Note, model.Leak:
+		return "note", e.Text
+	case model.Removed:
+		if e.Cause == "expired" {
+			return "note", "lease runs out"
+		}
+		if by := d.run.Holder(e.By); e.Cause == "deleted" && by != "" && by != d.run.Holder(e.Hold) {
+			return "cross", "deleted by " + by
+		}
+	case model.Locked, model.Unlocked:
+		if e.Result != model.OK {
+			return "note", "told: " + string(e.Result)
+		}
+	}
+	return "", ""
+}
+
+// addArrows draws the messages, and gives each reply the oldest request that its call has open on that link.
+func (d *drawing) addArrows(events []model.Event) {
+	type link struct {
+		client, node string
+		hold         int64
+	}
+	open := map[link][]int{}
+	for _, e := range events {
+		if e.Kind != model.Message {
+			continue
+		}
+		caller := cmp.Or(d.holderLane(e.Hold), d.lane(client, d.run.Caller(e.Client, e.Thread)))
+		arrow := item{
+			Kind: "request", Lane: caller, Peer: d.nodeLane(e.Node), Owner: caller, From: micro(e.Sent), To: micro(e.At),
+			Weight: d.weigh(e.Hold, e.Name), Tip: d.text(e.Text), Label: d.text(e.Cause),
+		}
+		switch l := (link{e.Client, e.Node, e.Hold}); {
+		case e.Reply:
+			arrow.Kind, arrow.Lane, arrow.Peer = "reply", arrow.Peer, arrow.Lane
+			if waiting := open[l]; len(waiting) > 0 {
+				request := &d.Arrows[waiting[0]]
+				request.Answer, arrow.Answer, open[l] = arrow.Tip, request.Tip, waiting[1:]
+			}
+		case e.Cause == "":
+			open[l] = append(open[l], len(d.Arrows))
+		}
+		d.Arrows = append(d.Arrows, arrow)
+	}
+}
+
+func (d *drawing) addFault(f *story.Fault) {
+	band := item{From: micro(f.From), To: micro(f.To), Label: d.text(f.Kind), Tip: d.text(f.Text)}
+	if d.faults[f.Number] || story.IsZero(d.violation) {
+		band.Weight = central
+	}
+	for _, c := range d.run.Calls {
+		if c.Client != f.Client {
+			continue
+		}
+		if at := d.holderLane(c.Hold); !slices.Contains(band.Lanes, at) {
+			band.Lanes = append(band.Lanes, at)
+		}
+	}
+	if f.Node != "" {
+		band.Lanes = append(band.Lanes, d.nodeLane(f.Node))
+	}
+	d.Faults = append(d.Faults, band)
+}
+
+func (d *drawing) addSteps() {
+	for _, s := range d.steps {
+		step := item{Kind: "violation", From: micro(s.At)}
+		if s.Event >= 0 {
+			e := d.events[s.Event]
+			step.Kind, step.Lane = "", d.laneOf(e)
+			if e.Kind == model.Fault || e.Kind == model.FaultEnd {
+				step.Kind, step.Lane = "fault", 0
+			}
+		}
+		d.Steps = append(d.Steps, step)
+	}
+}
+
+// laneOf returns the lane on which an event happened, or 0.
+func (d *drawing) laneOf(e model.Event) int {
+	switch e.Kind {
+	case model.Lock, model.GiveUp, model.Locked, model.Extended, model.Notice, model.Unlock, model.Unlocked:
+		return d.lane(client, d.run.Caller(e.Client, e.Thread))
+	case model.Read, model.Write:
+		return d.nodeLane(e.Node)
+	case model.Breach:
+		if e.Node == "" {
+			return slices.IndexFunc(d.Lanes, func(l lane) bool { return l.Role == store }) + 1
+		}
+	}
+	switch {
+	case e.Node != "":
+		return d.nodeLane(e.Node)
+	case e.Client != "":
+		return d.lane(client, d.run.Caller(e.Client, e.Thread))
+	}
+	return 0
+}
+
+func (d *drawing) holderLane(hold int64) int {
+	if d.run.Call(hold) == nil {
+		return 0
+	}
+	return d.lane(client, d.run.Holder(hold))
+}
+
+func (d *drawing) nodeLane(node string) int {
+	if d.stores[node] {
+		return d.lane(store, cmp.Or(node, "store"))
+	}
+	return d.lane(server, cmp.Or(node, "server"))
+}
+
+func (d *drawing) lane(r role, name string) int {
+	l := lane{name, r}
+	if d.lanes[l] == 0 {
+		d.Lanes = append(d.Lanes, lane{story.Plain(story.Shorten(name, maxText)), r})
+		d.lanes[l] = len(d.Lanes)
+	}
+	return d.lanes[l]
+}
+
+func (d *drawing) text(s string) int {
+	i, known := d.texts[s]
+	if !known {
+		i, d.Texts = len(d.Texts), append(d.Texts, story.Plain(story.Shorten(s, maxText)))
+		d.texts[s] = i
+	}
+	return i
+}
+
+func (d *drawing) until(t time.Duration) int64 { return micro(min(t, d.run.End)) }
+
+func micro(t time.Duration) int64 { return t.Microseconds() }
