@@ -1,0 +1,191 @@
+package lockimpl
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+)
+
+// acquisition is one lock call in progress.
+type acquisition struct {
+	mutex *Mutex
+	start time.Time
+	wait  time.Duration
+
+	hold    *Hold // not yet granted
+	reentry bool
+	request request
+	waiter  *waiter // nil if the call never waits
+
+	busy         bool // the latest request that ran its course was refused
+	unanswered   bool // a request may have run unseen, or may yet
+	leftTrace    bool // Redis is known to have a grant or a place in the queue for it
+	failures     int  // in a row
+	failingSince time.Time
+}
+
+func (a *acquisition) run(ctx context.Context) (*Hold, error) {
+	m, c := a.mutex, a.mutex.client
+	if err := m.enter(ctx); err != nil {
+		return nil, err
+	}
+	defer c.running.Done()
+
+	a.prepare(ctx)
+	if a.waiter != nil {
+		defer a.waiter.leave()
+	}
+	if err := a.obtain(ctx); err != nil {
+		return nil, a.abandon(ctx, err)
+	}
+	return a.hold, nil
+}
+
+// prepare makes the hold and the request that asks for it: as a re-entry if ctx owns the lock, else for a new owner.
+func (a *acquisition) prepare(ctx context.Context) {
+	m, c := a.mutex, a.mutex.client
+	outer := m.holdIn(ctx)
+	a.hold = newHold(ctx, m)
+
+	c.mu.Lock()
+	a.reentry = outer != nil && outer.cause == nil
+	if a.reentry {
+		outer.owner.add(a.hold)
+		a.request = outer.owner.recountRequest(m.lease)
+	} else {
+		newOwner(m).add(a.hold)
+	}
+	c.mu.Unlock()
+
+	if !a.reentry {
+		a.request = m.acquireRequest(a.hold.owner.id, a.wait > 0)
+		if a.wait > 0 {
+			// Before the first request, so that a release just after the refusal is not missed.
+			a.waiter = c.room.join(m, a.hold.owner)
+		}
+	}
+}
+
+// obtain asks until the hold is granted or there is a reason to stop.
+func (a *acquisition) obtain(ctx context.Context) error {
+	c := a.mutex.client
+	for {
+		r, err := a.attempt(ctx)
+		if err == nil {
+			return nil
+		}
+		var pause time.Duration
+		var wake <-chan struct{}
+		if errors.Is(err, ErrBusy) {
+			a.busy, a.failures = true, 0
+			if a.waitLeft() <= 0 {
+				return ErrBusy
+			}
+			pause, wake = a.waiter.listen(ctx, r), a.waiter.wakeups
+		} else {
+			if stop := ended(ctx); stop != nil {
+				return stop
+			}
+			a.busy = false
+			if !a.mayRetry(err) {
+				return err
+			}
+			pause = c.backoff(a.failures)
+		}
+
+		if a.wait > 0 {
+			pause = min(pause, a.waitLeft())
+		}
+		if stop := c.sleep(ctx, pause, wake); stop != nil {
+			if a.busy {
+				return stop
+			}
+			return fmt.Errorf("%w, after: %w", stop, err)
+		}
+		if a.wait > 0 && a.waitLeft() <= 0 {
+			return err
+		}
+	}
+}
+
+func (a *acquisition) waitLeft() time.Duration { return a.wait - time.Since(a.start) }
+
+// attempt sends the request once, and returns nil if the hold is now granted.
+func (a *acquisition) attempt(ctx context.Context) (reply, error) {
+	m, c := a.mutex, a.mutex.client
+	timeout := c.requestTimeout()
+	if a.wait > 0 && a.waitLeft() < timeout-waitGrace {
+		timeout = a.waitLeft() + waitGrace
+	}
+	if a.waiter != nil {
+		a.waiter.forgetWakeups()
+	}
+	sent := time.Now()
+	r := c.ask(ctx, a.request, timeout)
+	switch {
+	case r.err != nil:
+		a.unanswered = a.unanswered || unanswered(r.err)
+		return r, r.err
+	case a.reentry && r.number(0) != statusHeld:
+		c.lose(a.hold.owner)
+		return r, errGone
+	case r.number(0) == statusRefused:
+		a.leftTrace = a.leftTrace || m.fair && a.wait > 0
+		return r, ErrBusy
+	case r.number(0) != statusGranted:
+		return r, errors.New("lockimpl: Redis took the request for a stale one")
+	}
+	a.leftTrace = true
+	if r.ackErr != nil {
+		return r, r.ackErr
+	}
+	return r, a.hold.grant(sent, r.number(1), a.unanswered)
+}
+
+// mayRetry counts a failure. A call that waits anyway rides out an outage for a lease. A grant that
+// did not count is retried only a few times, because it keeps everyone else out meanwhile.
+func (a *acquisition) mayRetry(err error) bool {
+	if a.failures++; a.failures == 1 {
+		a.failingSince = time.Now()
+	}
+	switch {
+	case errors.Is(err, ErrLost), errors.Is(err, ErrClosed), !transient(err):
+		return false
+	case a.failures < maxTries:
+		return true
+	case a.wait == 0, errors.Is(err, ErrNotReplicated), errors.Is(err, errLateGrant):
+		return false
+	}
+	return time.Since(a.failingSince) < a.mutex.client.lease
+}
+
+// abandon undoes whatever the call may have left in Redis, and returns the error for the caller.
+// The owner sends no acquire after this, so the clean-up cannot free a hold however late it arrives.
+func (a *acquisition) abandon(ctx context.Context, err error) error {
+	m, c, o := a.mutex, a.mutex.client, a.hold.owner
+	c.mu.Lock()
+	o.unanswered = o.unanswered || a.unanswered
+	a.hold.end(errUnlocked)
+	undo := o.releaseRequest()
+	c.mu.Unlock()
+
+	clean := true
+	if a.unanswered || a.leftTrace || a.reentry {
+		done := m.cleanUp(ctx, undo, o.serial)
+		select {
+		case clean = <-done:
+		case <-time.After(cleanupGrace):
+			clean = false
+		}
+	}
+	switch {
+	case errors.Is(err, ErrBusy):
+		return err
+	case a.unanswered && !(a.busy && clean):
+		return unknownOutcome(err)
+	case a.busy:
+		return fmt.Errorf("%w: %w", ErrBusy, err)
+	}
+	return err
+}

@@ -1,0 +1,183 @@
+package lockimpl
+
+import (
+	"container/list"
+	"context"
+	"crypto/rand"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+)
+
+// Client makes locks on one Redis deployment. Its holds share their renewals, and its waiters
+// their subscriptions, so a process needs only one. It is safe for concurrent use.
+type Client struct {
+	settings
+	rdb     redis.UniversalClient
+	cluster clusterClient // nil unless rdb is one
+	invalid error         // what was wrong with the arguments to New
+
+	id      string
+	serial  atomic.Uint64
+	life    context.Context // ends at Close
+	endLife context.CancelFunc
+	running sync.WaitGroup // calls in progress, and every goroutine
+
+	// mu guards the rest, and the state of every owner and hold. It is never held across I/O,
+	// a hook, or a method of a caller's context.
+	mu       sync.Mutex
+	closed   bool
+	owners   list.List // of *owner, oldest first
+	watchdog watchdog
+
+	room waitingRoom
+}
+
+// New returns a client for a single, Sentinel or cluster go-redis client. It does no I/O.
+// If rdb is a Ring or an option is out of range, every call on the client's locks returns an error that says so.
+func New(rdb redis.UniversalClient, opts ...Option) *Client {
+	var id [16]byte
+	rand.Read(id[:])
+	c := &Client{settings: settings{lease: defaultLease}, rdb: rdb, id: ownerPrefix + hex.EncodeToString(id[:])}
+	for _, opt := range opts {
+		opt(&c.settings)
+	}
+	c.cluster, _ = rdb.(clusterClient)
+	c.invalid = errors.Join(validateRedis(rdb), c.validate())
+	c.life, c.endLife = context.WithCancel(context.Background())
+	c.room = waitingRoom{client: c, topics: map[string]*topic{}, subscribers: map[*redis.Client]*subscriber{}}
+	return c
+}
+
+func validateRedis(rdb redis.UniversalClient) error {
+	switch rdb.(type) {
+	case nil:
+		return errors.New("lockimpl: the Redis client is nil")
+	case interface{ SetAddrs(map[string]string) }:
+		return errors.New("lockimpl: a redis.Ring moves keys when a shard is down, which gives a lock two holders; " +
+			"use a single, Sentinel or cluster client")
+	}
+	return nil
+}
+
+// Close ends every hold and wait, tries once to release the holds, and returns when the client's goroutines
+// have stopped, which can take go-redis's read time-out. It reports holds that it had to leave to expire.
+// Stop the work done under the holds first, and close the Redis client afterwards.
+func (c *Client) Close() error {
+	c.mu.Lock()
+	c.closed = true
+	c.watchdog.stop()
+	var owners []*owner
+	var holds []*Hold
+	for c.owners.Len() > 0 {
+		o := c.owners.Front().Value.(*owner)
+		owners = append(owners, o)
+		holds = append(holds, o.endAll(errClosedOnHold)...)
+	}
+	c.mu.Unlock()
+
+	c.endLife()
+	c.reportLost(holds)
+	err := c.releaseAll(owners)
+	c.running.Wait()
+	return err
+}
+
+func (c *Client) releaseAll(owners []*owner) error {
+	if len(owners) == 0 {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), c.requestTimeout())
+	defer cancel()
+	left := len(owners)
+	failure := errors.New("no node is known for their slots")
+	for _, s := range c.shardsOf(ctx, owners) {
+		reqs := make([]request, len(s.owners))
+		c.mu.Lock()
+		for i, o := range s.owners {
+			reqs[i] = o.releaseRequest()
+		}
+		c.mu.Unlock()
+		for i, r := range c.pipeline(ctx, s.node, reqs, false) {
+			if addr, _ := redirection(r.err); addr != "" {
+				r = c.send(ctx, reqs[i])
+			}
+			if r.err == nil {
+				left--
+			} else {
+				failure = r.err
+			}
+		}
+	}
+	if left > 0 {
+		return unknownOutcome(fmt.Errorf("%d locks are left to expire: %w", left, failure))
+	}
+	return nil
+}
+
+// enter counts a call that Close must wait for. On success the caller owes a c.running.Done.
+func (c *Client) enter() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.closed {
+		return ErrClosed
+	}
+	c.running.Add(1)
+	return nil
+}
+
+// newID returns an identifier that no other call of any client has, and its number within this client.
+func (c *Client) newID() (string, uint64) {
+	serial := c.serial.Add(1)
+	return c.id + ":" + strconv.FormatUint(serial, 10), serial
+}
+
+// sleep waits for d or a wake-up. It returns an error if ctx has ended or the client is closed by then.
+func (c *Client) sleep(ctx context.Context, d time.Duration, wake <-chan struct{}) error {
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+	case <-wake:
+	case <-ctx.Done():
+	case <-c.life.Done():
+	}
+	if err := ended(ctx); err != nil {
+		return err
+	}
+	if c.life.Err() != nil {
+		return ErrClosed
+	}
+	return nil
+}
+
+// cleanUp keeps sending a release in the background until Redis answers or the lease has done the job.
+// The channel gets true if Redis answered.
+func (m *Mutex) cleanUp(ctx context.Context, req request, serial uint64) <-chan bool {
+	c := m.client
+	ctx = context.WithoutCancel(ctx)
+	done := make(chan bool, 1)
+	c.running.Go(func() {
+		time.Sleep(stagger(serial))
+		giveUp := time.Now().Add(max(m.lease, c.lease))
+		for try := 1; ; try++ {
+			err := c.ask(ctx, req, c.requestTimeout()).err
+			if err == nil {
+				done <- true
+				return
+			}
+			if !transient(err) || time.Now().After(giveUp) || c.sleep(ctx, c.backoff(try), nil) != nil {
+				c.warn("lock clean-up failed", named(m.Name(), err))
+				done <- false
+				return
+			}
+		}
+	})
+	return done
+}

@@ -1,0 +1,20 @@
+// Package lockimpl is a reentrant Redis lock with a watchdog, fencing tokens, a fair variant
+// and replica acknowledgement. It stores locks as Redisson does, so Go and Java can share a name.
+//
+//	locks := lockimpl.New(rdb)
+//	defer locks.Close()
+//
+//	hold, err := locks.Mutex("order:42").Lock(ctx)
+//	if err != nil {
+//		return err
+//	}
+//	defer hold.Unlock(ctx)
+//
+//	return ship(hold.Context(), hold.Token())
+//
+// Ownership travels in the context: locking again with a hold's context re-enters.
+//
+// A lease cannot stop a holder that is paused, or a server that forgets. The hold's context ends
+// before the lease can run out, but when Redis loses the key the holder learns only at its next
+// renewal. Only a store that checks [Hold.Token] is safe in those gaps.
+package lockimpl

@@ -1,0 +1,50 @@
+package lockimpl
+
+import (
+	"errors"
+	"fmt"
+)
+
+// Test for these with [errors.Is].
+var (
+	// ErrBusy means that Redis refused the lock during the call: another owner held it or was ahead in the queue.
+	ErrBusy = errors.New("lockimpl: lock is busy")
+	// ErrNotHeld means that there was nothing to release: the hold was unlocked before, or Redis no longer had it.
+	ErrNotHeld = errors.New("lockimpl: lock is not held")
+	// ErrLost means that a hold ended before it was unlocked, so work done under it may have been unprotected.
+	ErrLost = errors.New("lockimpl: hold was lost")
+	// ErrUnknownOutcome means that a request may or may not have taken effect. The caller holds nothing
+	// and need do nothing: the client cleans up in the background, and failing that the lease runs out.
+	ErrUnknownOutcome = errors.New("lockimpl: outcome unknown")
+	// ErrNotReplicated means that fewer replicas acknowledged a write than [WithReplicaAcks] asks for.
+	ErrNotReplicated = errors.New("lockimpl: too few replicas acknowledged")
+	// ErrClosed means that the [Client] was closed.
+	ErrClosed = errors.New("lockimpl: client is closed")
+)
+
+// Why a hold's context ends.
+var (
+	errUnlocked     = fmt.Errorf("%w: already unlocked", ErrNotHeld)
+	errExpired      = fmt.Errorf("%w: its lease ran out", ErrLost)
+	errGone         = fmt.Errorf("%w: Redis no longer has it (%w)", ErrLost, ErrNotHeld)
+	errClosedOnHold = fmt.Errorf("%w (%w)", ErrLost, ErrClosed)
+)
+
+// Failures of one request that are worth another try.
+var (
+	errNoReply   = errors.New("no reply from Redis in time")
+	errLateGrant = errors.New("the lease ran out before the reply from Redis arrived")
+)
+
+var errMaybeOwnRelease = errors.New("the lock is gone, perhaps by an earlier copy of this release")
+
+func named(name string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("lock %q: %w", name, err)
+}
+
+func unknownOutcome(cause error) error {
+	return fmt.Errorf("%w: %w", ErrUnknownOutcome, cause)
+}

@@ -1,0 +1,102 @@
+package lockimpl
+
+import (
+	"context"
+	"strconv"
+	"time"
+)
+
+// NoExpiry is the [Mutex.TTL] of a lock that someone has stored without a lease.
+const NoExpiry time.Duration = -1
+
+// state is what Redis has under a lock's name.
+type state struct {
+	locked bool
+	ttl    time.Duration
+	owner  string
+	count  int
+}
+
+func (m *Mutex) inspect(ctx context.Context) (state, error) {
+	if err := m.enter(ctx); err != nil {
+		return state{}, named(m.Name(), err)
+	}
+	defer m.client.running.Done()
+	r, _ := m.client.insist(ctx, m.inspectRequest())
+	if r.err != nil || r.number(0) == -2 {
+		return state{}, named(m.Name(), r.err)
+	}
+	s := state{locked: true, ttl: NoExpiry, owner: r.text(1)}
+	if ms := r.number(0); ms >= 0 {
+		s.ttl = time.Duration(ms) * time.Millisecond
+	}
+	s.count, _ = strconv.Atoi(r.text(2))
+	return s, nil
+}
+
+// IsLocked reports whether anyone holds the lock.
+func (m *Mutex) IsLocked(ctx context.Context) (bool, error) {
+	s, err := m.inspect(ctx)
+	return s.locked, err
+}
+
+// IsHeld reports whether ctx carries a live hold of the lock, and Redis agrees.
+func (m *Mutex) IsHeld(ctx context.Context) (bool, error) {
+	count, err := m.HoldCount(ctx)
+	return count > 0, err
+}
+
+// IsHeldBy reports whether that owner holds the lock: a [Hold.Owner], or Redisson's "client id:thread id".
+func (m *Mutex) IsHeldBy(ctx context.Context, owner string) (bool, error) {
+	s, err := m.inspect(ctx)
+	return s.locked && s.owner == owner, err
+}
+
+// HoldCount returns how many holds Redis counts for the owner that ctx carries. It is 0 if ctx carries no live hold.
+func (m *Mutex) HoldCount(ctx context.Context) (int, error) {
+	h := m.holdIn(ctx)
+	if h == nil {
+		return 0, named(m.Name(), m.invalid)
+	}
+	s, err := m.inspect(ctx)
+	if err != nil {
+		return 0, err
+	}
+	if s.owner != h.Owner() {
+		m.client.lose(h.owner)
+		return 0, nil
+	}
+	return s.count, nil
+}
+
+// TTL returns how long Redis will keep the lock unless it is renewed, or [NoExpiry]. If there is no lock, locked is false.
+func (m *Mutex) TTL(ctx context.Context) (ttl time.Duration, locked bool, err error) {
+	s, err := m.inspect(ctx)
+	return s.ttl, s.locked, err
+}
+
+// ForceUnlock releases the lock, whoever holds it, and reports whether it did. The holder learns at its next renewal.
+// It frees only the owner that it finds first, so a late or repeated request spares the next one.
+func (m *Mutex) ForceUnlock(ctx context.Context) (bool, error) {
+	c := m.client
+	receipt, _ := c.newID()
+	s, err := m.inspect(ctx)
+	if err != nil || !s.locked {
+		return false, err
+	}
+	if err := m.enter(ctx); err != nil {
+		return false, named(m.Name(), err)
+	}
+	defer c.running.Done()
+
+	r, repeated := c.insist(ctx, m.releaseRequest(s.owner, receipt, stepNone))
+	switch {
+	case r.err == nil && r.number(0) != statusAbsent:
+		return true, nil
+	case r.err == nil && repeated:
+		return false, named(m.Name(), unknownOutcome(errMaybeOwnRelease))
+	case repeated || unanswered(r.err):
+		return false, named(m.Name(), unknownOutcome(r.err))
+	}
+	return false, named(m.Name(), r.err)
+}

@@ -1,0 +1,67 @@
+package lockimpl
+
+import (
+	"errors"
+	"strings"
+)
+
+// ownerPrefix starts every owner of this package, and tells them from Redisson's. lua/queue.lua knows it too.
+const ownerPrefix = "lockimpl-"
+
+// keys are the places in Redis that belong to one name. In a cluster they share its slot.
+type keys struct {
+	lock     string // hash: owner → hold count
+	counter  string // the last token
+	queue    string // list of fair waiters, oldest first
+	timeouts string // sorted set: fair waiter → when it loses its place
+	channel  string // where releases are announced
+
+	// Redisson neither reads nor writes the rest.
+	receipt    string // this client's last release, so that a repeat of it gets the same answer
+	stepPrefix string
+}
+
+func keysFor(name, clientID string) keys {
+	tagged := name
+	if !strings.Contains(name, "{") {
+		tagged = "{" + name + "}"
+	}
+	return keys{
+		lock:       name,
+		counter:    "redisson_lock_token:" + tagged,
+		queue:      "redisson_lock_queue:" + tagged,
+		timeouts:   "redisson_lock_timeout:" + tagged,
+		channel:    "redisson_lock__channel:" + tagged,
+		receipt:    "lockimpl_receipt:" + tagged + ":" + clientID,
+		stepPrefix: "lockimpl_step:" + tagged + ":",
+	}
+}
+
+// step names the key with the number of the owner's latest change, which makes Redis ignore its earlier requests.
+// It exists only for an owner that has re-entered or left a request unanswered.
+func (k *keys) step(owner string) string { return k.stepPrefix + owner }
+
+var reservedPrefixes = []string{
+	"redisson_lock_token:", "redisson_lock_queue:", "redisson_lock_timeout:", "lockimpl_receipt:", "lockimpl_step:",
+}
+
+func validateName(name string, cluster bool) error {
+	if name == "" {
+		return errors.New("lockimpl: the name is empty")
+	}
+	for _, prefix := range reservedPrefixes {
+		if strings.HasPrefix(name, prefix) {
+			return errors.New("lockimpl: names that start with " + prefix + " are reserved for the lock's own keys")
+		}
+	}
+	if cluster && strings.ContainsAny(name, "{}") && !hasHashTag(name) {
+		return errors.New("lockimpl: in a cluster, a name with braces needs a hash tag that is not empty, " +
+			"as in order:{42}; otherwise the lock's keys fall in different slots")
+	}
+	return nil
+}
+
+func hasHashTag(name string) bool {
+	_, rest, _ := strings.Cut(name, "{")
+	return strings.Index(rest, "}") > 0
+}

@@ -1,0 +1,4 @@
+if free then
+  return grant()
+end
+return {REFUSED, ttl}

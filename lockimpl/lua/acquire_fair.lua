@@ -1,0 +1,47 @@
+-- A refusal answers {REFUSED, ms until it is worth asking again or -1, whether a Redisson client is ahead}.
+local queue_timeout, lease_is_brief = tonumber(ARGV[6]), ARGV[7] == '1'
+local waits = queue_timeout > 0
+
+local function stay_queued()
+  redis.call('zadd', timeouts, string.format('%.0f', now_ms + queue_timeout), owner)
+end
+
+local place = old_head and redis.call('lpos', queue, owner)
+if place then
+  stay_queued()
+end
+local head, head_left = live_head()
+
+if free and (not head or head == owner) then
+  local granted = grant()
+  if head then
+    leave(owner)
+    expire_queue()
+    local successor = lease_is_brief and live_head()
+    if successor then
+      wake(successor) -- expiry sends no message, and would come before its next heartbeat
+    end
+  end
+  return granted
+end
+
+if head and head ~= old_head and head ~= owner then
+  wake(head)
+end
+if not waits then
+  return {REFUSED, ttl, 0}
+end
+if not place then
+  redis.call('rpush', queue, owner)
+  stay_queued()
+end
+expire_queue()
+
+local ahead, pause
+if not head or head == owner then
+  ahead, pause = redis.call('hkeys', lock)[1], ttl
+else
+  ahead = redis.call('lindex', queue, redis.call('lpos', queue, owner) - 1)
+  pause = free and head_left or -1
+end
+return {REFUSED, pause, client_of(ahead) and 0 or 1}

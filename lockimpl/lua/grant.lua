@@ -1,0 +1,42 @@
+-- The start of both acquire scripts. They answer {status, value}.
+local lock, step, receipt, counter = KEYS[1], KEYS[2], KEYS[3], KEYS[4]
+local owner, lease, retention = ARGV[1], ARGV[2], tonumber(ARGV[3])
+local REFUSED, GRANTED, STALE = 0, 1, 2
+
+local stored = redis.call('mget', step, receipt, counter)
+if stored[1] or stored[2] == owner then
+  return {STALE, 0} -- the owner has moved on since it sent this
+end
+local last = stored[3] and tonumber(stored[3])
+if stored[3] and not (last and last < 2 ^ 53 - 1) then
+  return redis.error_reply('ERR the token counter does not hold a number below 2^53')
+end
+
+-- The clock keeps tokens rising when the counter is lost, and the counter when the clock goes back.
+local function issue_token()
+  local time = redis.call('time')
+  local now = time[1] * 1000000 + time[2]
+  local token = math.max(now, (last or 0) + 1)
+  local text = string.format('%.0f', token)
+  if retention == 0 or (last and redis.call('pttl', counter) == -1) then
+    redis.call('set', counter, text)
+  else
+    redis.call('set', counter, text, 'px', string.format('%.0f', (token - now) / 1000 + retention))
+  end
+  return token
+end
+
+local function grant()
+  local token = issue_token()
+  redis.call('hset', lock, owner, '1')
+  redis.call('pexpire', lock, lease)
+  return {GRANTED, token}
+end
+
+local ttl = redis.call('pttl', lock)
+local free = ttl == -2
+if not free and redis.call('hexists', lock, owner) == 1 then
+  -- A repeat of a request that was granted. It must write, or a WAIT after it would prove nothing.
+  redis.call('pexpire', lock, string.format('%.0f', math.max(tonumber(lease), ttl)))
+  return {GRANTED, last or issue_token()}
+end

@@ -1,0 +1,4 @@
+if removed then
+  publish(channel, '0')
+end
+return answer

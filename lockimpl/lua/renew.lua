@@ -1,0 +1,12 @@
+-- Renews each of KEYS for the owner at the same place in ARGV; the lease comes last. Answers 1 or 0 for each.
+-- It never shortens a lease, and always writes, so that a WAIT after it means something.
+local lease = tonumber(ARGV[#ARGV])
+local held = {}
+for i, lock in ipairs(KEYS) do
+  held[i] = 0
+  if redis.pcall('hexists', lock, ARGV[i]) == 1 then -- one key of the wrong type must not fail the rest
+    redis.call('pexpire', lock, string.format('%.0f', math.max(lease, redis.call('pttl', lock))))
+    held[i] = 1
+  end
+end
+return held

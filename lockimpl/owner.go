@@ -1,0 +1,96 @@
+package lockimpl
+
+import (
+	"container/list"
+	"slices"
+	"time"
+)
+
+// owner is one field in a lock's hash: a lock call that did not re-enter, and those that re-entered it.
+// Its id is never used again, so a late request cannot touch a later hold. Client.mu guards it.
+type owner struct {
+	mutex  *Mutex
+	id     string
+	serial uint64
+	token  int64
+
+	holds      []*Hold       // those that have not ended, granted or not
+	steps      int           // changes to the hold count so far
+	unanswered bool          // an acquire may still be on its way
+	validUntil time.Time     // Redis has the lock at least until then; zero before the first grant
+	renewAt    time.Time     // zero if the watchdog has nothing to do
+	renewedAt  time.Time     // when the latest successful renewal was sent
+	place      *list.Element // in Client.owners, from the first grant until the last hold ends
+}
+
+func newOwner(m *Mutex) *owner {
+	o := &owner{mutex: m}
+	o.id, o.serial = m.client.newID()
+	return o
+}
+
+func (o *owner) add(h *Hold) {
+	h.owner = o
+	o.holds = append(o.holds, h)
+}
+
+func (o *owner) remove(h *Hold) {
+	o.holds = slices.DeleteFunc(o.holds, func(other *Hold) bool { return other == h })
+	if !slices.ContainsFunc(o.holds, (*Hold).renewed) {
+		o.renewAt = time.Time{}
+	}
+	if len(o.holds) == 0 && o.place != nil {
+		o.mutex.client.owners.Remove(o.place)
+		o.place = nil
+	}
+}
+
+// endAll ends the owner's holds, and returns those that had been granted.
+func (o *owner) endAll(cause error) (lost []*Hold) {
+	for _, h := range slices.Clone(o.holds) {
+		if h.granted() {
+			lost = append(lost, h)
+		}
+		h.end(cause)
+	}
+	return lost
+}
+
+func (o *owner) extend(until time.Time) {
+	if until.After(o.validUntil) {
+		o.validUntil = until
+	}
+}
+
+// recountRequest tells Redis the present count. It is a number, not a difference, so a repeat changes nothing.
+func (o *owner) recountRequest(lease time.Duration) request {
+	o.steps++
+	return o.mutex.recountRequest(o.id, len(o.holds), o.steps, lease)
+}
+
+// releaseRequest tells Redis that a hold has ended.
+func (o *owner) releaseRequest() request {
+	switch {
+	case len(o.holds) > 0:
+		return o.recountRequest(0)
+	case o.unanswered:
+		return o.mutex.releaseRequest(o.id, o.id, stepBar)
+	case o.steps > 0:
+		return o.mutex.releaseRequest(o.id, o.id, stepClear)
+	}
+	return o.mutex.releaseRequest(o.id, o.id, stepNone)
+}
+
+// lose ends the holds of an owner that Redis no longer has.
+func (c *Client) lose(o *owner) {
+	c.mu.Lock()
+	lost := o.endAll(errGone)
+	c.mu.Unlock()
+	c.reportLost(lost)
+}
+
+func (c *Client) reportLost(holds []*Hold) {
+	for _, h := range holds {
+		c.report(c.hooks.OnLost, "lock lost", h.event(h.cause))
+	}
+}

@@ -1,0 +1,169 @@
+package lockimpl
+
+import (
+	"context"
+	"slices"
+	"time"
+)
+
+// renewalsPerScript bounds how long one script keeps Redis from other clients.
+const renewalsPerScript = 250
+
+// watchdog is the one timer behind all of a client's renewals. Client.mu guards it.
+type watchdog struct {
+	timer *time.Timer
+	due   time.Time // zero if the timer is not set
+}
+
+func (w *watchdog) stop() {
+	if w.timer != nil {
+		w.timer.Stop()
+	}
+}
+
+// renewAt schedules an owner's next renewal. It needs c.mu.
+func (c *Client) renewAt(o *owner, at time.Time) {
+	o.renewAt = at
+	w := &c.watchdog
+	if !w.due.IsZero() && !at.Before(w.due) {
+		return
+	}
+	w.due = at
+	if w.timer == nil {
+		w.timer = time.AfterFunc(time.Until(at), c.renewDue)
+	} else {
+		w.timer.Reset(time.Until(at))
+	}
+}
+
+// renewDue starts a round. It waits for no earlier round, and no node waits for another.
+func (c *Client) renewDue() {
+	if c.enter() != nil {
+		return
+	}
+	defer c.running.Done()
+	due := c.takeDue()
+	if len(due) == 0 {
+		return
+	}
+	for i, s := range c.shardsOf(c.life, due) {
+		c.running.Go(func() {
+			time.Sleep(stagger(uint64(i)))
+			c.renewShard(s)
+		})
+	}
+}
+
+// takeDue returns the owners to renew now, and schedules their next try in case this one gets no answer.
+func (c *Client) takeDue() (due []*owner) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.watchdog.due = time.Time{}
+	now := time.Now()
+	for e := c.owners.Front(); e != nil; e = e.Next() {
+		o := e.Value.(*owner)
+		switch {
+		case o.renewAt.IsZero():
+		case !now.Before(o.validUntil): // its holds are about to hear from their own timers
+		case o.renewAt.Sub(now) > c.renewSlack():
+			c.renewAt(o, o.renewAt)
+		default:
+			due = append(due, o)
+			c.renewAt(o, now.Add(c.renewPatience()))
+		}
+	}
+	return due
+}
+
+func (c *Client) renewShard(s shard) {
+	ctx, cancel := context.WithTimeout(c.life, c.requestTimeout())
+	defer cancel()
+	perScript := renewalsPerScript
+	if c.cluster != nil {
+		perScript = 1 // only a script with a single key runs while its slot is moving
+	}
+	batches := slices.Collect(slices.Chunk(s.owners, perScript))
+	reqs := make([]request, len(batches))
+	for i, batch := range batches {
+		reqs[i] = renewRequest(batch, c.lease)
+	}
+
+	// A primary that has gone silent causes no error in time, so look for its successor meanwhile.
+	overdue := time.AfterFunc(c.renewPatience()/2, func() { c.refreshSlots(ctx) })
+	sent := time.Now()
+	replies := c.pipeline(ctx, s.node, reqs, false)
+	overdue.Stop()
+
+	failed := false
+	for i, r := range replies {
+		if addr, _ := redirection(r.err); addr != "" && c.cluster != nil {
+			c.running.Go(func() {
+				time.Sleep(stagger(uint64(i)))
+				c.renewRedirected(batches[i], reqs[i])
+			})
+			continue
+		}
+		failed = failed || r.err != nil
+		c.settleRenewal(batches[i], sent, r)
+	}
+	if failed && c.life.Err() == nil {
+		c.refreshSlots(ctx)
+	}
+}
+
+func (c *Client) renewRedirected(owners []*owner, req request) {
+	ctx, cancel := context.WithTimeout(c.life, c.requestTimeout())
+	defer cancel()
+	sent := time.Now()
+	c.settleRenewal(owners, sent, c.send(ctx, req))
+}
+
+// settleRenewal applies the reply to a renewal that was sent at that time.
+func (c *Client) settleRenewal(owners []*owner, sent time.Time, r reply) {
+	for i, o := range owners {
+		err := r.err
+		if err == nil && r.number(i) == statusAbsent {
+			err = errGone
+		} else if err == nil {
+			err = r.ackErr
+		}
+
+		var lost []*Hold
+		c.mu.Lock()
+		renewing := !o.renewAt.IsZero()
+		switch {
+		case !renewing:
+		case err == nil:
+			c.extend(o, sent)
+		case r.err == nil && r.number(i) == statusAbsent:
+			lost = o.endAll(errGone)
+		case sent.After(o.renewedAt): // no later renewal has succeeded
+			c.renewAt(o, time.Now().Add(c.renewRetry()))
+		}
+		c.mu.Unlock()
+
+		if renewing {
+			name := o.mutex.Name()
+			c.report(c.hooks.OnRenew, "lock renew", Event{name, o.id, o.token, time.Since(sent), named(name, err)})
+		}
+		c.reportLost(lost)
+	}
+}
+
+// extend counts a new lease from when its request was sent. It needs c.mu.
+func (c *Client) extend(o *owner, sent time.Time) {
+	if !time.Now().Before(o.validUntil) {
+		return
+	}
+	until := sent.Add(validity(c.lease))
+	o.extend(until)
+	for _, h := range o.holds {
+		if h.renewed() {
+			h.extend(until)
+		}
+	}
+	if sent.After(o.renewedAt) {
+		o.renewedAt = sent
+		c.renewAt(o, sent.Add(c.renewInterval()))
+	}
+}
