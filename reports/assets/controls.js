@@ -39,7 +39,7 @@ class Timeline {
     });
     this.listenToPointer();
     this.scroller.addEventListener('scroll', () => this.redraw());
-    new ResizeObserver(() => this.resized()).observe(this.scroller);
+    addEventListener('resize', () => this.resized());
     addEventListener('beforeprint', () => this.print());
     addEventListener('afterprint', () => { this.printing = false; this.redraw(); });
     this.resized();
@@ -49,10 +49,11 @@ class Timeline {
   get room() { return Math.max(this.width - this.gutter - 2 * PAD, 1); }
 
   resized() {
-    if (this.printing || this.scroller.clientWidth === this.width) return;
-    this.width = this.scroller.clientWidth;
-    this.svg.style.width = `${this.width}px`;
+    const width = this.scroller.clientWidth;
+    if (this.printing || width === this.width) return;
+    this.width = width;
     this.open();
+    this.paint();
   }
 
   // Starts on the whole story if its labels would fit, and otherwise on as much of it as does.
@@ -85,7 +86,9 @@ class Timeline {
     if (!this.items.length) return;
     this.step = Math.min(Math.max(step, 0), this.items.length - 1);
     this.items.forEach((item, i) => { item.ariaCurrent = i === this.step ? 'step' : null; });
-    this.now.textContent = `${this.step + 1}. ${this.items[this.step].querySelector('span').textContent}`;
+    const item = this.items[this.step], list = item.parentElement;
+    this.now.textContent = `${this.step + 1}. ${item.querySelector('span').textContent}`;
+    list.scrollTop = Math.max(Math.min(list.scrollTop, item.offsetTop), item.offsetTop + item.offsetHeight - list.clientHeight);
     const x = this.layout.scale.unit(this.picture.steps[this.step].from) * this.zoom, left = this.scroller.scrollLeft;
     if (x < left || x > left + this.room) this.scroller.scrollLeft = x - this.room / 2;
     this.redraw();
@@ -94,10 +97,13 @@ class Timeline {
   redraw() {
     this.frame ||= requestAnimationFrame(() => {
       this.frame = 0;
-      if (this.printing) return;
-      const { width, gutter, zoom, step } = this;
-      new Painter(this.svg, this.layout, { width, gutter, zoom, step, left: this.scroller.scrollLeft }).paint();
+      if (!this.printing) this.paint();
     });
+  }
+
+  paint() {
+    const { width, gutter, zoom, step } = this;
+    new Painter(this.svg, this.layout, { width, gutter, zoom, step, left: this.scroller.scrollLeft }).paint();
   }
 
   // Paper does not scroll, so it gets the whole story.

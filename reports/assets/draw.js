@@ -1,6 +1,6 @@
 // Paints the part of a layout that is in view. Users' text only ever becomes text nodes.
 
-const PAD = 22, CHAR = 6.6; // pixels beside the ends of the scale, and for one character of a label
+const PAD = 22, CHAR = 6.2; // pixels beside the ends of the scale, and for one character of a label
 const ROLE_NAMES = { server: 'lock server', client: 'client', store: 'shared data' };
 const tips = new WeakMap();
 
@@ -33,6 +33,8 @@ class Painter {
   paint() {
     const { svg, layout } = this;
     svg.replaceChildren();
+    svg.setAttribute('width', this.width);
+    svg.setAttribute('height', layout.height);
     svg.setAttribute('viewBox', `0 0 ${this.width} ${layout.height}`);
     for (const layer of ['ground', 'wires', 'bars', 'words', 'names']) this[layer] = shape(svg, 'g', layer);
     for (const lane of layout.lanes.values()) this.lane(lane);
@@ -135,9 +137,9 @@ class Painter {
     tips.set(node, [this.period(bar), bar.tip, this.leaseTip(bar)]);
     if (width < 24) return;
     if (bar.leases && !faint) this.lease(bar, y, height);
-    if (faint && !lane.busy && !thin && height < 16) return;
-    const start = Math.max(x, this.gutter) + 8;
-    shape(this.words, 'text', `on-${bar.kind} ${faint}`, { x: start, y: y + height / 2 + 4 }, fit(bar.label, x + width - start - 4));
+    const start = Math.max(x, this.gutter) + 7, brief = { hold: 'holds', late: 'at work', record: bar.owner }[bar.kind];
+    const label = [bar.label, brief].find(text => text && text.length * CHAR < x + width - start);
+    if (label) shape(this.words, 'text', `on-${bar.kind} ${faint}`, { x: start, y: y + height / 2 + 4 }, label);
   }
 
   leaseTip(bar) {
@@ -194,7 +196,8 @@ class Painter {
       }[mark.kind];
       tips.set(shape(this.words, 'path', `mark ${mark.kind} ${mark.colour}`, { d }), [clock(mark.from, 6), mark.tip]);
       if (dense && this.zoom < 8) continue;
-      const text = fit(mark.label, Math.min(mark.kind === 'breach' ? 460 : 220, this.width - this.gutter - 12)), width = text.length * CHAR * 0.95;
+      const named = !dense && mark.owner && (mark.kind === 'read' || mark.kind === 'write');
+      const text = fit(named ? `${mark.owner} ${mark.label}` : mark.label, Math.min(mark.kind === 'breach' ? 460 : 220, this.width - this.gutter - 12)), width = text.length * CHAR * 0.95;
       const left = Math.max(Math.min(x - width / 2, this.width - width - 4), this.gutter + 4);
       let row = free.findIndex(edge => edge <= left);
       if (row < 0) row = free.indexOf(Math.min(...free));
@@ -212,6 +215,7 @@ class Painter {
       const lane = layout.lanes.get(step.lane), current = i === this.step;
       let x = this.at(step.from), y = lane ? lane.top + 12 : layout.top - 16;
       if (current) shape(this.wires, 'path', 'cursor', { d: `M${x} 22V${layout.bottom}` });
+      if (lane?.role === 'client') x += 12; // clear of the arrow that ends there
       if (step.kind === 'violation') [x, y] = [(this.flagX ?? -100) + 13, layout.bottom + 16];
       if (step.kind === 'fault') {
         const row = layout.faultRows.find(r => r.track.items.some(f => f.from === step.from || f.to === step.from));

@@ -14,7 +14,7 @@ function unpack(data) {
   sorted.filter(lane => lane.role === 'client').forEach((lane, i) => { lane.colour = `c${i % 6}`; });
   const lane = n => lanes[n - 1], text = n => data.texts[n ?? 0];
   const item = d => ({
-    kind: d.k, lane: lane(d.l), lanes: (d.ls ?? []).map(lane), peer: lane(d.p), colour: lane(d.o)?.colour ?? '',
+    kind: d.k, lane: lane(d.l), lanes: (d.ls ?? []).map(lane), peer: lane(d.p), owner: lane(d.o)?.name ?? '', colour: lane(d.o)?.colour ?? '',
     from: d.a, to: Math.max(d.a, d.b ?? 0), weight: d.w ?? 0, leases: d.e,
     label: text(d.s), tip: text(d.t), answer: text(d.r),
   });

@@ -190,10 +190,14 @@ func (d *drawing) markOf(e model.Event) (kind, label string) {
 		}
 	case model.Locked, model.Unlocked:
 		if e.Result != model.OK {
-			return "note", "told: " + string(e.Result)
+			return "note", answers[e.Result]
 		}
 	}
 	return "", ""
+}
+
+var answers = map[model.Result]string{
+	model.Busy: "told: busy", model.Cancelled: "gives up", model.NotHeld: "told: no longer its lock", model.Uncertain: "gets an error",
 }
 
 // addArrows draws the messages, and gives each reply the oldest request that its call has open on that link.
