@@ -150,7 +150,7 @@ func (r reportView) Settings() []labelled {
 	}
 	return append(settings,
 		labelled{"Redis", fmt.Sprintf("min-replicas-to-write %d; persistence: %s; a grant waits for %s", c.MinReplicas, c.Persist, plural(c.Acks, "replica"))},
-		labelled{"go-redis", "its default timeouts and retries, and a pool of fixed size"},
+		labelled{"go-redis", "unmodified, with its default timeouts and retries, and a pool of 20 connections"},
 	)
 }
 

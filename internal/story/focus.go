@@ -8,6 +8,9 @@ import (
 	"github.com/locksim/locksim/model"
 )
 
+// maxHolds is how many holds a reader can follow.
+const maxHolds = 12
+
 // scope is the part of a run that bears on a violation.
 type scope struct {
 	holds          map[int64]bool
@@ -101,7 +104,7 @@ func (r *Run) Involved(v model.Violation) []int64 {
 	var holds []int64
 	seen := map[int64]bool{}
 	add := func(hold int64) {
-		for c := r.calls[hold]; c != nil && !seen[c.Hold]; c = r.calls[c.Parent] {
+		for c := r.calls[hold]; c != nil && !seen[c.Hold] && len(holds) < maxHolds; c = r.calls[c.Parent] {
 			seen[c.Hold] = true
 			holds = append(holds, c.Hold)
 		}

@@ -9,8 +9,10 @@ import (
 	"github.com/locksim/locksim/model"
 )
 
-// maxText is how many characters of a label or tip are kept.
-const maxText = 400
+const (
+	maxText  = 400 // characters of a label or tip
+	maxLanes = 24  // as many as a page shows
+)
 
 type drawing struct {
 	data
@@ -25,9 +27,10 @@ type drawing struct {
 	names  map[string]bool
 	faults map[int]bool
 
-	lanes  map[lane]int
-	texts  map[string]int
-	stores map[string]bool
+	lanes       map[lane]int
+	clientLanes map[string][]int
+	texts       map[string]int
+	stores      map[string]bool
 }
 
 func newDrawing(h model.History, run *story.Run, v model.Violation, steps []story.Step) *drawing {
@@ -35,7 +38,7 @@ func newDrawing(h model.History, run *story.Run, v model.Violation, steps []stor
 		data:   data{Texts: []string{""}, Lanes: []lane{}, Bars: []item{}, Marks: []item{}, Arrows: []item{}, Faults: []item{}, Steps: []item{}},
 		events: h.Events, run: run, violation: v, steps: steps,
 		told: map[int]bool{}, holds: map[int64]bool{}, names: map[string]bool{}, faults: map[int]bool{},
-		lanes: map[lane]int{}, texts: map[string]int{"": 0}, stores: map[string]bool{},
+		lanes: map[lane]int{}, clientLanes: map[string][]int{}, texts: map[string]int{"": 0}, stores: map[string]bool{},
 	}
 	for _, s := range steps {
 		if s.Event >= 0 {
@@ -211,7 +214,10 @@ func (d *drawing) addArrows(events []model.Event) {
 		if e.Kind != model.Message {
 			continue
 		}
-		caller := cmp.Or(d.holderLane(e.Hold), d.lane(client, d.run.Caller(e.Client, e.Thread)))
+		caller := d.holderLane(e.Hold)
+		if caller == 0 {
+			caller = d.processLane(e.Client)
+		}
 		arrow := item{
 			Kind: "request", Lane: caller, Peer: d.nodeLane(e.Node), Owner: caller, From: micro(e.Sent), To: micro(e.At),
 			Weight: d.weigh(e.Hold, e.Name), Tip: d.text(e.Text), Label: d.text(e.Cause),
@@ -235,14 +241,7 @@ func (d *drawing) addFault(f *story.Fault) {
 	if d.faults[f.Number] || story.IsZero(d.violation) {
 		band.Weight = central
 	}
-	for _, c := range d.run.Calls {
-		if c.Client != f.Client {
-			continue
-		}
-		if at := d.holderLane(c.Hold); !slices.Contains(band.Lanes, at) {
-			band.Lanes = append(band.Lanes, at)
-		}
-	}
+	band.Lanes = slices.Clone(d.clientLanes[f.Client])
 	if f.Node != "" {
 		band.Lanes = append(band.Lanes, d.nodeLane(f.Node))
 	}
@@ -261,50 +260,6 @@ func (d *drawing) addSteps() {
 		}
 		d.Steps = append(d.Steps, step)
 	}
-}
-
-// laneOf returns the lane on which an event happened, or 0.
-func (d *drawing) laneOf(e model.Event) int {
-	switch e.Kind {
-	case model.Lock, model.GiveUp, model.Locked, model.Extended, model.Notice, model.Unlock, model.Unlocked:
-		return d.lane(client, d.run.Caller(e.Client, e.Thread))
-	case model.Read, model.Write:
-		return d.nodeLane(e.Node)
-	case model.Breach:
-		if e.Node == "" {
-			return slices.IndexFunc(d.Lanes, func(l lane) bool { return l.Role == store }) + 1
-		}
-	}
-	switch {
-	case e.Node != "":
-		return d.nodeLane(e.Node)
-	case e.Client != "":
-		return d.lane(client, d.run.Caller(e.Client, e.Thread))
-	}
-	return 0
-}
-
-func (d *drawing) holderLane(hold int64) int {
-	if d.run.Call(hold) == nil {
-		return 0
-	}
-	return d.lane(client, d.run.Holder(hold))
-}
-
-func (d *drawing) nodeLane(node string) int {
-	if d.stores[node] {
-		return d.lane(store, cmp.Or(node, "store"))
-	}
-	return d.lane(server, cmp.Or(node, "server"))
-}
-
-func (d *drawing) lane(r role, name string) int {
-	l := lane{name, r}
-	if d.lanes[l] == 0 {
-		d.Lanes = append(d.Lanes, lane{story.Plain(story.Shorten(name, maxText)), r})
-		d.lanes[l] = len(d.Lanes)
-	}
-	return d.lanes[l]
 }
 
 func (d *drawing) text(s string) int {
