@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"sort"
+	"time"
 )
 
 // dataKey is everything that happened to one key of the shared data.
@@ -112,8 +113,7 @@ func (x *index) traceBreach(k *dataKey) *trace {
 
 // lastRead returns the last of an owner's reads that w can have been based on.
 func lastRead(reads []*Event, w *Event) *Event {
-	sent := cmp.Or(w.Sent, w.At)
-	n := sort.Search(len(reads), func(i int) bool { return reads[i].At > sent })
+	n := sort.Search(len(reads), func(i int) bool { return reads[i].At > sent(w) })
 	for ; n > 0; n-- {
 		if reads[n-1].Version < w.Version {
 			return reads[n-1]
@@ -152,10 +152,10 @@ func (x *index) excuseStale(k *dataKey, w, missed *Event) (cause string, why fun
 
 // heldUp returns the fault that made a write, sent within its hold, land after it.
 func (x *index) heldUp(c *call, w *Event) (e *excuse) {
-	if !c.hold().meets(instant(w.Sent)) || w.At <= c.end {
+	if !c.hold().meets(instant(sent(w))) || w.At <= c.end {
 		return nil
 	}
-	x.hitsOn(c, span{w.Sent, w.At}, func(h hit) bool {
+	x.hitsOn(c, span{sent(w), w.At}, func(h hit) bool {
 		if h.Cause == causePause || h.owner == c.root || h.Store && h.owner == nil {
 			e = &excuse{h.span, c, h.Event}
 		}
@@ -163,6 +163,8 @@ func (x *index) heldUp(c *call, w *Event) (e *excuse) {
 	})
 	return e
 }
+
+func sent(w *Event) time.Duration { return cmp.Or(w.Sent, w.At) }
 
 func storeCause(drop *Event) string { return "store-" + drop.Cause }
 

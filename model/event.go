@@ -12,6 +12,7 @@ type History struct {
 type Setup struct {
 	Lock  string        // a label for people
 	Lease time.Duration // zero if unknown
+	Start time.Time     // when the history began; zero on a simulated clock
 
 	Reentrant, Renews, Tokens, Fair bool // what the lock declares
 
@@ -144,6 +145,7 @@ type Event struct {
 	Fault int // from 1, in the order of the plan
 	Cause string
 	Text  string
+	Label string // on Lock: how a service's own log names the call, if not by Thread and Hold
 
 	Try, Guarded, Store, Reply bool
 }

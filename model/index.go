@@ -323,16 +323,11 @@ func (x *index) hitsOn(c *call, s span, visit func(hit) bool) {
 	}
 }
 
-// firstHit returns when a fault first got between c and its lock server within s, or forever.
-func (x *index) firstHit(c *call, s span) time.Duration {
-	first := forever
+// wasHit reports whether a fault got between c and its lock server within s.
+func (x *index) wasHit(c *call, s span) (found bool) {
 	x.hitsOn(c, s, func(h hit) bool {
-		if !h.Store && (h.Shard == "" || h.Shard == c.Shard) {
-			first = min(first, max(h.from, s.from))
-		}
-		return first > s.from
+		found = !h.Store && (h.Shard == "" || h.Shard == c.Shard)
+		return !found
 	})
-	return first
+	return found
 }
-
-func (x *index) wasHit(c *call, s span) bool { return x.firstHit(c, s) != forever }

@@ -102,6 +102,9 @@ func (c *call) who() string {
 	if c == nil {
 		return "an unknown caller"
 	}
+	if c.Label != "" {
+		return fmt.Sprintf("%s (%s)", plain(c.Client), plain(c.Label))
+	}
 	if c.Thread == 0 {
 		return fmt.Sprintf("%s (call %d)", plain(c.Client), c.Hold)
 	}

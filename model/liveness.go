@@ -2,7 +2,6 @@ package model
 
 import (
 	"fmt"
-	"sort"
 	"time"
 )
 
@@ -127,8 +126,8 @@ func (x *index) checkGone(f *findings, r *record, what string, calm span) {
 	f.addAs(v, "", func() string {
 		text := fmt.Sprintf("The %s of %s for %q was still on %s at %s, although that caller was done with the lock at %s and the lease is %s.",
 			what, r.owner.who(), v.Name, plain(r.first.Node), clock(overdue.to), clock(ended), clock(lease))
-		if late := len(r.wrote) - sort.Search(len(r.wrote), func(i int) bool { return r.wrote[i] > ended+inFlight }); late > 0 {
-			text += fmt.Sprintf(" It was renewed after that, last at %s.", clock(r.wrote[len(r.wrote)-1]))
+		if n := len(r.wrote); n > 0 && r.wrote[n-1] > ended+inFlight {
+			text += fmt.Sprintf(" It was renewed after that, last at %s.", clock(r.wrote[n-1]))
 		}
 		return text
 	})

@@ -107,7 +107,7 @@ func (x *index) untrueOfUnlock(c *call, during span) untruth {
 // lastRelease reports whether c's release is the one that must free the name. If its owner's
 // other releases were still under way, any of them may do that, and the span includes them.
 func (c *call) lastRelease(during span) (span, bool) {
-	if c.end < c.root.ownerEnd && c.unlock.At < c.root.ownerEnd {
+	if c.unlock.At < c.root.ownerEnd {
 		return during, false
 	}
 	releasing := during

@@ -1,0 +1,143 @@
+package model
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+
+	"github.com/locksim/locksim/internal/textual"
+)
+
+var results = map[Kind][]Result{
+	Locked:   {OK, Busy, Cancelled, NotHeld, Uncertain},
+	Unlocked: {OK, NotHeld, Cancelled, Uncertain},
+	Write:    {OK, Refused, Uncertain},
+}
+
+func (k Kind) isCallStep() bool {
+	return k == Lock || k == GiveUp || k == Locked || k == Extended || k == Notice || k == Unlock || k == Unlocked
+}
+
+func (k Kind) isServerFact() bool {
+	return k == Stored || k == Renewed || k == Removed || k == Lost || k == CounterLost || k == Queued || k == Dequeued
+}
+
+// checkFields checks that one event has what its kind needs.
+func checkFields(e *Event) error {
+	if err := textual.OneOf("kind", e.Kind, kinds); err != nil {
+		return err
+	}
+	if allowed := results[e.Kind]; allowed != nil {
+		if err := textual.OneOf("result", e.Result, allowed); err != nil {
+			return err
+		}
+	}
+	missing := ""
+	switch k := e.Kind; {
+	case k.isCallStep() && e.Hold == 0:
+		return fmt.Errorf(`a %q line needs a "call": a string, or a number from 1`, k)
+	case e.Client == "" && (k == Lock || k == Fault && e.Cause == causeCrash):
+		missing = "client"
+	case e.Name == "" && (k == Lock || k.isServerFact()):
+		missing = "name"
+	case e.Until == 0 && k == Extended:
+		missing = "until"
+	case e.Cause == "" && (k == Fault || k == Hit || k == Lost || k == CounterLost || k == Dropped || k == Removed):
+		missing = "cause"
+	case e.Version == 0 && (k == Dropped || k == Write && e.Result == OK):
+		missing = "version"
+	default:
+		return nil
+	}
+	return fmt.Errorf("this %q line needs a %q", e.Kind, missing)
+}
+
+// checkPossible refuses events that cannot have happened in this order. Judging them would give a verdict on a faulty log.
+func (r *reader) checkPossible(calls map[int64]*loggedCall) error {
+	crashes := map[string]int{} // the latest, by client
+	for i := range r.Events {
+		e := &r.Events[i]
+		for _, id := range [...]int64{e.Hold, e.Parent, e.By} {
+			if id != 0 && calls[id] == nil {
+				return r.errorAt(i, fmt.Errorf(`this %q line refers to call %s, which has no "lock" line`, e.Kind, r.callID(id)))
+			}
+		}
+		if last := r.Events[len(r.Events)-1].At; e.Kind == End && e.At < last {
+			return r.errorAt(i, fmt.Errorf(`the history ends here, but line %d is later`, r.sources[len(r.Events)-1].line))
+		}
+		var err error
+		switch c := calls[e.Hold]; {
+		case e.Kind == Fault && e.Cause == causeCrash:
+			crashes[e.Client] = i
+		case e.Kind.isCallStep():
+			err = r.checkStep(c, e, r.sources[i])
+			if e.Kind == Lock {
+				c.event = i
+			} else if crash := crashes[e.Client]; err == nil && e.Kind == Locked && e.Result == OK && crash > c.event {
+				err = fmt.Errorf("is granted after its client crashed on line %d", r.sources[crash].line)
+			}
+		}
+		if err != nil {
+			return r.errorAt(i, fmt.Errorf("call %s %w", r.callID(e.Hold), err))
+		}
+	}
+	return nil
+}
+
+// checkStep checks one step of a call, and fills in what the step's line may leave out.
+func (r *reader) checkStep(c *loggedCall, e *Event, src source) error {
+	if e.Kind == Lock {
+		c.lock = e
+		return checkReentry(c)
+	}
+	if c.lock == nil {
+		return fmt.Errorf(`has its %q before its "lock" on line %d`, e.Kind, c.lockLine)
+	}
+	e.Client, e.Name, e.Thread = cmp.Or(e.Client, c.lock.Client), cmp.Or(e.Name, c.lock.Name), cmp.Or(e.Thread, c.lock.Thread)
+	if e.Client != c.lock.Client || e.Name != c.lock.Name {
+		return fmt.Errorf("has another client or name on line %d", c.lockLine)
+	}
+	once := func(line *int32) error {
+		if *line != 0 {
+			return fmt.Errorf("already has a %q on line %d", e.Kind, *line)
+		}
+		*line = src.line
+		return nil
+	}
+	switch e.Kind {
+	case Locked:
+		c.answer = e
+		// The parent's answer may share this instant, so only one that is known to be a refusal counts.
+		if p := c.parent; e.Result == OK && p != nil && p.answer != nil && p.answer.Result != OK {
+			return fmt.Errorf("re-enters a call that was not granted, on line %d", p.lockedLine)
+		}
+		if e.Result == OK && r.Setup.Tokens && !src.hasToken {
+			return errors.New(`is granted without a "token", although the lock has tokens`)
+		}
+		return once(&c.lockedLine)
+	case Unlock, Extended:
+		if c.answer == nil || c.answer.Result != OK {
+			return fmt.Errorf(`has its %q without an earlier "locked" with the result "ok"`, e.Kind)
+		}
+		if e.Kind == Unlock {
+			return once(&c.unlockLine)
+		}
+	case Unlocked:
+		if c.unlockLine == 0 {
+			return errors.New(`has its "unlocked" without an earlier "unlock"`)
+		}
+		return once(&c.unlockedLine)
+	}
+	return nil
+}
+
+func checkReentry(c *loggedCall) error {
+	switch p := c.parent; {
+	case p == nil:
+	case p.lock == nil:
+		return fmt.Errorf("re-enters a call that begins later, on line %d", p.lockLine)
+	case p.lock.Client != c.lock.Client || p.lock.Name != c.lock.Name:
+		return fmt.Errorf("re-enters a call of another client or name, on line %d", p.lockLine)
+	}
+	return nil
+}

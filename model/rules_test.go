@@ -1,0 +1,264 @@
+package model
+
+import (
+	"slices"
+	"testing"
+	"time"
+)
+
+func TestData(t *testing.T) {
+	// Call 1 reads, call 2 reads and writes at 55, and call 1's write lands at 80.
+	const (
+		race  = twoHolders + "3 read 1; 51 read 2; 55 write 2 sent=54 version=1; 200 breach text=lost;"
+		stale = race + "80 write 1 sent=20 version=2;"
+		ended = stale + "30 notice 1;"
+		// Call 1's write lands between call 2's read and its write.
+		sneaks = twoHolders + "30 notice 1; 3 read 1; 51 read 2; 53 write 1 sent=20 version=1; 55 write 2 sent=54 version=2; 200 breach;"
+		// Each writes in its turn.
+		turns = "0 lock 1; 1 lock 2; 2 locked 1; 3 read 1; 5 write 1 sent=4 version=1; 6 unlock 1; 7 locked 2;"
+	)
+	checkRules(t, Data, Setup{}, []rule{{"no invariant", "skipped", turns}})
+	checkRules(t, Data, Setup{Invariant: true}, []rule{
+		{"no breach", "held", turns},
+		{"nobody contends", "unknown", "0 lock 1; 1 locked 1; 2 write 1 version=1"},
+		{"a handler with its own lock", "held", "9 end"},
+		{"its breach", "broken", "9 breach"},
+		{"no stale write", "broken", turns + "8 read 2 version=1; 9 write 2 version=2; 20 breach; 3 lost 1 cause=evict"},
+		{"no fault", "broken", stale},
+		{"the stale writer's record lost", "limit failover", stale + "40 lost 1 cause=failover until=200"},
+		{"the other's record lost", "limit failover", stale + "49 lost 2 cause=failover until=200"},
+		{"lost after the other wrote", "broken", stale + "56 lost 1 cause=failover until=200"},
+		{"a breach on another key", "broken", stale + "40 lost 1 cause=failover; 300 breach name=y"},
+		{"paused", "limit pause", ended + "20 hit cause=pause client=c1 until=79"},
+		{"write delayed", "limit delay", ended + "20 hit 1 cause=delay store until=80"},
+		{"store cut off", "limit partition", ended + "15 hit cause=partition client=c1 store until=79"},
+		{"lock server cut off", "broken", ended + "15 hit cause=partition client=c1 until=79"},
+		{"another call's write delayed", "broken", ended + "0 lock 3 client=c1; 20 hit 3 cause=delay client=c1 store until=80"},
+		{"paused before it sent", "broken", ended + "5 hit cause=pause client=c1 until=19"},
+		{"sent after its hold", "broken", race + "30 notice 1; 80 write 1 sent=31 version=2; 20 hit cause=pause client=c1 until=79"},
+		{"overtaken within its hold", "broken", stale + "56 notice 1; 20 hit cause=pause client=c1 until=79"},
+		{"the late write is the one missed", "limit pause", sneaks + "20 hit cause=pause client=c1 until=52"},
+		{"and nothing held it up", "broken", sneaks},
+		{"guarded", "broken", race + "80 write 1 sent=20 version=2 guarded; 40 lost 1 cause=failover"},
+		{"refused", "broken", race + "80 write 1 sent=20 result=refused; 40 lost 1 cause=failover"},
+		{"one excused pair and one not", "broken", ended + "20 hit cause=pause client=c1 until=79;" +
+			"110 lock 3; 110 lock 4; 111 locked 3; 111 locked 4; 112 read 3 version=2; 112 read 4 version=2; 113 write 3 version=3; 114 write 4 version=4"},
+
+		{"the store dropped a write", "limit store-restart", turns + "7 dropped version=1 cause=restart; 8 read 2; 9 write 2 version=2; 20 breach"},
+		{"and nobody wrote again", "limit store-restart", turns + "7 dropped version=1 cause=restart; 20 breach"},
+		{"and the invariant survived", "limit store-restart", turns + "7 dropped version=1 cause=restart"},
+		{"it dropped another key", "broken", turns + "7 dropped name=y version=1 cause=restart; 20 breach"},
+		{"a deposed store took the stale write", "limit store-failover", race + "80 write 1 node=old version=2; 90 dropped version=2 cause=failover"},
+		{"one store took both", "broken", stale + "90 dropped version=2 cause=failover"},
+	})
+	checkRules(t, Data, Setup{Invariant: true, FullAcks: true}, []rule{
+		{"full acks, failover", "broken", stale + "40 lost 1 cause=failover"},
+	})
+}
+
+func TestTokens(t *testing.T) {
+	const (
+		first = "0 lock 1; 1 stored 1 clock=100; 2 locked 1 token=7; 10 unlock 1; 11 removed 1 cause=deleted; 20 lock 2;"
+		lower = first + "21 stored 2 clock=200 value=2; 22 locked 2 token=3;"
+		third = "40 lock 3; 41 stored 3 clock=300 value=3;"
+	)
+	checkRules(t, Tokens, Setup{}, []rule{{"not declared", "skipped", lower}})
+	checkRules(t, Tokens, Setup{Tokens: true, Reentrant: true}, []rule{
+		{"rising", "held", first + "22 locked 2 token=8"},
+		{"one grant", "unknown", first},
+		{"equal", "broken", first + "22 locked 2 token=7"},
+		{"lower", "broken", lower},
+		{"lower, but concurrent", "held", first + "22 locked 2 token=9; 21 lock 3; 30 locked 3 token=8"},
+		{"below an older one", "broken", first + "22 locked 2 token=9; 1 lock 3; 23 locked 3 token=8; 30 lock 4; 31 locked 4 token=9"},
+		{"re-entry keeps it", "held", first + "22 locked 2 token=8; 23 lock 3 parent=2; 24 locked 3 token=8"},
+		{"re-entry changes it", "broken", first + "22 locked 2 token=8; 23 lock 3 parent=2; 24 locked 3 token=9"},
+		{"re-entry after a loss", "limit evict", first + "22 locked 2 token=8; 23 lost 2 cause=evict; 23 lock 3 parent=2; 24 locked 3 token=9"},
+
+		{"counter lost between", "limit restart", lower + "15 counter-lost cause=restart"},
+		{"at the earlier grant", "limit failover", lower + "1 counter-lost cause=failover"},
+		{"at the later grant", "limit failover", lower + "21 counter-lost cause=failover"},
+		{"before both", "broken", lower + "0.5 counter-lost cause=restart"},
+		{"after both", "broken", lower + "21.5 counter-lost cause=restart"},
+		{"before a resent request", "limit restart", lower + "21.5 counter-lost cause=restart; 21.7 renewed 2"},
+		{"another name's counter", "broken", lower + "15 counter-lost name=y cause=restart"},
+		{"rising again after a loss", "limit restart", lower + third + "15 counter-lost cause=restart; 42 locked 3 token=4"},
+		{"falling again after a loss", "broken", lower + third + "15 counter-lost cause=restart; 42 locked 3 token=3"},
+		{"earlier grant lost", "limit failover", lower + "5 lost 1 cause=failover until=30"},
+		{"its lease was over by then", "broken", lower + "5 lost 1 cause=failover until=19"},
+		{"only its record evicted", "broken", lower + "5 lost 1 cause=evict until=30"},
+
+		{"no counter, clock behind", "limit clock", first + "21 stored 2 clock=100; 22 locked 2 token=3"},
+		{"no counter, clock ahead", "broken", first + "21 stored 2 clock=101; 22 locked 2 token=3"},
+		{"a counter, clock behind", "broken", first + "21 stored 2 clock=50 value=7; 22 locked 2 token=3"},
+		{"no clock recorded", "broken", "0 lock 1; 1 stored 1; 2 locked 1 token=7; 20 lock 2; 21 stored 2; 22 locked 2 token=3"},
+		{"the reset's own reply was lost", "limit clock", first + third + "21 stored 2 clock=50; 22 locked 2 result=unknown; 42 locked 3 token=4"},
+		{"falling again after a reset", "broken", first + third + "21 stored 2 clock=50; 22 locked 2 token=3; 42 locked 3 token=3"},
+	})
+}
+
+func TestOutcome(t *testing.T) {
+	const (
+		held      = "0 lock 1; 1 stored 1; 2 locked 1; 3 lock 9;"
+		asks      = held + "10 lock 2;"
+		releasing = held + "10 unlock 1;"
+		deleted   = "11 removed 1 cause=deleted by=1;"
+		notHeld   = "20 unlocked 1 result=not-held;"
+		reentered = held + "4 lock 2 parent=1; 5 locked 2;"
+	)
+	checkRules(t, Outcome, Setup{}, []rule{{"no server facts", "skipped", asks}})
+	checkRules(t, Outcome, Setup{ServerFacts: true, Reentrant: true}, []rule{
+		{"granted and released", "held", releasing + deleted + "12 unlocked 1"},
+		{"granted with no record", "broken", asks + "12 locked 2"},
+		{"granted, record gone by the reply", "held", asks + "11 stored 2; 12 removed 2 cause=expired; 13 locked 2"},
+		{"re-entered", "held", reentered},
+		{"re-entered an expired record", "broken", reentered + "3 removed 1 cause=expired"},
+		{"re-entered a lost record", "held", reentered + "3 removed 1 cause=evict; 3 lost 1 cause=evict"},
+
+		{"busy", "held", asks + "12 locked 2 result=busy"},
+		{"busy, freed during the call", "held", asks + deleted + "12 locked 2 result=busy"},
+		{"busy, freed before", "broken", asks + "9 removed 1 cause=expired; 12 locked 2 result=busy"},
+		{"busy, someone queued", "held", asks + "9 removed 1 cause=expired; 4 queued 9; 12 locked 2 result=busy"},
+		{"busy with its own grant", "broken", asks + "9 removed 1 cause=expired; 11 stored 2; 11 hit cause=drop client=c2; 12 locked 2 result=busy"},
+
+		{"released, but not removed", "broken", releasing + "12 unlocked 1"},
+		{"released someone else's", "broken", releasing + "5 removed 1 cause=expired; 6 stored 9; 11 removed 9 cause=deleted by=1; 12 unlocked 1"},
+		{"released by someone else", "broken", releasing + "11 removed 1 cause=deleted by=9; 12 unlocked 1"},
+		{"released a lost record", "limit evict", releasing + "5 removed 1 cause=evict; 5 lost 1 cause=evict; 12 unlocked 1"},
+		{"inner release", "held", reentered + "6 unlock 2; 7 unlocked 2"},
+		{"inner release took the record", "broken", reentered + "6 unlock 2; 7 removed 1 cause=deleted by=2; 8 unlocked 2; 10 unlock 1; 12 unlocked 1"},
+		{"two releases crossed", "held", reentered + "9 unlock 2; 10 unlock 1; 12 unlocked 1; 13 removed 1 cause=deleted by=2; 14 unlocked 2"},
+
+		{"not held, expired", "held", releasing + notHeld + "5 removed 1 cause=expired"},
+		{"not held, but there throughout", "broken", releasing + notHeld},
+		{"not held, told early", "held", releasing + notHeld + "9 notice 1"},
+		{"not held, validity over", "held", releasing + notHeld + "5 extended 1 until=9"},
+		{"not held, on another node", "held", releasing + deleted + "20 unlocked 1 result=not-held node=n2"},
+		{"not held, by its own resent request", "broken", releasing + deleted + notHeld + "12 hit cause=drop client=c1"},
+		{"and the node restarted since", "held", releasing + deleted + notHeld + "12 fault cause=restart node=n1"},
+		{"and another node restarted", "broken", releasing + deleted + notHeld + "12 fault cause=restart node=n2"},
+		{"and the node restarted before", "broken", releasing + deleted + notHeld + "10.5 fault cause=restart node=n1"},
+
+		{"error with no fault", "broken", asks + "12 locked 2 result=unknown"},
+		{"error, hit", "held", asks + "12 locked 2 result=unknown; 5 hit cause=stall until=10"},
+		{"error, hit earlier", "broken", asks + "12 locked 2 result=unknown; 5 hit cause=stall until=9"},
+		{"error, another client hit", "broken", asks + "12 locked 2 result=unknown; 11 hit cause=drop client=c1"},
+		{"error, another shard hit", "broken", asks + "12 locked 2 result=unknown; 11 hit cause=stall shard=b"},
+		{"error, the store hit", "broken", asks + "12 locked 2 result=unknown; 11 hit cause=stall store"},
+		{"error, gave up", "held", asks + "11 give-up 2; 12 locked 2 result=unknown"},
+		{"error, grant lost", "limit failover", asks + "11 lost 2 cause=failover; 12 locked 2 result=unknown"},
+		{"release error with no fault", "broken", releasing + "12 unlocked 1 result=unknown"},
+		{"release error, hit", "held", releasing + "11 hit cause=drop client=c1; 12 unlocked 1 result=unknown"},
+		{"cancelled", "held", asks + "11 give-up 2; 12 locked 2 result=cancelled"},
+		{"cancelled by nobody", "broken", asks + "11 hit cause=stall; 12 locked 2 result=cancelled"},
+		{"re-entry cancelled by its hold's end", "held", held + "4 lock 2 parent=1; 5 notice 1; 5 locked 2 result=cancelled"},
+		{"re-entry cancelled under a live hold", "broken", held + "4 lock 2 parent=1; 5 locked 2 result=cancelled"},
+	})
+	const majority = held + "1 stored 1 node=n2;"
+	checkRules(t, Outcome, Setup{ServerFacts: true, Quorum: 2}, []rule{
+		{"a majority", "held", majority},
+		{"a minority", "broken", held},
+		{"never at once", "broken", held + "1.2 removed 1 cause=expired; 1.5 stored 1 node=n2"},
+		{"never at once, for a loss", "limit restart", held + "1.2 removed 1 cause=restart; 1.2 lost 1 cause=restart; 1.5 stored 1 node=n2"},
+		{"not held, on a minority", "held", majority + "5 removed 1 node=n2 cause=expired; 10 unlock 1;" + deleted + notHeld},
+		{"not held, on a majority", "broken", majority + "10 unlock 1;" + deleted + notHeld},
+	})
+}
+
+func TestLiveness(t *testing.T) {
+	const (
+		held   = "0 lock 1; 1 stored 1; 2 locked 1; 3 lock 9 try; 4 locked 9 result=busy;"
+		freed  = held + "10 unlock 1; 11 removed 1 cause=deleted;"
+		told   = held + "900 notice 1; 901 removed 1 cause=deleted;"
+		faulty = "5 fault cause=partition; 3000 healed until=5000;"
+	)
+	checkRules(t, Liveness, Setup{}, []rule{{"no lease", "skipped", held}})
+	checkRules(t, Liveness, Setup{Lease: time.Second}, []rule{{"a lock that does not renew", "held", told}})
+	checkRules(t, Liveness, Setup{Lease: time.Second, Renews: true}, []rule{
+		{"never healed", "skipped", held + "5 fault cause=pause"},
+		{"over before the calm", "unknown", freed + faulty + "4000 end"},
+
+		{"lost for no reason", "broken", told},
+		{"lost, hit lately", "held", told + "100 hit cause=partition client=c1 until=400"},
+		{"lost, hit long ago", "broken", told + "100 hit cause=partition client=c1 until=399"},
+		{"lost, only the store hit", "broken", told + "100 hit cause=partition client=c1 store until=900"},
+		{"lost by the server", "limit evict", told + "700 lost 1 cause=evict until=1001"},
+		{"lost by the server before the grant", "broken", told + "0.5 lost 1 cause=evict until=1001"},
+		{"a fixed lease ends", "held", "0 lock 1 lease=900; 2 locked 1; 1 lock 2 try; 900 notice 1"},
+		{"told after it unlocked", "held", freed + "12 notice 1"},
+		{"expired under its holder", "broken", held + "1001 removed 1 cause=expired; 1500 unlock 1"},
+		{"expired, hit lately", "held", held + "1001 removed 1 cause=expired; 1500 unlock 1; 600 hit cause=pause client=c1 until=1400"},
+		{"expired, but on another server still", "held", held + "5 stored 1 node=n2; 1001 removed 1 cause=expired; 1500 unlock 1"},
+
+		{"woken within a second", "held", freed + "5 lock 2; 1010 locked 2"},
+		{"woken late", "broken", freed + "5 lock 2; 1011 locked 2"},
+		{"never woken", "broken", freed + "5 lock 2; 9000 end"},
+		{"gave up", "held", freed + "5 lock 2; 500 give-up 2; 9000 end"},
+		{"only tried", "held", freed + "5 lock 2 try; 9000 end"},
+		{"waiter died", "held", freed + faulty + "5 lock 2; 6 fault cause=crash client=c2; 9000 end"},
+		{"waited through the faults", "held", freed + faulty + "5 lock 2; 6000 locked 2"},
+		{"waited into the calm", "broken", freed + faulty + "5 lock 2; 6001 locked 2"},
+		{"an instant's hold is progress", "held", freed + "5 lock 2; 5 lock 3; 900 locked 3; 900 unlock 3; 1800 locked 2"},
+
+		{"record gone within a lease", "held", held + "10 unlock 1; 1040 removed 1 cause=expired"},
+		{"record renewed after release", "broken", held + "10 unlock 1; 300 renewed 1; 1300 removed 1 cause=expired"},
+		{"a longer fixed lease", "held", "0 lock 1 lease=5000; 1 stored 1; 2 locked 1; 1 lock 2 try; 10 unlock 1; 5001 removed 1 cause=expired"},
+		{"record of a dead process", "broken", held + faulty + "6 fault cause=crash client=c1; 5001 end"},
+		{"gone before the calm", "held", held + faulty + "6 fault cause=crash client=c1; 4999 removed 1 cause=expired; 5001 end"},
+		{"record of a failed call", "broken", freed + "20 lock 2; 21 stored 2; 22 locked 2 result=unknown; 2000 end"},
+		{"nobody's record", "broken", freed + "20 stored; 2000 end"},
+		{"nobody's record, expired", "held", freed + "20 stored; 1020 removed cause=expired; 2000 end"},
+		{"queue entry left behind", "broken", freed + "3.5 queued 9; 2000 end"},
+		{"queue entry removed", "held", freed + "3.5 queued 9; 1000 dequeued 9; 2000 end"},
+		{"leak", "broken", freed + "50 leak text=watchdog"},
+	})
+}
+
+func TestFairness(t *testing.T) {
+	const (
+		queue   = "0 lock 1; 1 queued 1; 2 lock 2; 3 queued 2;"
+		jumps   = queue + "50 dequeued 2; 50 stored 2;"
+		touched = "10 hit cause=partition client=c1 until=20;"
+	)
+	checkRules(t, Fairness, Setup{ServerFacts: true}, []rule{{"not declared", "skipped", jumps}})
+	checkRules(t, Fairness, Setup{ServerFacts: true, Fair: true}, []rule{
+		{"in order", "held", queue + "10 dequeued 1; 10 stored 1; 50 dequeued 2; 50 stored 2"},
+		{"one waiter", "unknown", "0 lock 1; 1 queued 1; 2 lock 2; 10 stored 1"},
+		{"out of order", "broken", jumps},
+		{"never queued", "broken", queue + "5 lock 3; 6 stored 3"},
+		{"granted before the others queued", "held", "0 lock 3; 1 stored 3;" + queue},
+		{"the first gave up", "held", jumps + "49 give-up 1"},
+		{"the first gave up later", "broken", jumps + "51 give-up 1"},
+		{"the first failed", "held", jumps + "49 locked 1 result=unknown"},
+		{"the first died", "held", jumps + "49 fault cause=crash client=c1"},
+		{"on another server", "held", queue + "50 stored 2 node=n2"},
+		{"a record that came back", "held", queue + "50 stored 2 cause=restart"},
+		{"dropped with no fault", "broken", jumps + "30 dequeued 1"},
+		{"sent to the back with no fault", "broken", jumps + "30 dequeued 1; 31 queued 1"},
+		{"dropped after a fault", "held", jumps + touched + "50 dequeued 1"},
+		{"rejoined after a fault", "held", jumps + touched + "30 dequeued 1; 31 queued 1"},
+		{"touched, but still first", "broken", jumps + touched},
+		{"rejoined and overtaken again", "broken", queue + touched + "30 dequeued 1; 31 queued 1; 32 give-up 2; 33 lock 3; 34 queued 3; 50 stored 3"},
+		{"only the store hit", "broken", jumps + "10 hit cause=partition client=c1 store; 30 dequeued 1"},
+		{"the queue was evicted", "held", jumps + "30 fault cause=evict; 30 dequeued 1 cause=evict"},
+	})
+}
+
+func TestAHandlerWithItsOwnLockSkipsTheLockProperties(t *testing.T) {
+	setup := Setup{Lease: time.Second, Tokens: true, Fair: true, ServerFacts: true, Invariant: true}
+	for _, v := range Judge(script(setup, "9 end")) {
+		if (v.Status == Skipped) == (v.Property == Data) || v.Property.Meaning() == "" {
+			t.Errorf("%s is %s and means %q", v.Property, v.Status, v.Property.Meaning())
+		}
+	}
+}
+
+func TestWaitsAndAvailability(t *testing.T) {
+	h := script(Setup{}, "0 lock 1; 2 locked 1; 3 lock 2 parent=1; 4 locked 2; 5 unlock 2; 10 unlock 1; 5 lock 3; 15 locked 3; 20 unlock 3;"+
+		"30 lock 4; 33 give-up 4; 40 locked 4 result=cancelled; 0 lock 5 name=y; 1 locked 5 name=y; 50 end")
+	if got, want := h.Waits(), []time.Duration{2 * ms, 1 * ms, 10 * ms}; !slices.Equal(got, want) {
+		t.Errorf("waits are %v, want %v", got, want)
+	}
+	if wanted, unheld := h.Availability(); wanted != (20+3+50)*ms || unheld != (2+5+3+1)*ms {
+		t.Errorf("wanted for %v and unheld for %v", wanted, unheld)
+	}
+}
