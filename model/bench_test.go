@@ -1,12 +1,12 @@
 package model
 
 import (
-	"bytes"
 	"fmt"
 	"os"
 	"path/filepath"
 	"runtime"
 	"runtime/debug"
+	"strings"
 	"testing"
 	"time"
 )
@@ -60,32 +60,52 @@ func BenchmarkJudge(b *testing.B) {
 	}
 }
 
+// serviceLog is what a service would log: dates, long ids and many names, with every field on every line.
+func serviceLog(events int) string {
+	var text strings.Builder
+	for i := range events {
+		call := i / 4
+		at := time.Date(2025, 1, 31, 0, 0, 0, 0, time.UTC).Add(time.Duration(call*10+i%4) * ms)
+		fmt.Fprintf(&text, `{"at":%q,"call":"%036x","client":"web-%d","thread":"http-nio-8080-exec-%d","name":"order:%d","kind":`,
+			at.Format(time.RFC3339Nano), uint64(call+1)*0x9e3779b97f4a7c15, call%9, call%200, call%(events/20))
+		text.WriteString([]string{`"lock"`, fmt.Sprint(`"locked","result":"ok","token":`, i), `"unlock"`, `"unlocked","result":"ok"`}[i%4] + "}\n")
+	}
+	return text.String()
+}
+
+func written(events int) string {
+	var text strings.Builder
+	if err := sized(1000, events).WriteJSONL(&text); err != nil {
+		panic(err)
+	}
+	return text.String()
+}
+
 // BenchmarkReadAndJudge reads a file with its lines shuffled, and reports the most memory that the process had in use.
 func BenchmarkReadAndJudge(b *testing.B) {
-	for _, events := range []int{100_000, 1_000_000} {
-		b.Run(fmt.Sprint(events), func(b *testing.B) {
+	run := func(name string, build func(int) string, events int) {
+		b.Run(fmt.Sprint(name, "/", events), func(b *testing.B) {
 			path := filepath.Join(b.TempDir(), "history.jsonl")
-			var text bytes.Buffer
-			if err := sized(1000, events).WriteJSONL(&text); err != nil {
+			if err := os.WriteFile(path, []byte(shuffleLines(build(events), 1)), 0o600); err != nil {
 				b.Fatal(err)
 			}
-			if err := os.WriteFile(path, []byte(shuffleLines(text.String(), 1)), 0o600); err != nil {
-				b.Fatal(err)
-			}
-			text = bytes.Buffer{}
 			debug.FreeOSMemory()
 			peak := watchMemory()
 			for b.Loop() {
 				file := must(os.Open(path))
 				h := must(ReadHistory(file))
 				file.Close()
-				if got := Judge(h).Of(Exclusion).Status; got != Held {
-					b.Fatalf("exclusion is %s", got)
+				if got := Judge(h).Of(Tokens).Status; got != Held {
+					b.Fatalf("tokens is %s", got)
 				}
 			}
 			b.ReportMetric(float64(peak())/1e6, "peak-MB")
 			perEvent(b, events)
 		})
+	}
+	for _, events := range []int{100_000, 1_000_000} {
+		run("written", written, events)
+		run("service-log", serviceLog, events)
 	}
 }
 

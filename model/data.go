@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"sort"
+	"strings"
 	"time"
 )
 
@@ -42,7 +43,8 @@ func (x *index) checkData(f *findings) {
 			}
 			v.Holds = k.traced.holds
 			f.addAs(v, k.traced.cause, func() string {
-				return fmt.Sprintf("The data is wrong: %s. %s", plain(e.Text), k.traced.text)
+				what := cmp.Or(strings.TrimSuffix(e.Text, "."), "its invariant is false")
+				return fmt.Sprintf("The data is wrong: %s. %s", plain(what), k.traced.text)
 			})
 		}
 	}

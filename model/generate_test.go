@@ -13,6 +13,7 @@ import (
 func goodHistory(seed uint64, waiters, grants int) History {
 	random := rand.New(rand.NewPCG(seed, 0))
 	h := History{Setup: Setup{Lease: time.Second, Reentrant: true, Renews: true, Tokens: true, Fair: true, ServerFacts: true, Invariant: true}}
+	h.Events = make([]Event, 0, 13*grants)
 	var now time.Duration
 	var ids int64
 	emit := func(c Event, kind Kind, with Event) {

@@ -51,7 +51,7 @@ func (x *index) checkKept(f *findings, c *call) {
 	for _, r := range c.records {
 		live := c.locked.At < r.to && r.to < min(c.ownerEnd, lostAt)
 		if live && r.removedAs(causeExpired) && len(meeting(c.stored, instant(r.to+1))) == 0 {
-			lostAt, how = r.to, "was not told that its lease had run out on"
+			lostAt, how = r.to, "had its record expire while it still held"
 		}
 	}
 	lately := span{lostAt - x.Lease/2, lostAt}
@@ -124,7 +124,7 @@ func (x *index) checkGone(f *findings, r *record, what string, calm span) {
 		v.Holds = []int64{r.owner.Hold}
 	}
 	f.addAs(v, "", func() string {
-		text := fmt.Sprintf("The %s of %s for %q was still on %s at %s, although that caller was done with the lock at %s and the lease is %s.",
+		text := fmt.Sprintf("The %s of %s for %q was still on %s at %s, although it has served nobody since %s and the lease is %s.",
 			what, r.owner.who(), v.Name, plain(r.first.Node), clock(overdue.to), clock(ended), clock(lease))
 		if n := len(r.wrote); n > 0 && r.wrote[n-1] > ended+inFlight {
 			text += fmt.Sprintf(" It was renewed after that, last at %s.", clock(r.wrote[n-1]))

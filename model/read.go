@@ -6,12 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"iter"
 	"math"
 	"reflect"
-	"strings"
+	"runtime"
 	"time"
-	"unicode/utf8"
 
 	"github.com/locksim/locksim/internal/textual"
 )
@@ -34,12 +32,15 @@ func ReadHistory(in io.Reader) (History, error) {
 	case bytes.HasPrefix(text, []byte("\xff\xfe")), bytes.HasPrefix(text, []byte("\xfe\xff")):
 		return History{}, errors.New("line 1: the history is in UTF-16; save it as UTF-8")
 	}
-	r := newReader()
+	r := &reader{words: map[string]string{}}
 	if err := r.readLines(text); err != nil {
 		return History{}, err
 	}
 	if len(r.Events) == 0 {
 		return History{}, errors.New("the history has no events")
+	}
+	if len(r.Events) > 100_000 {
+		runtime.GC() // or the heap would grow to twice the events and their text, which is no longer needed
 	}
 	if err := r.arrange(); err != nil {
 		return History{}, err
@@ -59,10 +60,6 @@ type reader struct {
 	words   map[string]string // so that a million events share their few names
 	calls   namer
 	threads namer
-
-	line    bytes.Reader
-	decoder *json.Decoder
-	fields  eventLine
 }
 
 // source is what a line says beyond its Event.
@@ -70,27 +67,6 @@ type source struct {
 	seq      int64
 	line     int32
 	hasToken bool
-}
-
-func newReader() *reader {
-	r := &reader{words: map[string]string{}}
-	r.decoder = json.NewDecoder(&r.line)
-	r.decoder.DisallowUnknownFields()
-	return r
-}
-
-// lines yields the lines that are not blank, with their numbers. Files that were joined may have several BOMs.
-func lines(text []byte) iter.Seq2[int, []byte] {
-	return func(yield func(int, []byte) bool) {
-		number := 0
-		for line := range bytes.Lines(text) {
-			number++
-			line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\uFEFF")))
-			if len(line) > 0 && !yield(number, line) {
-				return
-			}
-		}
-	}
 }
 
 func atLine(number int, err error) error { return fmt.Errorf("line %d: %w", number, err) }
@@ -111,12 +87,15 @@ func (r *reader) readLines(text []byte) error {
 		}
 	}
 	r.Events, r.sources = make([]Event, 0, count), make([]source, 0, count)
-	for number, line := range lines(text) {
-		if setups[number] {
+	for l := range decodedLines(text, count) {
+		if setups[l.number] {
 			continue
 		}
-		if err := r.readEvent(number, line); err != nil {
-			return atLine(number, err)
+		if l.err == nil {
+			l.err = r.readEvent(l.number, &l.fields)
+		}
+		if l.err != nil {
+			return atLine(l.number, l.err)
 		}
 	}
 	return nil
@@ -140,7 +119,7 @@ func (r *reader) readSetup(number int, line []byte, version scalar) (err error) 
 		return fmt.Errorf("format %.20s is not one that this version reads; it reads format %d", plain(string(version)), format)
 	}
 	var s setupLine
-	if err := r.decode(line, &s); err != nil {
+	if err := newDecoder().decode(line, &s); err != nil {
 		return err
 	}
 	if r.setupAt != 0 {
@@ -169,36 +148,7 @@ func (r *reader) readSetup(number int, line []byte, version scalar) (err error) 
 	return err
 }
 
-func (r *reader) decode(line []byte, into any) error {
-	if !utf8.Valid(line) {
-		return errors.New("the line is not UTF-8")
-	}
-	if line[0] != '{' {
-		return errors.New("each line must be one JSON object, starting with {")
-	}
-	r.line.Reset(line)
-	before := r.decoder.InputOffset()
-	err := r.decoder.Decode(into)
-	var wrongType *json.UnmarshalTypeError
-	switch {
-	case errors.Is(err, io.ErrUnexpectedEOF):
-		return errors.New("the JSON object is cut short; each must be whole on one line")
-	case errors.As(err, &wrongType):
-		return fmt.Errorf("%q must be of type %s, not a JSON %.40s", wrongType.Field, wrongType.Type.Kind(), wrongType.Value)
-	case err != nil:
-		return fmt.Errorf("%.200s", strings.TrimPrefix(err.Error(), "json: "))
-	case r.decoder.InputOffset()-before != int64(len(line)):
-		return errors.New("there is more on the line after its JSON object")
-	}
-	return nil
-}
-
-func (r *reader) readEvent(number int, line []byte) error {
-	r.fields = eventLine{}
-	l := &r.fields
-	if err := r.decode(line, l); err != nil {
-		return err
-	}
+func (r *reader) readEvent(number int, l *eventLine) error {
 	e := Event{
 		Kind: Kind(r.word(string(textual.Fold(l.Kind)))), Result: Result(r.word(string(textual.Fold(l.Result)))),
 		Client: r.word(l.Client), Node: r.word(l.Node), Shard: r.word(l.Shard), Name: r.word(l.Name),

@@ -47,6 +47,7 @@ func TestReadGivesTheSameHistoryHoweverItWasSaved(t *testing.T) {
 		"no last newline":  strings.TrimSpace(javaLog),
 		"letter case":      replaced(`"kind": "lock"`, `"Kind": "LOCK"`, `"ok"`, `"OK"`, "T09", "t09", `Z"`, `z"`),
 		"a space for T":    replaced("T09", " 09"),
+		"Java's zone":      replaced("+01:00", "+0100"),
 		"escapes":          replaced(`"call": "a"`, `"call": "\u0061"`),
 		"Unix times":       replaced(`"2025-01-31T09:30:00Z"`, "1738315800000") + setup,
 		"setup line twice": setup + javaLog + setup,

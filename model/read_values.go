@@ -42,7 +42,11 @@ func (r *reader) time(field string, s scalar) (time.Duration, error) {
 	if !ok {
 		return r.integer(field, s, latestDate)
 	}
-	date, err := time.Parse(time.RFC3339Nano, strings.Replace(strings.ToUpper(strings.TrimSpace(text)), " ", "T", 1))
+	text = strings.Replace(strings.ToUpper(strings.TrimSpace(text)), " ", "T", 1)
+	date, err := time.Parse(time.RFC3339, text)
+	if err != nil {
+		date, err = time.Parse("2006-01-02T15:04:05Z0700", text) // Java's date patterns write the zone with no colon
+	}
 	if err != nil {
 		return 0, fmt.Errorf(`%q is %s, which is not an RFC 3339 time with a zone, such as "2025-01-31T09:30:00.250Z"`, field, s)
 	}
