@@ -1,0 +1,174 @@
+package redisset
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+	"sync/atomic"
+
+	"github.com/redis/go-redis/v9"
+	"github.com/redis/go-redis/v9/maintnotifications"
+
+	"github.com/locksim/locksim/sim/internal/kernel"
+)
+
+// PoolSize is go-redis's default on two cores. Its default follows the machine, and a seed must not.
+const PoolSize = 20
+
+// crowd is how many commands at once may exhaust one of go-redis's pools.
+const crowd = 8
+
+// bufferSize only saves allocation: a simulated connection takes any amount at once.
+const bufferSize = 1024
+
+// client is the go-redis hook of one process. It gives each command a step of its
+// own, so that goroutines never race for connections, and knows whose command it is.
+type client struct {
+	host        *kernel.Host
+	commands    []*command // under way, oldest first
+	owedScripts int        // NOSCRIPT replies not yet followed by an EVAL
+	crowded     *bool
+}
+
+type command struct {
+	parts    []redis.Cmder
+	call     *kernel.Call
+	sends    int
+	finished atomic.Bool
+}
+
+// Connect returns an unmodified go-redis client for each independent part of the deployment:
+// one, except in a quorum. It is for client goroutines.
+func (set *Set) Connect(host *kernel.Host) []redis.UniversalClient {
+	c := &client{host: host, crowded: &set.Crowded}
+	set.k.Locked(func() { set.clients[host] = c })
+	options := redis.UniversalOptions{
+		Dialer:   func(_ context.Context, _, addr string) (net.Conn, error) { return host.Dial(addr) },
+		PoolSize: PoolSize, ReadBufferSize: bufferSize, WriteBufferSize: bufferSize, DisableIdentity: true,
+		MaintNotificationsConfig: &maintnotifications.Config{Mode: maintnotifications.ModeDisabled},
+	}
+	var clients []redis.UniversalClient
+	switch set.Layout {
+	case Sentinel:
+		options.Addrs, options.MasterName = []string{set.sentinel.host.Addr}, masterName
+		clients = append(clients, redis.NewFailoverClient(options.Failover()))
+	case Cluster:
+		return []redis.UniversalClient{set.connectCluster(c, options.Cluster())}
+	default:
+		for _, s := range set.servers {
+			options.Addrs = []string{s.host.Addr}
+			clients = append(clients, redis.NewClient(options.Simple()))
+		}
+	}
+	for i, rdb := range clients {
+		rdb.AddHook(hook{c, i})
+	}
+	return clients
+}
+
+func (set *Set) connectCluster(c *client, options *redis.ClusterOptions) *redis.ClusterClient {
+	var loaded atomic.Bool
+	options.Addrs = nil
+	options.ClusterSlots = func(context.Context) (slots []redis.ClusterSlot, _ error) {
+		// A reload races the command that started it. The first load may hold a subscription's mutex.
+		if loaded.Swap(true) {
+			c.host.Yield(kernel.Order{Rank: kernel.RankCommand, ID: -1})
+		}
+		set.k.Locked(func() { slots = set.slotsFor(c.host) })
+		return slots, nil
+	}
+	rdb := redis.NewClusterClient(options)
+	rdb.OnNewNode(func(node *redis.Client) { node.AddHook(hook{c, slices.Index(set.Addrs(), node.Options().Addr)}) })
+	return rdb
+}
+
+type hook struct {
+	*client
+	server int
+}
+
+func (hook) DialHook(next redis.DialHook) redis.DialHook { return next }
+
+func (h hook) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
+	return func(ctx context.Context, cmd redis.Cmder) error {
+		defer h.admit(ctx, cmd).finished.Store(true)
+		return next(ctx, cmd)
+	}
+}
+
+func (h hook) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
+	return func(ctx context.Context, cmds []redis.Cmder) error {
+		defer h.admit(ctx, cmds...).finished.Store(true)
+		return next(ctx, cmds)
+	}
+}
+
+func (h hook) admit(ctx context.Context, parts ...redis.Cmder) *command {
+	cmd := &command{parts: parts, call: kernel.CallOf(ctx)}
+	if len(parts) == 0 || slices.Contains(handshake, parts[0].Name()) {
+		return cmd
+	}
+	order := kernel.Order{Rank: kernel.RankCommand, ID: int64(h.server), Text: cmd.text}
+	if cmd.call != nil {
+		order.ID += cmd.call.Hold << 8
+	}
+	h.host.Gate(order, func() {
+		h.commands = append(slices.DeleteFunc(h.commands, func(c *command) bool { return c.finished.Load() }), cmd)
+		*h.crowded = *h.crowded || len(h.commands) >= crowd
+	})
+	return cmd
+}
+
+func (c *command) text() string {
+	var text strings.Builder
+	for _, part := range c.parts {
+		fmt.Fprintln(&text, part.Args()...)
+	}
+	return text.String()
+}
+
+// callBehind finds the call whose command has these arguments.
+func (c *client) callBehind(args []string) *kernel.Call {
+	if c == nil {
+		return nil
+	}
+	var match *command
+	for _, cmd := range c.commands {
+		if !cmd.finished.Load() && (match == nil || cmd.sends < match.sends) && slices.ContainsFunc(cmd.parts, func(part redis.Cmder) bool { return sameArgs(part, args) }) {
+			match = cmd
+		}
+	}
+	if match == nil {
+		return nil
+	}
+	match.sends++
+	return match.call
+}
+
+// sameArgs compares the arguments whose wire form is plain to see, and trusts the others.
+func sameArgs(cmd redis.Cmder, wire []string) bool {
+	args := cmd.Args()
+	if len(args) != len(wire) {
+		return false
+	}
+	for i := len(args) - 1; i >= 0; i-- {
+		text := wire[i]
+		switch arg := args[i].(type) {
+		case string:
+			text = arg
+		case []byte:
+			text = string(arg)
+		case int:
+			text = strconv.Itoa(arg)
+		case int64:
+			text = strconv.FormatInt(arg, 10)
+		}
+		if text != wire[i] {
+			return false
+		}
+	}
+	return true
+}

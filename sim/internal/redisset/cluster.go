@@ -1,0 +1,137 @@
+package redisset
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/locksim/locksim/faults"
+	"github.com/locksim/locksim/sim/internal/kernel"
+	"github.com/locksim/locksim/sim/internal/redisnode"
+)
+
+const slotCount = 16384
+
+// slotMap is how the cluster differs from an even split of the slots.
+type slotMap struct {
+	moved     map[int]*shard
+	moving    *slotMove
+	disturbed bool
+}
+
+type slotMove struct {
+	slot     int
+	from, to *shard
+}
+
+func (set *Set) ownerOf(slot int) *shard {
+	if sh := set.slots.moved[slot]; sh != nil {
+		return sh
+	}
+	return set.shards[slot*len(set.shards)/slotCount]
+}
+
+func (s *server) route(slot int) redisnode.Route {
+	owner := s.set.ownerOf(slot)
+	r := redisnode.Route{Owner: owner.primary.host.Addr, Mine: owner == s.shard && s.master == nil}
+	if move := s.set.slots.moving; move != nil && move.slot == slot {
+		if r.Mine {
+			r.MigratingTo = move.to.primary.host.Addr
+		}
+		r.Importing = s == move.to.primary
+	}
+	return r
+}
+
+// slotsFor is the answer to CLUSTER SLOTS, as far as a client's side of the network has heard.
+func (set *Set) slotsFor(client *kernel.Host) []redis.ClusterSlot {
+	starts := []int{slotCount}
+	for i := range set.shards {
+		starts = append(starts, (i*slotCount+len(set.shards)-1)/len(set.shards))
+	}
+	for slot := range set.slots.moved {
+		starts = append(starts, slot, slot+1)
+	}
+	slices.Sort(starts)
+	starts = slices.Compact(starts)
+	ranges := make([]redis.ClusterSlot, len(starts)-1)
+	for i := range ranges {
+		primary := set.ownerOf(starts[i]).believedBy(client)
+		ranges[i] = redis.ClusterSlot{Start: starts[i], End: starts[i+1] - 1, Nodes: []redis.ClusterNode{{Addr: primary.host.Addr}}}
+	}
+	return ranges
+}
+
+// broadcast passes classic messages over the cluster bus. A server's own replicas get them from its stream.
+func (set *Set) broadcast(from *server, messages []redisnode.Message) {
+	if set.Layout != Cluster {
+		return
+	}
+	for _, m := range messages {
+		for _, to := range set.servers {
+			if m.Sharded || to == from || to.master == from || to.down != nil || len(to.host.Conns()) == 0 {
+				continue
+			}
+			set.k.NewPipe(from.host, to.host).Send(kernel.Packet{Deliver: func() { to.node.Deliver(m) }})
+		}
+	}
+}
+
+// reshard moves the slot of the fault's lock to the next shard: the lock's key first, the other keys at the end.
+func (set *Set) reshard(strike *kernel.Strike) {
+	key := set.watch.keyOf(strike.Name)
+	from := set.shardOf(key)
+	to := set.shards[(slices.Index(set.shards, from)+1)%len(set.shards)]
+	if set.slots.moving != nil || from.busy || to.busy || from.primary.down != nil || to.primary.down != nil {
+		return
+	}
+	move := &slotMove{slot: redisnode.Slot(key), from: from, to: to}
+	strike.Begin(nil, from.primary.host, "slot %d moves from %s to %s, over %v", move.slot, from.primary.host.Name, to.primary.host.Name, kernel.Round(strike.Length))
+	to.primary.dropStrays(move.slot)
+	set.slots.moving, set.slots.disturbed, from.busy, to.busy = move, true, true, true
+	from.primary.blame, to.primary.blame = strike, strike
+	strike.Hit(nil, from.primary.host, strike.Length+settleTime)
+	set.k.After(strike.Length/3, func() { move.migrate([]string{key}) })
+	set.k.After(strike.Length, func() {
+		move.migrate(from.primary.keysIn(move.slot))
+		if set.slots.moved == nil {
+			set.slots.moved = map[int]*shard{}
+		}
+		set.slots.moved[move.slot], set.slots.moving, from.busy, to.busy = to, nil, false, false
+		for _, m := range from.members {
+			m.node.DropSlot(move.slot)
+		}
+		strike.End()
+	})
+}
+
+func (s *server) keysIn(slot int) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.node.Snapshot())), func(key string) bool { return redisnode.Slot(key) != slot })
+}
+
+// dropStrays removes keys that a failover brought back after their slot had left.
+func (s *server) dropStrays(slot int) {
+	for _, key := range s.keysIn(slot) {
+		s.put(faults.Reshard, []redisnode.Change{{Key: key}})
+	}
+}
+
+// migrate moves keys as MIGRATE does: with the time that they have left.
+func (m *slotMove) migrate(keys []string) {
+	source, target := m.from.primary, m.to.primary
+	source.node.ExpireDue()
+	for _, key := range keys {
+		value := source.node.Get(key)
+		if value == nil {
+			continue
+		}
+		moved := *value
+		if !moved.ExpiresAt.IsZero() {
+			moved.ExpiresAt = moved.ExpiresAt.Add(target.now().Sub(source.now()))
+		}
+		target.put(faults.Reshard, []redisnode.Change{{Key: key, Value: &moved}})
+		source.put(faults.Reshard, []redisnode.Change{{Key: key}})
+		target.inherit(source, key)
+	}
+}

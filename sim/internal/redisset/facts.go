@@ -1,0 +1,178 @@
+package redisset
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/locksim/locksim/faults"
+	"github.com/locksim/locksim/model"
+	"github.com/locksim/locksim/sim/internal/kernel"
+	"github.com/locksim/locksim/sim/internal/redisnode"
+)
+
+// observe logs what a write did to the watched keys. The request is nil for an expiry or a fault.
+func (s *server) observe(changes []redisnode.Change, r *request) {
+	set := s.set
+	if s.outside == faults.Reshard {
+		return
+	}
+	for _, c := range changes {
+		if set.Discover && set.watch.byKey[c.Key] == nil && c.Value != nil && !c.Value.ExpiresAt.IsZero() {
+			set.Watch(c.Key, kernel.Keys{Lock: c.Key})
+		}
+		if n := set.watch.byKey[c.Key]; n != nil && c.Key == n.keys.Lock {
+			s.observeLock(n, c, r)
+		}
+	}
+	// After the lock, whose grant is logged with the counter as it was.
+	for _, c := range changes {
+		switch n := set.watch.byKey[c.Key]; {
+		case n == nil || c.Key == n.keys.Lock:
+		case c.Key == n.keys.Queue:
+			s.observeQueue(n, itemsIn(c.Value), r)
+		default:
+			n.on(s).counter = numberIn(c.Value)
+			if s.deposed() && r != nil || s.outside == faults.Evict {
+				s.log(model.CounterLost, n, holder{}, nil, model.Event{Cause: string(cmp.Or(s.outside, faults.Failover))})
+			}
+		}
+	}
+}
+
+func (s *server) log(kind model.Kind, n *lockName, whose holder, r *request, e model.Event) {
+	e.Kind, e.Node, e.Name, e.Hold, e.Thread = kind, s.host.Name, n.name, whose.hold, whose.thread
+	if whose.client != nil {
+		e.Client = whose.client.Name
+	}
+	if r != nil && r.call != nil {
+		e.By = r.call.Hold
+	}
+	s.set.k.Log(e)
+}
+
+func (s *server) moment(m faults.Moment, n *lockName, client *kernel.Host) {
+	if client != nil {
+		s.set.k.Moment(m, kernel.Where{Client: client, Server: s.host, Name: n.name})
+	}
+}
+
+func (s *server) observeLock(n *lockName, c redisnode.Change, r *request) {
+	v, owners := n.on(s), ownersIn(c.Value)
+	v.records = slices.DeleteFunc(v.records, func(rec *record) bool {
+		gone := !slices.Contains(owners, rec.owner)
+		if gone {
+			s.removed(n, rec, c.Expired, r)
+		}
+		return gone
+	})
+	for _, owner := range owners {
+		rec, whose := v.find(owner), n.identify(owner, r)
+		if rec != nil && rec.holder != whose && whose.hold != 0 {
+			// A later call has taken over an owner's text, and with it the record.
+			s.log(model.Removed, n, rec.holder, r, model.Event{Cause: "deleted"})
+			v.records, rec = slices.DeleteFunc(v.records, func(old *record) bool { return old == rec }), nil
+		}
+		if rec == nil {
+			rec = &record{holder: whose, owner: owner}
+			v.records = append(v.records, rec)
+			s.promise(rec, c.Value.ExpiresAt)
+			s.log(model.Stored, n, whose, r, model.Event{Until: rec.until, Clock: s.now().UnixMicro(), Value: v.counter})
+			s.moment(faults.Granted, n, whose.client)
+		} else {
+			s.promise(rec, c.Value.ExpiresAt)
+			s.renewed(n, rec, r)
+		}
+		if s.deposed() {
+			s.promisedInVain(n, rec)
+		}
+	}
+}
+
+// promise notes that the server has just agreed to keep a record until expires, on its own clock.
+func (s *server) promise(rec *record, expires time.Time) {
+	rec.migrated = false
+	if expires.IsZero() {
+		rec.expires, rec.until = expires, 0
+		return
+	}
+	lease := expires.Sub(s.now())
+	until := s.set.k.Now() + lease
+	// If the clock has jumped, an earlier promise may be the longer one; it stands unless the write cut it.
+	if rec.expires.IsZero() || expires.Before(rec.expires) || until >= rec.until {
+		rec.until, rec.lease, rec.cutShortBy = until, lease, ""
+	}
+	rec.expires = expires
+}
+
+func (s *server) renewed(n *lockName, rec *record, r *request) {
+	s.log(model.Renewed, n, rec.holder, r, model.Event{Until: rec.until})
+	if r == nil || r.call != nil && !r.call.Done {
+		return
+	}
+	if rec.attempts > 1 {
+		s.set.k.Reached("renewal failed and recovered")
+	}
+	rec.attempts = 0
+	s.moment(faults.Renewed, n, rec.client)
+}
+
+func (s *server) removed(n *lockName, rec *record, expired bool, r *request) {
+	cause := "deleted"
+	if expired {
+		cause = "expired"
+	}
+	s.log(model.Removed, n, rec.holder, r, model.Event{Cause: cmp.Or(string(s.outside), cause)})
+	switch {
+	case r != nil && !expired:
+		s.moment(faults.Released, n, r.client)
+	case s.deposed():
+	case s.outside != "":
+		s.broke(n, rec, s.outside)
+	case rec.cutShortBy != "":
+		s.broke(n, rec, rec.cutShortBy)
+	case s.set.k.Now() < rec.until-rec.lease/driftAllowance-time.Millisecond:
+		s.broke(n, rec, faults.Clock)
+	}
+}
+
+// broke logs a promise as broken, if it has not run out.
+func (s *server) broke(n *lockName, rec *record, cause faults.Kind) {
+	if rec.until == 0 || s.set.k.Now() < rec.until {
+		s.log(model.Lost, n, rec.holder, nil, model.Event{Until: rec.until, Cause: string(cause)})
+		s.set.k.Reached("grant lost in " + string(cause))
+	}
+}
+
+// promisedInVain handles a grant or renewal by a deposed primary.
+func (s *server) promisedInVain(n *lockName, rec *record) {
+	s.set.k.Reached("deposed primary served")
+	counting := n.on(s.shard.primary).find(rec.owner)
+	switch {
+	case counting == nil || counting.holder != rec.holder:
+		s.broke(n, rec, faults.Failover)
+	case counting.until != 0 && rec.until > counting.until:
+		counting.until, counting.cutShortBy = rec.until, faults.Failover
+	}
+}
+
+func (s *server) observeQueue(n *lockName, queue []string, r *request) {
+	v := n.on(s)
+	// A queue keeps its order, so one pass finds who left; whoever is left over has joined.
+	kept := 0
+	for _, owner := range v.queue {
+		if kept < len(queue) && queue[kept] == owner {
+			kept++
+		} else {
+			s.log(model.Dequeued, n, n.holders[owner], r, model.Event{})
+		}
+	}
+	for _, owner := range queue[kept:] {
+		whose := n.identify(owner, r)
+		s.log(model.Queued, n, whose, r, model.Event{})
+		if r != nil {
+			s.moment(faults.Queued, n, whose.client)
+		}
+	}
+	v.queue = queue
+}

@@ -1,0 +1,153 @@
+package redisset
+
+import (
+	"slices"
+	"time"
+
+	"github.com/locksim/locksim/faults"
+	"github.com/locksim/locksim/model"
+	"github.com/locksim/locksim/sim/internal/kernel"
+)
+
+// failover is one primary being replaced.
+type failover struct {
+	set      *Set
+	strike   *kernel.Strike
+	shard    *shard
+	old      *server
+	stranded []*server // replicas on the old primary's side
+	length   time.Duration
+}
+
+func (set *Set) failOver(strike *kernel.Strike, sh *shard) {
+	f := &failover{set: set, strike: strike, shard: sh, old: sh.primary, length: max(strike.Length, strike.Detect+settleTime)}
+	if sh.busy || f.old.down != nil || f.successor() == nil {
+		return
+	}
+	sh.busy, sh.former = true, f.old
+	if strike.Mode == faults.Killed {
+		strike.Begin(nil, f.old.host, "the primary %s dies, and is down for %v", f.old.host.Name, kernel.Round(f.length))
+		f.old.stop(strike)
+	} else {
+		f.cutOff()
+	}
+	outage := strike.Detect + strike.Notify
+	if set.NeedsPeers() && max(set.Acks, set.MinReplicas) > len(sh.members)-2-len(f.stranded) {
+		outage = f.length + strike.Notify
+	}
+	strike.Hit(nil, f.old.host, outage+settleTime)
+	set.k.After(strike.Detect, f.promote)
+	set.k.After(f.length, f.reunite)
+}
+
+// cutOff leaves the primary with one client, and perhaps one replica.
+func (f *failover) cutOff() {
+	client, company := f.strike.Client, f.strike.Client.Name
+	side := []*kernel.Host{f.old.host}
+	if f.strike.Mode == faults.CutOffWithReplica && len(f.old.replicas) > 1 {
+		replica := f.old.replicas[0].replica
+		if replica == f.successor() {
+			replica = f.old.replicas[1].replica
+		}
+		f.stranded, side = []*server{replica}, append(side, replica.host)
+		company += " and " + replica.host.Name
+	}
+	f.strike.Begin(client, f.old.host, "the primary %s is cut off, with %s, for %v", f.old.host.Name, company, kernel.Round(f.length))
+	inside := kernel.Among(side...)
+	isClient := func(h *kernel.Host) bool { return h.Role == kernel.Client && h.Index == client.Index }
+	outside := func(h *kernel.Host) bool { return !inside(h) && !isClient(h) }
+	otherMembers := func(h *kernel.Host) bool {
+		return h.Role == kernel.Node && f.set.serverAt(h).shard == f.shard && !inside(h)
+	}
+	for _, pair := range [][2]func(*kernel.Host) bool{{inside, outside}, {isClient, otherMembers}} {
+		f.strike.Silence(pair[0], pair[1], f.length)
+		f.strike.Silence(pair[1], pair[0], f.length)
+	}
+	f.strike.Hit(client, f.old.host, f.length+f.strike.Notify+settleTime)
+}
+
+// successor is the most advanced replica in reach, or nil.
+func (f *failover) successor() *server {
+	var best *server
+	for _, m := range f.shard.members {
+		if m.master != f.old || m.down != nil || !m.synced || m.host.Isolated() || slices.Contains(f.stranded, m) {
+			continue
+		}
+		if best == nil || m.current && !best.current || m.current == best.current && m.node.Offset() > best.node.Offset() {
+			best = m
+		}
+	}
+	return best
+}
+
+func (f *failover) promote() {
+	k, sh, heir := f.set.k, f.shard, f.successor()
+	if heir == nil {
+		k.Note(f.old.host.Name, "no replica is fit to take over from "+f.old.host.Name)
+		f.strike.Hit(nil, f.old.host, f.length-f.strike.Detect+settleTime)
+		return
+	}
+	k.Log(model.Event{
+		Kind: model.Note, Node: heir.host.Name, Fault: f.strike.Number,
+		Text: heir.host.Name + " is promoted in place of " + f.old.host.Name,
+	})
+	sh.primary, sh.misled, f.old.blame = heir, map[int]bool{}, f.strike
+	heir.lead(f.stranded...)
+	heir.takeOver(f.old, faults.Failover)
+	if f.old.down != nil {
+		f.old.forget(faults.Failover)
+	}
+	for _, index := range f.set.clientIndexes() {
+		sh.misled[index] = true
+		delay := f.strike.Notify
+		if f.strike.Mode != faults.Killed && index == f.strike.Client.Index {
+			delay += f.length - f.strike.Detect
+		}
+		// A little after the old primary has learnt, so that some requests find it a replica.
+		k.After(delay+time.Duration(index)*time.Microsecond, func() {
+			delete(sh.misled, index)
+			f.set.sentinel.announce(index, f.old, heir)
+		})
+	}
+}
+
+// reunite brings the old primary back. One that was cut off serves on until it learns.
+func (f *failover) reunite() {
+	k, old := f.set.k, f.old
+	rejoin := func() {
+		old.down = nil
+		if old == f.shard.primary {
+			old.lead()
+			return
+		}
+		old.forget(faults.Failover)
+		k.Note(old.host.Name, old.host.Name+" rejoins as a replica, and drops what only it had")
+		old.follow(f.shard.primary)
+		if f.set.Layout == Sentinel {
+			old.dropClients(f.strike)
+		}
+		for _, replica := range f.stranded {
+			if replica.down == nil {
+				replica.follow(f.shard.primary)
+			}
+		}
+	}
+	if old.down != nil {
+		rejoin()
+	} else {
+		k.After(f.strike.Notify/2, rejoin)
+	}
+	k.After(f.strike.Notify+settleTime, func() {
+		f.shard.busy = false
+		f.strike.End()
+	})
+}
+
+// clientIndexes lists the clients, counting one that has crashed and is yet to be replaced.
+func (set *Set) clientIndexes() []int {
+	indexes := make([]int, set.Clients)
+	for i := range indexes {
+		indexes[i] = i + 1
+	}
+	return indexes
+}

@@ -1,0 +1,91 @@
+package redisset
+
+import (
+	"net"
+	"strings"
+
+	"github.com/locksim/locksim/sim/internal/kernel"
+	"github.com/locksim/locksim/sim/internal/resp"
+)
+
+const (
+	masterName    = "primary"
+	switchChannel = "+switch-master"
+)
+
+// sentinel stands for whichever Sentinel a client asks. It always answers, in
+// zero time, with what that client's side of the network has heard so far.
+type sentinel struct {
+	set  *Set
+	host *kernel.Host
+	// subscribed are the connections that wait for a switch.
+	subscribed map[*kernel.Conn]bool
+}
+
+func newSentinel(set *Set) *sentinel {
+	s := &sentinel{set: set, subscribed: map[*kernel.Conn]bool{}}
+	s.host = set.k.AddService("sentinel", s)
+	return s
+}
+
+// announce tells one client of a switch. A cluster has no sentinel, and its clients find out by asking.
+func (s *sentinel) announce(client int, old, heir *server) {
+	if s == nil {
+		return
+	}
+	payload := strings.ReplaceAll(masterName+" "+old.host.Addr+" "+heir.host.Addr, ":", " ")
+	for _, c := range s.host.Conns() {
+		if c.Client.Index == client && s.subscribed[c] {
+			push := resp.Bulk(resp.Bulk(resp.Bulk(resp.PushHeader(nil, 3), "message"), switchChannel), payload)
+			c.Send(push, nil)
+		}
+	}
+}
+
+func (s *sentinel) Accept(c *kernel.Conn) (kernel.Session, *kernel.Strike) {
+	return &sentinelSession{s, c}, nil
+}
+
+type sentinelSession struct {
+	*sentinel
+	conn *kernel.Conn
+}
+
+func (s *sentinelSession) Inline(data []byte) ([]byte, bool) {
+	var reply []byte
+	for _, args := range parseAll(data) {
+		reply = s.answer(reply, args)
+	}
+	return reply, true
+}
+
+func (s *sentinelSession) answer(reply []byte, args []string) []byte {
+	command := strings.ToLower(args[0])
+	if command == "sentinel" && len(args) > 1 {
+		command += " " + strings.ToLower(args[1])
+	}
+	switch command {
+	case "hello":
+		return resp.Int(resp.Bulk(resp.MapHeader(reply, 1), "proto"), 3)
+	case "ping":
+		return resp.Simple(reply, "PONG")
+	case "sentinel get-master-addr-by-name":
+		host, port, _ := net.SplitHostPort(s.set.shards[0].believedBy(s.conn.Client).host.Addr)
+		return resp.Strings(reply, host, port)
+	case "sentinel sentinels":
+		return resp.ArrayHeader(reply, 0)
+	case "subscribe":
+		s.subscribed[s.conn] = true
+		for i, channel := range args[1:] {
+			reply = resp.Int(resp.Bulk(resp.Bulk(resp.PushHeader(reply, 3), "subscribe"), channel), int64(i+1))
+		}
+		return reply
+	}
+	s.set.k.Unmodelled(command)
+	return reply
+}
+
+func (s *sentinelSession) Sent([]byte) *kernel.Call            { return nil }
+func (s *sentinelSession) Receive([]byte, *kernel.Call)        {}
+func (s *sentinelSession) Closed()                             { delete(s.subscribed, s.conn) }
+func (s *sentinelSession) Describe(data []byte, _ bool) string { return resp.Render(data) }

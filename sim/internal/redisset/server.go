@@ -1,0 +1,176 @@
+package redisset
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/locksim/locksim/faults"
+	"github.com/locksim/locksim/sim/internal/kernel"
+	"github.com/locksim/locksim/sim/internal/redisnode"
+)
+
+// server is one Redis process.
+type server struct {
+	set   *Set
+	shard *shard
+	host  *kernel.Host
+	node  *redisnode.Node
+	clock clock
+	disk  disk
+
+	down     *kernel.Strike // what has it down, or nil
+	blame    *kernel.Strike // what last made it send clients away
+	master   *server        // nil if it takes writes
+	synced   bool           // it has had a full copy since it started
+	current  bool           // that copy came from its present master
+	replicas []*replication
+
+	expiry   *kernel.Timer
+	expiryAt time.Duration
+	running  *request    // the command being run
+	outside  faults.Kind // the fault that is changing its data right now
+}
+
+func (set *Set) addServer(sh *shard) *server {
+	s := &server{set: set, shard: sh}
+	s.host = set.k.AddNode(fmt.Sprintf("redis-%d", len(set.servers)+1), s)
+	config := redisnode.Config{
+		Now: s.now, OnWrite: s.wrote, OnUnmodelled: set.k.Unmodelled,
+		After: func(d time.Duration, f func()) { s.host.After(d, f) },
+	}
+	if set.Layout == Cluster {
+		config.Route = s.route
+	}
+	s.node = redisnode.New(config)
+	sh.members = append(sh.members, s)
+	set.servers = append(set.servers, s)
+	return s
+}
+
+// deposed reports whether the server takes writes that no longer count.
+func (s *server) deposed() bool { return s != s.shard.primary }
+
+func (s *server) wrote(w redisnode.Write, by *redisnode.Session) {
+	s.disk.append(s.set.k.Now(), w)
+	for _, r := range s.replicas {
+		r.forward(w)
+	}
+	s.set.broadcast(s, w.Published)
+	var cause *request
+	if by != nil {
+		cause = s.running
+	}
+	s.observe(w.Changes, cause)
+	if s.deposed() && cause != nil {
+		s.set.lost(faults.Failover)
+	}
+	s.watchExpiry()
+}
+
+func (set *Set) lost(cause faults.Kind) {
+	if set.OnLoss != nil {
+		set.OnLoss(cause)
+	}
+}
+
+// watchExpiry makes sure of an event at or before the next expiry.
+func (s *server) watchExpiry() {
+	next, ok := s.node.NextExpiry()
+	if !ok || s.master != nil || s.down != nil {
+		return
+	}
+	k := s.set.k
+	wait := max(s.clock.trueLength(next.Sub(s.now())), 1)
+	if s.expiry.Pending() && s.expiryAt <= k.Now()+wait {
+		return
+	}
+	s.expiry.Cancel()
+	s.expiryAt = k.Now() + wait
+	s.expiry = k.After(wait, func() {
+		if s.master == nil && s.down == nil {
+			s.node.ExpireDue()
+			s.watchExpiry()
+		}
+	})
+}
+
+// stop kills the process.
+func (s *server) stop(strike *kernel.Strike) {
+	s.down, s.synced = strike, false
+	s.dropClients(strike)
+	s.detachReplicas()
+	if s.master != nil {
+		s.master.detach(s)
+	}
+	s.node.FlushScripts()
+}
+
+func (s *server) dropClients(strike *kernel.Strike) {
+	for _, c := range s.host.Conns() {
+		c.Reset(strike)
+	}
+}
+
+var keptOverRestart = map[faults.Mode]string{
+	faults.KeepNone:     "empty",
+	faults.KeepEverysec: "without its last second",
+	faults.KeepAlways:   "with all its data",
+}
+
+func (s *server) restart(strike *kernel.Strike) {
+	if s.down != nil || s.shard.busy && (s == s.shard.former || s.set.slots.moving != nil) {
+		return
+	}
+	k, keeps := s.set.k, strike.Mode
+	if s.set.Keeps != "" {
+		keeps = s.set.Keeps
+	}
+	strike.Begin(nil, s.host, "%s restarts: down for %v, then back %s", s.host.Name, kernel.Round(strike.Length), keptOverRestart[keeps])
+	if _, noticed := s.set.Serves(s.host); noticed {
+		strike.Hit(nil, s.host, strike.Length+settleTime)
+	}
+	s.stop(strike)
+	data, offset := s.disk.recover(k.Now(), keeps)
+	k.After(strike.Length, func() {
+		s.down = nil
+		s.load(data, offset)
+		if s == s.shard.primary {
+			s.takeOver(s, faults.Restart)
+			s.lead()
+		} else {
+			s.follow(s.shard.primary)
+		}
+		k.After(settleTime, strike.End)
+	})
+}
+
+func (s *server) load(data map[string]*redisnode.Value, offset int64) {
+	s.node.Load(data, offset)
+	s.disk = disk{saved: maps.Clone(data), offset: offset}
+}
+
+// evict removes the lock's key, or if that is absent another, provided that it has a TTL.
+func (s *server) evict(strike *kernel.Strike) {
+	if s.master != nil || s.down != nil {
+		return
+	}
+	data := s.node.Snapshot()
+	keys := append([]string{s.set.watch.keyOf(strike.Name)}, slices.Sorted(maps.Keys(data))...)
+	i := slices.IndexFunc(keys, func(key string) bool { return data[key] != nil && !data[key].ExpiresAt.IsZero() })
+	if i < 0 {
+		return
+	}
+	strike.Begin(nil, s.host, "%s runs short of memory and evicts %s", s.host.Name, keys[i])
+	strike.Hit(nil, s.host, 0)
+	s.put(faults.Evict, []redisnode.Change{{Key: keys[i]}})
+	strike.End()
+}
+
+func (s *server) put(cause faults.Kind, changes []redisnode.Change) {
+	s.node.ExpireDue()
+	s.outside = cause
+	s.node.Put(changes)
+	s.outside = ""
+}

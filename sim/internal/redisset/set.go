@@ -1,0 +1,186 @@
+// Package redisset deploys simulated Redis servers: alone, replicated under Sentinel,
+// as a cluster, or side by side for a quorum. It applies the faults that depend on the
+// deployment, and logs what the servers did with each lock.
+package redisset
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/locksim/locksim/faults"
+	"github.com/locksim/locksim/sim/internal/kernel"
+	"github.com/locksim/locksim/sim/internal/redisnode"
+)
+
+// Layout is a kind of deployment.
+type Layout int
+
+// The layouts.
+const (
+	Single Layout = iota
+	Sentinel
+	Cluster
+	Quorum
+)
+
+// Shape returns how many primaries a layout has, and how many replicas each has.
+func (l Layout) Shape() (primaries, replicas int) {
+	switch l {
+	case Sentinel:
+		return 1, 2
+	case Cluster:
+		return 3, 1
+	case Quorum:
+		return 3, 0
+	}
+	return 1, 0
+}
+
+// Config describes a deployment.
+type Config struct {
+	Layout      Layout
+	Clients     int
+	Acks        int // what the clients wait for
+	MinReplicas int
+	// Keeps overrides what a restart keeps, if set.
+	Keeps faults.Mode
+	// Discover treats every key that is given a TTL as a lock, for workloads that bring their own.
+	Discover bool
+}
+
+// Set is the servers of one run.
+type Set struct {
+	// OnLoss, if set, is called when a fault may have cost acknowledged writes.
+	OnLoss func(cause faults.Kind)
+
+	// Crowded is set if a client may have had to wait for a pooled connection.
+	Crowded bool
+
+	Config
+	k        *kernel.Kernel
+	shards   []*shard
+	servers  []*server
+	sentinel *sentinel
+	slots    slotMap
+	clients  map[*kernel.Host]*client
+	watch    watchList
+}
+
+// shard is a primary and its replicas.
+type shard struct {
+	name    string
+	members []*server
+	primary *server // the one whose data counts
+	busy    bool    // with a failover or a slot move
+	// former is the primary that the clients in misled still believe in.
+	former *server
+	misled map[int]bool
+}
+
+// New starts the servers.
+func New(k *kernel.Kernel, config Config) *Set {
+	set := &Set{Config: config, k: k, clients: map[*kernel.Host]*client{}, watch: newWatchList()}
+	primaries, replicas := config.Layout.Shape()
+	for i := range primaries {
+		sh := &shard{name: fmt.Sprint(i + 1)}
+		set.shards = append(set.shards, sh)
+		sh.primary = set.addServer(sh)
+	}
+	for _, sh := range set.shards {
+		for range replicas {
+			replica := set.addServer(sh)
+			replica.node.SetPrimary(sh.primary.host.Addr)
+			replica.master, replica.synced, replica.current = sh.primary, true, true
+			sh.primary.attach(replica)
+		}
+	}
+	if config.Layout == Sentinel {
+		set.sentinel = newSentinel(set)
+	}
+	return set
+}
+
+// Release frees the servers for another run.
+func (set *Set) Release() {
+	for _, s := range set.servers {
+		s.node.Release()
+	}
+}
+
+// Addrs lists the servers' addresses.
+func (set *Set) Addrs() []string {
+	addrs := make([]string, len(set.servers))
+	for i, s := range set.servers {
+		addrs[i] = s.host.Addr
+	}
+	return addrs
+}
+
+// Current returns a key's value on the server whose data counts.
+func (set *Set) Current(key string) *redisnode.Value {
+	if move := set.slots.moving; move != nil && move.slot == redisnode.Slot(key) {
+		if value := move.to.primary.node.Get(key); value != nil {
+			return value
+		}
+	}
+	return set.shardOf(key).primary.node.Get(key)
+}
+
+func (set *Set) shardOf(key string) *shard {
+	if set.Layout != Cluster {
+		return set.shards[0]
+	}
+	return set.ownerOf(redisnode.Slot(key))
+}
+
+func (set *Set) serverAt(h *kernel.Host) *server { return set.servers[h.Index-1] }
+
+// Primary implements kernel.Topology.
+func (set *Set) Primary(name string) *kernel.Host {
+	return set.shardOf(set.watch.keyOf(name)).primary.host
+}
+
+// Serves implements kernel.Topology.
+func (set *Set) Serves(h *kernel.Host) (shard string, noticed bool) {
+	s := set.serverAt(h)
+	return set.label(s.shard), s == s.shard.primary || set.NeedsPeers()
+}
+
+// label names a shard in the history. Once a slot has moved, a hold may have lived on any.
+func (set *Set) label(sh *shard) string {
+	if set.Layout != Cluster || set.slots.disturbed {
+		return ""
+	}
+	return sh.name
+}
+
+// NeedsPeers implements kernel.Topology.
+func (set *Set) NeedsPeers() bool { return set.Acks > 0 || set.MinReplicas > 0 }
+
+// Inject implements kernel.Topology.
+func (set *Set) Inject(s *kernel.Strike) {
+	target := set.serverAt(s.Server)
+	switch s.Kind {
+	case faults.Failover:
+		set.failOver(s, target.shard)
+	case faults.Restart:
+		target.restart(s)
+	case faults.Clock:
+		target.moveClock(s)
+	case faults.Evict:
+		target.evict(s)
+	case faults.Reshard:
+		set.reshard(s)
+	}
+}
+
+// believedBy returns the primary as a client knows it.
+func (sh *shard) believedBy(client *kernel.Host) *server {
+	if sh.misled[client.Index] {
+		return sh.former
+	}
+	return sh.primary
+}
+
+// settleTime is ample for servers to reconnect and copy their data once nothing is in the way.
+const settleTime = 10 * time.Millisecond

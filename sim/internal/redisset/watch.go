@@ -1,0 +1,149 @@
+package redisset
+
+import (
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/locksim/locksim/faults"
+	"github.com/locksim/locksim/sim/internal/kernel"
+	"github.com/locksim/locksim/sim/internal/redisnode"
+)
+
+// watchList is the lock names whose keys are turned into facts.
+type watchList struct {
+	names  []*lockName
+	byName map[string]*lockName
+	byKey  map[string]*lockName
+}
+
+type lockName struct {
+	name    string
+	keys    kernel.Keys
+	views   []view // by server
+	holders map[string]holder
+}
+
+// holder is whom an owner's text on the server stands for.
+type holder struct {
+	hold   int64
+	client *kernel.Host
+	thread int
+}
+
+// view is what one server that takes writes has for a name.
+type view struct {
+	records []*record
+	queue   []string
+	counter int64
+}
+
+// record is one owner of a lock key, and the promise made to it.
+type record struct {
+	holder
+	owner   string
+	expires time.Time     // on the server's clock
+	until   time.Duration // promised, in true time; 0 for ever
+	lease   time.Duration
+	// cutShortBy is the fault that left this copy with less than was promised.
+	cutShortBy faults.Kind
+	migrated   bool // and not written since, so no acknowledgement covers this copy
+	attempts   int  // renewals sent since one ran
+}
+
+func newWatchList() watchList {
+	return watchList{byName: map[string]*lockName{}, byKey: map[string]*lockName{}}
+}
+
+// Watch implements kernel.Topology.
+func (set *Set) Watch(name string, keys kernel.Keys) (shard string) {
+	if w := &set.watch; w.byName[name] == nil && keys.Lock != "" {
+		n := &lockName{name: name, keys: keys, views: make([]view, len(set.servers)), holders: map[string]holder{}}
+		w.names, w.byName[name] = append(w.names, n), n
+		for _, key := range []string{keys.Lock, keys.Queue, keys.Counter} {
+			if key != "" {
+				w.byKey[key] = n
+			}
+		}
+	}
+	return set.label(set.shardOf(keys.Lock))
+}
+
+func (w *watchList) keyOf(name string) string {
+	if n := w.byName[name]; n != nil {
+		return n.keys.Lock
+	}
+	return name
+}
+
+func (n *lockName) on(s *server) *view { return &n.views[s.host.Index-1] }
+
+func (v *view) find(owner string) *record {
+	for _, r := range v.records {
+		if r.owner == owner {
+			return r
+		}
+	}
+	return nil
+}
+
+func (v *view) recordOf(client *kernel.Host) *record {
+	for _, r := range v.records {
+		if r.client == client {
+			return r
+		}
+	}
+	return nil
+}
+
+// identify says whose an owner's text is, given the request that wrote it.
+func (n *lockName) identify(owner string, r *request) holder {
+	known, ok := n.holders[owner]
+	if r == nil {
+		return known
+	}
+	call := r.call
+	if call == nil && !ok {
+		// The lock did not pass its context on: take the client's oldest call for the name.
+		if i := slices.IndexFunc(r.client.Calls, func(c *kernel.Call) bool { return c.Name == n.name }); i >= 0 {
+			call = r.client.Calls[i]
+		}
+	}
+	switch {
+	case call != nil && call.Op == kernel.Acquire && call.Name == n.name && (!ok || slices.Contains(r.args, owner) && call.Root >= known.hold):
+		known = holder{call.Root, r.client, call.Thread}
+	case !ok:
+		known = holder{client: r.client}
+	}
+	n.holders[owner] = known
+	return known
+}
+
+func ownersIn(v *redisnode.Value) []string {
+	switch {
+	case v == nil:
+		return nil
+	case v.Type == "hash":
+		owners := make([]string, len(v.Fields))
+		for i, f := range v.Fields {
+			owners[i] = f.Name
+		}
+		return owners
+	}
+	return []string{v.Text}
+}
+
+func itemsIn(v *redisnode.Value) []string {
+	if v == nil {
+		return nil
+	}
+	return v.Items
+}
+
+func numberIn(v *redisnode.Value) int64 {
+	if v == nil {
+		return 0
+	}
+	n, _ := strconv.ParseInt(v.Text, 10, 64)
+	return n
+}
