@@ -56,8 +56,10 @@ type Hold struct {
 	// Unlock returns an error that wraps [ErrNotHeld] if it found the hold gone.
 	Unlock func(ctx context.Context) error
 	// Context ends when the lock tells its holder that the hold is lost. Locking with it re-enters.
+	// It should keep the values of the lock call's context, but not its deadline: see context.WithoutCancel.
 	Context context.Context
-	// ValidUntil reports when the hold runs out, as far as the lock knows now. The hold ends then.
+	// ValidUntil reports when the hold runs out, as far as the lock knows now. It must not block.
+	// Without a Context the hold ends then; a lock that has one is held to ending it in time.
 	ValidUntil func() time.Time
 	Token      int64
 }

@@ -195,6 +195,9 @@ func (c *Conn) Reset(s *Strike) {
 	}})
 }
 
+// Session returns the server's end.
+func (c *Conn) Session() Session { return c.session }
+
 // Conns returns a server's connections, or a client's.
 func (h *Host) Conns() []*Conn {
 	conns := slices.Clone(h.conns)

@@ -93,6 +93,9 @@ func (k *Kernel) Stop(err error) {
 	}
 }
 
+// Stopped reports whether the run is over.
+func (k *Kernel) Stopped() bool { return k.stopped }
+
 // Unmodelled ends the run rather than invent an answer to a request.
 func (k *Kernel) Unmodelled(request string) {
 	k.Stop(fmt.Errorf("the simulated server does not model %q", request))

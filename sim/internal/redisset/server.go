@@ -38,7 +38,8 @@ func (set *Set) addServer(sh *shard) *server {
 	s.host = set.k.AddNode(fmt.Sprintf("redis-%d", len(set.servers)+1), s)
 	config := redisnode.Config{
 		Now: s.now, OnWrite: s.wrote, OnUnmodelled: set.k.Unmodelled,
-		After: func(d time.Duration, f func()) { s.host.After(d, f) },
+		After:    func(d time.Duration, f func()) { s.host.After(d, f) },
+		OnHangUp: s.hangUp,
 	}
 	if set.Layout == Cluster {
 		config.Route = s.route
@@ -63,9 +64,6 @@ func (s *server) wrote(w redisnode.Write, by *redisnode.Session) {
 		cause = s.running
 	}
 	s.observe(w.Changes, cause)
-	if s.deposed() && cause != nil {
-		s.set.lost(faults.Failover)
-	}
 	s.watchExpiry()
 }
 
@@ -105,6 +103,14 @@ func (s *server) stop(strike *kernel.Strike) {
 		s.master.detach(s)
 	}
 	s.node.FlushScripts()
+}
+
+func (s *server) hangUp(on *redisnode.Session) {
+	for _, c := range s.host.Conns() {
+		if c.Session().(*session).redis == on {
+			c.Reset(s.blame)
+		}
+	}
 }
 
 func (s *server) dropClients(strike *kernel.Strike) {

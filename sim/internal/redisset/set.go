@@ -5,6 +5,7 @@ package redisset
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/locksim/locksim/faults"
@@ -50,7 +51,7 @@ type Config struct {
 
 // Set is the servers of one run.
 type Set struct {
-	// OnLoss, if set, is called when a fault may have cost acknowledged writes.
+	// OnLoss, if set, is called when a server takes over or comes back, perhaps without some writes.
 	OnLoss func(cause faults.Kind)
 
 	// Crowded is set if a client may have had to wait for a pooled connection.
@@ -124,6 +125,11 @@ func (set *Set) Current(key string) *redisnode.Value {
 		}
 	}
 	return set.shardOf(key).primary.node.Get(key)
+}
+
+// Deposed reports whether the named server's writes no longer count.
+func (set *Set) Deposed(name string) bool {
+	return slices.ContainsFunc(set.servers, func(s *server) bool { return s.host.Name == name && s.deposed() })
 }
 
 func (set *Set) shardOf(key string) *shard {

@@ -1,0 +1,118 @@
+// Package bubble runs a function in a synctest bubble, with the process's
+// sources of randomness seeded, and turns a hang into an error.
+package bubble
+
+import (
+	"context"
+	cryptorand "crypto/rand"
+	"fmt"
+	"math/rand"
+	randv2 "math/rand/v2"
+	"os"
+	"runtime"
+	"runtime/debug"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+
+	"github.com/redis/go-redis/v9"
+	"github.com/redis/go-redis/v9/logging"
+
+	"github.com/locksim/locksim/internal/dice"
+)
+
+// turn lets one bubble at a time have the process's global state.
+var turn sync.Mutex
+
+// Body is what runs in the bubble. It adds to progress while it is getting somewhere,
+// and reports whether timers or channels of the bubble may be left in a sync.Pool.
+type Body func(progress *atomic.Int64) (pooled bool)
+
+// Run runs body. It returns where a goroutine was started that outlived body, if one did.
+func Run(t *testing.T, seed uint64, body Body) (leak string, err error) {
+	turn.Lock()
+	defer turn.Unlock()
+	defer takeOverGlobals(seed)()
+	var progress atomic.Int64
+	type ending struct {
+		leak   string
+		pooled bool
+		err    error
+	}
+	ended := make(chan ending, 1)
+	go func() {
+		var end ending
+		defer func() {
+			if cause := recover(); strings.HasPrefix(fmt.Sprint(cause), "deadlock") {
+				end.leak = leakSite()
+			} else if cause != nil {
+				end.err = Panic(cause)
+			}
+			ended <- end
+		}()
+		synctest.Test(t, func(*testing.T) {
+			defer func() {
+				if cause := recover(); cause != nil {
+					end.pooled, end.err = true, Panic(cause)
+				}
+			}()
+			end.pooled = body(&progress)
+		})
+	}()
+	end, hang := watch(ended, &progress)
+	if end.pooled || hang != nil {
+		EmptyPools()
+	}
+	if hang != nil {
+		return "", hang
+	}
+	return end.leak, end.err
+}
+
+// EmptyPools clears every sync.Pool. A timer that crosses from one bubble to another kills the process.
+func EmptyPools() {
+	runtime.GC()
+	runtime.GC()
+}
+
+// Panic describes a recovered panic. Call it in the deferred function.
+func Panic(cause any) error {
+	return fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
+}
+
+type seededReader struct {
+	mu   sync.Mutex
+	dice dice.Dice
+}
+
+func (r *seededReader) Read(p []byte) (int, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.dice.Read(p)
+}
+
+type quiet struct{}
+
+func (quiet) Printf(context.Context, string, ...any) {}
+
+//nolint:staticcheck // rand.Seed is the only way to reach the stream that go-redis and redsync draw from
+func takeOverGlobals(seed uint64) (restore func()) {
+	settings, hadSettings := os.LookupEnv("GODEBUG")
+	reader := cryptorand.Reader
+	_ = os.Setenv("GODEBUG", settings+",randseednop=0")
+	rand.Seed(int64(seed))
+	cryptorand.Reader = &seededReader{dice: dice.Dice(seed).For("crypto/rand")}
+	redis.SetLogger(quiet{})
+	return func() {
+		logging.Enable()
+		cryptorand.Reader = reader
+		rand.Seed(randv2.Int64())
+		if hadSettings {
+			_ = os.Setenv("GODEBUG", settings)
+		} else {
+			_ = os.Unsetenv("GODEBUG")
+		}
+	}
+}

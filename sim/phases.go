@@ -1,0 +1,143 @@
+package sim
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/locksim/locksim/model"
+)
+
+// After the faults have healed, the first few threads of each process contend for a few more rounds.
+const (
+	calmThreads = 3
+	calmRounds  = 2
+)
+
+// phases takes a run from its rounds under faults, through the heal and the calm rounds, to its end.
+type phases struct {
+	seats      [][]seat // by client and thread
+	unfinished int      // seats with rounds to do in this phase
+	healing    bool
+	calm       bool
+	closing    bool
+	onCalm     []func()
+	lastStir   time.Duration // the latest that any thread is known to be getting somewhere
+}
+
+// seat is a thread's place in the run, which outlives a crash.
+type seat struct {
+	done    int  // rounds
+	waiting bool // inside a lock call
+}
+
+func (r *Run) beginPhases() {
+	s := r.scenario
+	r.seats = make([][]seat, s.Clients)
+	for i := range r.seats {
+		r.seats[i] = make([]seat, s.Threads)
+	}
+	r.unfinished = s.Clients * s.Threads
+	r.k.After(r.patience(), r.checkProgress)
+}
+
+// quota is how many rounds a thread does in all.
+func (r *Run) quota(thread int) int {
+	if len(r.plan) > 0 && thread <= calmThreads {
+		return r.scenario.Rounds + calmRounds
+	}
+	return r.scenario.Rounds
+}
+
+func (r *Run) stir(until time.Duration) { r.lastStir = max(r.lastStir, until) }
+
+func (r *Run) roundDone(t *Thread) {
+	r.stir(r.k.Now())
+	t.seat.done++
+	if t.seat.done == r.scenario.Rounds {
+		r.unfinished--
+	}
+	switch {
+	case r.unfinished > 0:
+	case len(r.plan) > 0 && !r.calm:
+		r.heal()
+	case r.laggard() == "":
+		r.close()
+	}
+}
+
+// laggard names a thread that has rounds left to do.
+func (r *Run) laggard() string {
+	for client, seats := range r.seats {
+		for i, seat := range seats {
+			if seat.done < r.quota(i+1) {
+				return fmt.Sprintf("thread %d of client %d", i+1, client+1)
+			}
+		}
+	}
+	return ""
+}
+
+func (r *Run) heal() {
+	if r.healing {
+		return
+	}
+	r.healing = true
+	k := r.k
+	k.Heal(func(backward time.Duration) {
+		wait := 2*r.scenario.Lease + backward
+		k.Log(model.Event{Kind: model.Healed, Until: k.Now() + wait})
+		r.stir(k.Now() + wait)
+		k.After(wait, func() {
+			r.calm = true
+			for _, wake := range r.onCalm {
+				wake()
+			}
+		})
+	})
+}
+
+// close watches for a little over a lease, to see whether anything outlives its hold.
+func (r *Run) close() {
+	if !r.closing {
+		r.closing = true
+		r.k.After(r.scenario.Lease*21/20+time.Second, r.finish)
+	}
+}
+
+func (r *Run) patience() time.Duration { return 3*r.scenario.Lease + time.Minute }
+
+// checkProgress moves the run on when its threads are stuck, as they are behind a lock that never frees.
+func (r *Run) checkProgress() {
+	k := r.k
+	if k.Troubled() {
+		r.stir(k.Now())
+	}
+	if r.closing {
+		return
+	}
+	if left := r.lastStir + r.patience() - k.Now(); left > 0 {
+		k.After(left, r.checkProgress)
+		return
+	}
+	if len(r.plan) > 0 && !r.healing {
+		r.heal()
+		k.After(r.patience(), r.checkProgress)
+		return
+	}
+	if !r.stuckOnLock() {
+		k.Stop(fmt.Errorf("%s is stuck: its handler has not returned, with no fault in effect for %v", r.laggard(), r.patience()))
+	}
+	r.close()
+}
+
+// stuckOnLock reports whether some thread is inside a lock call, which the liveness check can explain.
+func (r *Run) stuckOnLock() bool {
+	for _, seats := range r.seats {
+		for _, seat := range seats {
+			if seat.waiting {
+				return true
+			}
+		}
+	}
+	return false
+}

@@ -1,0 +1,112 @@
+package sim
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/locksim/locksim/sim/internal/bubble"
+	"github.com/locksim/locksim/sim/internal/kernel"
+)
+
+// Process is one client process: one instance of a service.
+type Process struct {
+	run    *Run
+	host   *kernel.Host
+	ctx    context.Context
+	cancel context.CancelFunc
+	locker Locker
+
+	connect sync.Once
+	clients []redis.UniversalClient
+
+	mu       sync.Mutex
+	cleanups []func()
+}
+
+// Index numbers the process from 1. A crashed process's successor has the same number.
+func (p *Process) Index() int { return p.host.Index }
+
+// Scenario returns the scenario, with its defaults and the seed's choices filled in.
+func (p *Process) Scenario() Scenario { return p.run.scenario }
+
+// Redis returns the process's go-redis client: a Client, FailoverClient or ClusterClient,
+// as the topology needs. In a quorum it is the first of RedisNodes.
+func (p *Process) Redis() redis.UniversalClient { return p.RedisNodes()[0] }
+
+// RedisNodes returns a client for each server of a quorum. In other topologies it returns the one client.
+func (p *Process) RedisNodes() []redis.UniversalClient {
+	if p.run.redis == nil {
+		panic(fmt.Sprintf("topology %s has no Redis", p.run.scenario.Topology))
+	}
+	p.connect.Do(func() {
+		p.clients = p.run.redis.Connect(p.host)
+		for _, rdb := range p.clients {
+			p.OnExit(func() { _ = rdb.Close() })
+		}
+	})
+	return slices.Clone(p.clients)
+}
+
+// OnExit has f called when the run is over, the latest first. A goroutine that is left after that violates liveness.
+func (p *Process) OnExit(f func()) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.cleanups = append(p.cleanups, f)
+}
+
+func (r *Run) startProcess(index int) {
+	name, lives := fmt.Sprintf("client-%d", index), 1
+	for _, p := range r.processes {
+		if p.Index() == index {
+			lives++
+		}
+	}
+	if lives > 1 {
+		name += fmt.Sprintf(".%d", lives)
+	}
+	p := &Process{run: r, host: r.k.AddHost(name, kernel.Client, index)}
+	p.ctx, p.cancel = context.WithCancel(context.Background())
+	r.processes = append(r.processes, p)
+	for i := range r.seats[index-1] {
+		r.seats[index-1][i].waiting = false
+	}
+	r.k.Go(p.main)
+}
+
+func (p *Process) main() {
+	r := p.run
+	defer r.catchPanic()
+	if !p.host.Yield(kernel.Order{Rank: kernel.RankThread}) {
+		return
+	}
+	if open := r.scenario.Lock.Open; open != nil {
+		p.locker = open(p)
+	}
+	handler := r.serve(p)
+	for i := range r.scenario.Threads {
+		go p.newThread(i + 1).main(handler)
+	}
+}
+
+func (p *Process) exit() {
+	p.cancel()
+	p.mu.Lock()
+	cleanups := p.cleanups
+	p.mu.Unlock()
+	go func() {
+		defer p.run.catchPanic()
+		for _, f := range slices.Backward(cleanups) {
+			f()
+		}
+	}()
+}
+
+func (r *Run) catchPanic() {
+	if cause := recover(); cause != nil {
+		r.fail("%w", bubble.Panic(cause))
+	}
+}

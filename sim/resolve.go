@@ -1,0 +1,183 @@
+package sim
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/locksim/locksim/faults"
+	"github.com/locksim/locksim/internal/dice"
+	"github.com/locksim/locksim/internal/textual"
+	"github.com/locksim/locksim/model"
+)
+
+// Limits of a scenario.
+const (
+	maxClients      = 64
+	maxThreads      = 1000
+	maxRounds       = 10_000
+	maxContenders   = 4000
+	maxAcquisitions = 100_000
+	minLease        = time.Second
+	maxLease        = time.Hour
+	maxLeasesLong   = 100 // of Hold and Think
+)
+
+// Resolve returns the scenario with its defaults filled in, or says why it cannot be run.
+func (s Scenario) Resolve() (Scenario, error) {
+	if s.Workload.Start == nil {
+		return s, errors.New("the scenario has no workload")
+	}
+	topologies := s.Lock.Topologies
+	if topologies == nil {
+		topologies = []Topology{Sentinel, Single, Cluster}
+		if s.Lock.Open == nil {
+			topologies = append(topologies, Quorum)
+		}
+	}
+	s.Topology = cmp.Or(s.Topology, topologies[0])
+	s.Fence, s.Store, s.Persist = cmp.Or(s.Fence, FenceNone), cmp.Or(s.Store, InDatabase), cmp.Or(s.Persist, PersistAny)
+	s.Lease = cmp.Or(s.Lease, 30*time.Second)
+	s.Clients, s.Threads, s.Rounds = cmp.Or(s.Clients, s.Workload.Clients, 3), cmp.Or(s.Threads, s.Workload.Threads, 1), cmp.Or(s.Rounds, s.Workload.Rounds, 5)
+	if s.Faults == nil {
+		s.Faults = s.Topology.Faults()
+	}
+	if err := cmp.Or(s.checkWords(topologies), s.checkSizes(), s.checkRemedies()); err != nil {
+		return s, err
+	}
+	// In one order, so that a seed does not depend on how the kinds were listed.
+	s.Faults = slices.DeleteFunc(faults.Kinds(), func(k faults.Kind) bool { return !slices.Contains(s.Faults, k) })
+	return s, nil
+}
+
+func (s Scenario) checkWords(topologies []Topology) error {
+	err := cmp.Or(
+		textual.OneOf("topology", s.Topology, Topologies()),
+		textual.OneOf("fence", s.Fence, []Fence{FenceNone, FenceWrite, FenceClaim}),
+		textual.OneOf("store", s.Store, []Storage{InDatabase, InRedis}),
+		textual.OneOf("persist", s.Persist, []Persist{PersistAny, PersistNone, PersistEverysec, PersistAlways}),
+	)
+	if err == nil && !slices.Contains(topologies, s.Topology) {
+		err = fmt.Errorf("lock %q cannot run on topology %s, only on: %s", s.Lock.Name, s.Topology, textual.List(topologies))
+	}
+	for _, kind := range s.Faults {
+		err = cmp.Or(err, s.checkKind(kind))
+	}
+	return err
+}
+
+func (s Scenario) checkKind(kind faults.Kind) error {
+	if slices.Contains(faults.Kinds(), kind) && !slices.Contains(s.Topology.Faults(), kind) {
+		return fmt.Errorf("topology %s has no %s, only: %s", s.Topology, kind, textual.List(s.Topology.Faults()))
+	}
+	return textual.OneOf("fault", kind, s.Topology.Faults())
+}
+
+func within[T int | time.Duration](what string, value, low, high T) error {
+	if value < low || value > high {
+		return fmt.Errorf("%s must be from %v to %v, not %v", what, low, high, value)
+	}
+	return nil
+}
+
+func (s Scenario) checkSizes() error {
+	return cmp.Or(
+		within("clients", s.Clients, 1, maxClients),
+		within("threads", s.Threads, 1, maxThreads),
+		within("rounds", s.Rounds, 1, maxRounds),
+		within("clients × threads", s.Clients*s.Threads, 1, maxContenders),
+		within("clients × threads × rounds", s.acquisitions(), 1, maxAcquisitions),
+		within("lease", s.Lease, minLease, maxLease),
+		within("hold", s.Hold, 0, maxLeasesLong*s.Lease),
+		within("think", s.Think, 0, maxLeasesLong*s.Lease),
+	)
+}
+
+func (s Scenario) checkRemedies() error {
+	_, replicas := s.Topology.size()
+	switch {
+	case s.Fence != FenceNone && s.Store == InRedis:
+		return fmt.Errorf("fence %s needs store db: only the database checks tokens", s.Fence)
+	case s.Fence != FenceNone && !s.Lock.Tokens:
+		return fmt.Errorf("fence %s needs a lock with tokens, and %q has none: use fence none", s.Fence, s.Lock.Name)
+	case s.Store == InRedis && (s.Topology == Quorum || s.Topology == Ensemble):
+		return fmt.Errorf("store redis needs topology single, sentinel or cluster, not %s", s.Topology)
+	case s.Topology == Ensemble && s.Persist != PersistAny && s.Persist != PersistAlways:
+		return fmt.Errorf("an ensemble keeps everything: persist must be any or always, not %s", s.Persist)
+	case s.Acks < 0 || s.Acks > replicas:
+		return fmt.Errorf("acks must be from 0 to %d, the replicas of a primary in topology %s, not %d", replicas, s.Topology, s.Acks)
+	case s.MinReplicas < 0 || s.MinReplicas > replicas:
+		return fmt.Errorf("min-replicas must be from 0 to %d, the replicas of a primary in topology %s, not %d", replicas, s.Topology, s.MinReplicas)
+	case s.Acks > 0 && s.Lock.Open != nil && !s.Lock.Acks:
+		return fmt.Errorf("lock %q cannot wait for replicas: acks must be 0", s.Lock.Name)
+	}
+	return nil
+}
+
+func (s Scenario) acquisitions() int { return s.Clients * s.Threads * s.Rounds }
+
+// Admits says why a plan cannot be run in the scenario, if it cannot.
+func (s Scenario) Admits(plan faults.Plan) error {
+	s, err := s.Resolve()
+	if err = cmp.Or(err, plan.Validate()); err != nil {
+		return err
+	}
+	servers, _ := s.Topology.size()
+	for i, f := range plan {
+		if err := cmp.Or(s.checkKind(f.Kind), within("client", f.Client, 0, s.Clients), within("server", f.Server, 0, servers)); err != nil {
+			return fmt.Errorf("faults[%d]: %w", i, err)
+		}
+	}
+	return nil
+}
+
+// Applies reports whether the scenario's runs are judged on p. If not, p is always skipped.
+func (s Scenario) Applies(p model.Property) bool {
+	switch p {
+	case model.Data:
+		return true
+	case model.Tokens:
+		return s.Lock.Tokens
+	case model.Fairness:
+		return s.Lock.Fair
+	case model.Outcome:
+		return s.Lock.hasServer()
+	}
+	return s.Lock.Open != nil
+}
+
+func (l Lock) keys(name string) Keys {
+	if l.Keys == nil {
+		return Keys{Lock: name}
+	}
+	return l.Keys(name)
+}
+
+func (l Lock) hasServer() bool { return l.Open != nil && l.keys("name").Lock != "" }
+
+// paced returns the scenario with the Hold and Think that the seed chooses, where they are unset.
+func (s Scenario) paced(seed uint64) Scenario {
+	d := dice.Dice(seed).For("pace")
+	// Critical sections run one after another, so crowds get shorter ones.
+	longest := min(3*s.Lease, max(45*s.Lease/time.Duration(s.Clients*s.Threads*min(s.Rounds, 5)), 10*time.Millisecond))
+	hold := d.Between(longest/9, longest)
+	if d.Intn(3) == 0 {
+		hold = d.Scale(time.Millisecond, longest/9)
+	}
+	s.Hold = cmp.Or(s.Hold, max(hold.Round(time.Millisecond), time.Millisecond))
+	think := [...]time.Duration{d.Scale(time.Millisecond, s.Hold), d.Between(0, 2*s.Hold), d.Scale(time.Millisecond, 3*s.Lease)}[d.Intn(3)]
+	s.Think = cmp.Or(s.Think, min(max(think.Round(time.Millisecond), time.Millisecond), maxLeasesLong*s.Lease))
+	return s
+}
+
+// space is what the plans of a resolved and paced scenario are drawn from.
+func (s Scenario) space() faults.Space {
+	servers, _ := s.Topology.size()
+	span := max(time.Duration(s.acquisitions())*s.Hold/3, time.Duration(s.Rounds-1)*(s.Hold+s.Think)/2)
+	return faults.Space{
+		Kinds: s.Faults, Clients: s.Clients, Servers: servers,
+		Acquisitions: s.acquisitions(), Span: min(span, 24*time.Hour), Lease: s.Lease,
+	}
+}

@@ -1,0 +1,89 @@
+package sim
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/locksim/locksim/faults"
+	"github.com/locksim/locksim/sim/internal/kernel"
+)
+
+// Service is a fake on the far side of the simulated network, such as a database
+// or a payment gateway. Calls to it take time, and suffer pauses, partitions, delays and drops.
+type Service struct {
+	run  *Run
+	host *kernel.Host
+}
+
+// Service adds a service, with a name for reports.
+func (r *Run) Service(name string) *Service {
+	return &Service{r, r.k.AddHost(name, kernel.Service, 0)}
+}
+
+var errReset = errors.New("connection reset")
+
+// Call sends the service a request, named op in reports, and waits for its reply. When the request
+// arrives, apply runs: it does what the service would do, alone, and must not block or use the simulator.
+//
+// ctx must derive from a Thread's. An error means that ctx ended or the connection broke;
+// as with a real service, apply may have run, or may still run later.
+func (s *Service) Call(ctx context.Context, op string, apply func()) error {
+	t, _ := ctx.Value(threadKey{}).(*Thread)
+	if t == nil {
+		panic("Service.Call needs a context derived from Thread.Context")
+	}
+	call := &kernel.Call{Client: t.process.host, Thread: t.index}
+	return s.exchange(ctx, t, call, op, func() string {
+		apply()
+		s.run.k.Note(s.host.Name, s.host.Name+" runs "+op+" for "+call.Client.Name)
+		return "done"
+	})
+}
+
+// exchange is one request and its reply. A call that is not marked as a read or a write may be either.
+func (s *Service) exchange(ctx context.Context, t *Thread, call *kernel.Call, op string, apply func() (reply string)) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	k, client := s.run.k, t.process.host
+	where := kernel.Where{Client: client, Name: call.Name}
+	order := t.order()
+	order.Text = func() string { return op }
+	outcome := errRunOver
+	live := client.Await(ctx, order, func(wake func()) {
+		there, back := k.NewPipe(client, s.host), k.NewPipe(s.host, client)
+		finish := func(err error) func() {
+			return func() {
+				if ctx.Err() == nil {
+					outcome = err
+					s.run.stir(k.Now())
+					wake()
+				}
+			}
+		}
+		reset := func() { back.Send(kernel.Packet{Deliver: finish(errReset)}) }
+		there.OnDrop(reset)
+		back.OnDrop(reset)
+		if call.Op != kernel.StoreRead {
+			k.Moment(faults.WriteSent, where)
+		}
+		there.Send(kernel.Packet{Data: []byte(op), Call: call, Text: order.Text, Deliver: func() {
+			reply := apply()
+			if call.Op != kernel.StoreWrite {
+				k.Moment(faults.Read, where)
+			}
+			back.Send(kernel.Packet{Call: call, Text: func() string { return reply }, Deliver: finish(nil)})
+		}})
+	})
+	if !live {
+		return errRunOver
+	}
+	if call.Op != 0 {
+		t.wokenAt = time.Now()
+	}
+	if outcome == errRunOver && ctx.Err() != nil { //nolint:errorlint // the value set above
+		return ctx.Err()
+	}
+	return outcome
+}

@@ -1,0 +1,121 @@
+package sim
+
+import (
+	"context"
+	"time"
+
+	"github.com/locksim/locksim/internal/dice"
+	"github.com/locksim/locksim/sim/internal/kernel"
+)
+
+// Thread is one goroutine of a process. Its methods are for that goroutine only.
+type Thread struct {
+	process *Process
+	index   int
+	seat    *seat
+	ctx     context.Context
+	round   int
+	dice    dice.Dice
+	holding int
+	wokenAt time.Time
+}
+
+type threadKey struct{}
+
+func (p *Process) newThread(index int) *Thread {
+	t := &Thread{process: p, index: index, seat: &p.run.seats[p.Index()-1][index-1]}
+	t.ctx = context.WithValue(p.ctx, threadKey{}, t)
+	return t
+}
+
+// Context is the context for the thread's work. Calls to a [Service] need it, or one derived from it.
+func (t *Thread) Context() context.Context { return t.ctx }
+
+// Index numbers the thread from 1 within its process.
+func (t *Thread) Index() int { return t.index }
+
+// Round counts the thread's rounds from 0. After faults, a few more follow the scenario's Rounds.
+func (t *Thread) Round() int { return t.round }
+
+// Intn returns the seed's next choice for this round, from 0 to n-1.
+func (t *Thread) Intn(n int) int { return t.dice.Intn(n) }
+
+// Work passes the time of a critical section: up to the scenario's Hold, or until ctx ends.
+func (t *Thread) Work(ctx context.Context) error {
+	return t.Sleep(ctx, t.dice.Between(0, t.process.run.scenario.Hold))
+}
+
+// Sleep passes d, or less if ctx ends. Unlike time.Sleep, it does not return while the process is paused.
+func (t *Thread) Sleep(ctx context.Context, d time.Duration) error {
+	r := t.process.run
+	r.k.Locked(func() { r.stir(r.k.Now() + d) })
+	if !t.process.host.Sleep(ctx, t.order(), d) {
+		return context.Canceled
+	}
+	t.wokenAt = time.Now()
+	return ctx.Err()
+}
+
+func (t *Thread) order() kernel.Order {
+	return kernel.Order{Rank: kernel.RankThread, ID: int64(t.index)}
+}
+
+// step runs f with the kernel, in a step that is the thread's own. It reports false once the run is over.
+func (t *Thread) step(f func(k *kernel.Kernel)) (live bool) {
+	if !time.Now().Equal(t.wokenAt) {
+		if !t.process.host.Yield(t.order()) {
+			return false
+		}
+		t.wokenAt = time.Now()
+	}
+	k := t.process.run.k
+	k.Locked(func() {
+		if live = !k.Stopped(); live {
+			f(k)
+		}
+	})
+	return live
+}
+
+func (t *Thread) main(handler Handler) {
+	r := t.process.run
+	defer r.catchPanic()
+	r.k.Locked(func() { t.round = t.seat.done })
+	for first := true; t.round < r.quota(t.index); t.round, first = t.round+1, false {
+		t.dice = r.k.Dice.For("round", t.process.Index(), t.index, t.round)
+		if t.round >= r.scenario.Rounds && !t.awaitCalm() {
+			return
+		}
+		// Everyone starts at once, and again when the calm begins, so that there is contention.
+		pause := t.dice.Between(0, r.scenario.Think)
+		if first || t.round == r.scenario.Rounds {
+			pause %= time.Millisecond
+		}
+		if t.Sleep(t.ctx, pause) != nil {
+			return
+		}
+		err := handler(t)
+		if t.holding > 0 {
+			r.fail("a handler returned without unlocking")
+		}
+		if !t.step(func(*kernel.Kernel) {
+			if err == nil {
+				r.work++
+			}
+			r.roundDone(t)
+		}) {
+			return
+		}
+	}
+}
+
+func (t *Thread) awaitCalm() bool {
+	r, host := t.process.run, t.process.host
+	return host.Await(t.ctx, t.order(), func(wake func()) {
+		if r.calm {
+			host.After(0, wake)
+		} else {
+			r.onCalm = append(r.onCalm, func() { host.After(0, wake) })
+		}
+	})
+}

@@ -1,0 +1,51 @@
+package workloads
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/locksim/locksim/sim"
+)
+
+// Counter reads a number, works, and writes it back plus one. No update may be lost.
+func Counter() sim.Workload {
+	return sim.Workload{
+		Name: "counter", About: "read a counter, work, and write it back plus one",
+		Clients: 3, Threads: 1, Rounds: 5, Start: startCounter,
+	}
+}
+
+func startCounter(run *sim.Run) {
+	db := run.Database(sim.Table{})
+	run.Serve(func(*sim.Process) sim.Handler {
+		return func(t *sim.Thread) error {
+			// Mostly one name, for contention; now and then another, so that a process holds several.
+			name := "counter:1"
+			if t.Round() > 0 && t.Intn(4) == 0 {
+				name = "counter:2"
+			}
+			return guard(t, run.Scenario(), name, func(h *sim.Held) error {
+				count, err := db.Read(h, name)
+				if err != nil {
+					return err
+				}
+				if err := t.Work(h.Context()); err != nil {
+					return err
+				}
+				return db.Write(h, name, count+1)
+			})
+		}
+	})
+	run.Invariant(func() error {
+		var breaches []error
+		last, log := map[string]int64{}, db.Log()
+		for _, w := range log {
+			if w.Value <= last[w.Key] {
+				breaches = append(breaches, sim.Breach{Key: w.Key, Problem: fmt.Sprintf("an update of %s was lost: %d was written over %d", w.Key, w.Value, last[w.Key])})
+			}
+			last[w.Key] = w.Value
+		}
+		run.Tally("increments", len(log))
+		return errors.Join(breaches...)
+	})
+}
