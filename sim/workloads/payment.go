@@ -2,7 +2,6 @@ package workloads
 
 import (
 	"errors"
-	"fmt"
 
 	"github.com/locksim/locksim/sim"
 )

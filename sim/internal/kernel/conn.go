@@ -25,7 +25,8 @@ type Server interface {
 type Session interface {
 	// Inline may answer a write in zero time. It must leave alone whatever other sessions can see.
 	Inline(data []byte) (reply []byte, answered bool)
-	// Sent is told of a write as it leaves the client. It reports moments, and returns the call behind the write, if known.
+	// Sent is told of a write as it leaves the client. It reports moments, and returns the call behind
+	// the write, if known. It may reorder in place what the client wrote in no fixed order.
 	Sent(data []byte) *Call
 	// Receive is given the write when it arrives.
 	Receive(data []byte, call *Call)

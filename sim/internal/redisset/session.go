@@ -81,6 +81,8 @@ func (ss *session) Inline(data []byte) ([]byte, bool) {
 	return reply, true
 }
 
+var subscriptions = []string{"subscribe", "ssubscribe", "psubscribe", "unsubscribe", "sunsubscribe", "punsubscribe"}
+
 func (ss *session) Sent(data []byte) *kernel.Call {
 	if len(ss.partial) > 0 {
 		data = append(ss.partial, data...)
@@ -95,6 +97,11 @@ func (ss *session) Sent(data []byte) *kernel.Call {
 		}
 		if n == 0 || err != nil {
 			break
+		}
+		if len(args) > 2 && isCommand(args, subscriptions...) {
+			// go-redis resubscribes in map order.
+			slices.Sort(args[1:])
+			copy(data[:n], resp.Strings(nil, args...))
 		}
 		if call == nil {
 			call = set.clients[ss.conn.Client].callBehind(args)

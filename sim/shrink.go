@@ -1,0 +1,192 @@
+package sim
+
+import (
+	"fmt"
+	"iter"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/locksim/locksim/faults"
+	"github.com/locksim/locksim/model"
+)
+
+// shrinkBudget bounds the search in events, not in time, so that it ends in the same place on every machine.
+const (
+	shrinkBudget = 300_000
+	runOverhead  = 200 // what starting a run costs, in events
+)
+
+// Shrink looks for the smallest scenario and plan that violate p as found does: with the same
+// status, for the same cause. It drops faults, clients, threads and rounds, and shortens times,
+// until nothing more can go. The result is traced.
+func (s Scenario) Shrink(t *testing.T, found Result, p model.Property) (Scenario, Result, error) {
+	s, err := s.Resolve()
+	if err != nil {
+		return s, found, err
+	}
+	verdict := found.Verdicts.Of(p)
+	if len(verdict.Violations) == 0 {
+		return s, found, fmt.Errorf("seed %d does not violate %s", found.Seed, p)
+	}
+	s.Hold, s.Think = found.Hold, found.Think
+	best, spent := candidate{s, found.Faults}, 0
+	fails := func(c candidate) bool {
+		if spent > shrinkBudget {
+			return false
+		}
+		result, err := c.Play(t, Trial{Seed: found.Seed, Faults: c.plan})
+		spent += runOverhead + len(result.History.Events)
+		v := result.Verdicts.Of(p)
+		return err == nil && v.Status == verdict.Status && v.Violations[0].Cause == verdict.Violations[0].Cause
+	}
+	steps := []func(candidate) iter.Seq[candidate]{candidate.fewerFaults, candidate.smallerCrowds, candidate.plainerFaults, candidate.shorterTimes}
+	for shrunk := true; shrunk; {
+		shrunk = false
+		for _, step := range steps {
+			for again := true; again; {
+				again = false
+				for c := range step(best) {
+					if fails(c) {
+						best, again, shrunk = c, true, true
+						break
+					}
+				}
+			}
+		}
+	}
+	result, err := best.Play(t, Trial{Seed: found.Seed, Faults: best.plan, Trace: true})
+	return best.Scenario, result, err
+}
+
+type candidate struct {
+	Scenario
+	plan faults.Plan
+}
+
+func (c candidate) edited(edit func(*candidate)) candidate {
+	c.plan = append(faults.Plan{}, c.plan...)
+	edit(&c)
+	return c
+}
+
+func (c candidate) fewerFaults() iter.Seq[candidate] {
+	return func(yield func(candidate) bool) {
+		for i := range c.plan {
+			if len(c.plan) > 2 && !yield(c.edited(func(e *candidate) { e.plan = faults.Plan{c.plan[i]} })) {
+				return
+			}
+		}
+		for i := range c.plan {
+			if !c.edited(func(e *candidate) { e.plan = slices.Delete(e.plan, i, i+1) }).retimed(yield) {
+				return
+			}
+		}
+	}
+}
+
+// retimed yields c, and then c with its faults at earlier moments: a smaller run reaches each moment less often.
+func (c candidate) retimed(yield func(candidate) bool) bool {
+	if !yield(c) {
+		return false
+	}
+	for nth := 1; nth <= 4 && slices.ContainsFunc(c.plan, func(f faults.Fault) bool { return f.Nth > nth }); nth++ {
+		if !yield(c.edited(func(e *candidate) {
+			for i := range e.plan {
+				e.plan[i].Nth = min(e.plan[i].Nth, nth)
+			}
+		})) {
+			return false
+		}
+	}
+	return true
+}
+
+func (c candidate) smallerCrowds() iter.Seq[candidate] {
+	return func(yield func(candidate) bool) {
+		for _, size := range []func(*candidate) *int{
+			func(e *candidate) *int { return &e.Threads },
+			func(e *candidate) *int { return &e.Rounds },
+			func(e *candidate) *int { return &e.Clients },
+		} {
+			now := *size(&c)
+			for _, smaller := range slices.Compact([]int{1, 2, now / 2, now - 1}) {
+				if smaller < 1 || smaller >= now {
+					continue
+				}
+				if !c.edited(func(e *candidate) {
+					*size(e) = smaller
+					for i := range e.plan {
+						e.plan[i].Client = min(e.plan[i].Client, e.Clients)
+					}
+				}).retimed(yield) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (c candidate) plainerFaults() iter.Seq[candidate] {
+	return c.eachFault(
+		func(f *faults.Fault) { f.Nth = min(f.Nth, 1) },
+		func(f *faults.Fault) { f.Client = 0 },
+		func(f *faults.Fault) { f.Server = 0 },
+		func(f *faults.Fault) { f.OneWay = "" },
+		func(f *faults.Fault) { f.At = 0 },
+		func(f *faults.Fault) { f.Notify = 0 },
+	)
+}
+
+func (c candidate) shorterTimes() iter.Seq[candidate] {
+	return func(yield func(candidate) bool) {
+		for _, part := range []time.Duration{100, 2} {
+			shorten := func(d *time.Duration) {
+				if d.Abs() > 10*time.Millisecond {
+					*d = roundOff(*d / part)
+				}
+			}
+			for _, e := range []candidate{
+				c.edited(func(e *candidate) { shorten(&e.Think); e.Think = max(e.Think, 1) }),
+				c.edited(func(e *candidate) { shorten(&e.Hold); e.Hold = max(e.Hold, 1) }),
+			} {
+				if (e.Think < c.Think || e.Hold < c.Hold) && !yield(e) {
+					return
+				}
+			}
+			for e := range c.eachFault(
+				func(f *faults.Fault) { shorten(&f.Length) },
+				func(f *faults.Fault) { shorten(&f.At) },
+				func(f *faults.Fault) { shorten(&f.Detect) },
+				func(f *faults.Fault) { shorten(&f.Notify) },
+				func(f *faults.Fault) { shorten(&f.Shift) },
+			) {
+				if !yield(e) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// roundOff keeps about two digits of a duration, for people.
+func roundOff(d time.Duration) time.Duration {
+	unit := 100 * time.Microsecond
+	for d.Abs() >= 100*unit {
+		unit *= 10
+	}
+	return d.Truncate(unit)
+}
+
+// eachFault yields c with one edit made to one fault, wherever that changes it.
+func (c candidate) eachFault(edits ...func(*faults.Fault)) iter.Seq[candidate] {
+	return func(yield func(candidate) bool) {
+		for i := range c.plan {
+			for _, edit := range edits {
+				if e := c.edited(func(e *candidate) { edit(&e.plan[i]) }); e.plan[i] != c.plan[i] && !yield(e) {
+					return
+				}
+			}
+		}
+	}
+}
