@@ -15,7 +15,7 @@ type acquisition struct {
 
 	hold    *Hold // not yet granted
 	reentry bool
-	request request
+	recount request // a re-entry's
 	waiter  *waiter // nil if the call never waits
 
 	busy         bool // the latest request that ran its course was refused
@@ -42,7 +42,7 @@ func (a *acquisition) run(ctx context.Context) (*Hold, error) {
 	return a.hold, nil
 }
 
-// prepare makes the hold and the request that asks for it: as a re-entry if ctx owns the lock, else for a new owner.
+// prepare makes the hold: as a re-entry if ctx owns the lock, else for a new owner.
 func (a *acquisition) prepare(ctx context.Context) {
 	m, c := a.mutex, a.mutex.client
 	outer := m.holdIn(ctx)
@@ -52,19 +52,26 @@ func (a *acquisition) prepare(ctx context.Context) {
 	a.reentry = outer != nil && outer.cause == nil
 	if a.reentry {
 		outer.owner.add(a.hold)
-		a.request = outer.owner.recountRequest(m.lease)
+		a.recount = outer.owner.recountRequest(m.lease)
 	} else {
 		newOwner(m).add(a.hold)
 	}
 	c.mu.Unlock()
 
-	if !a.reentry {
-		a.request = m.acquireRequest(a.hold.owner.id, a.wait > 0)
-		if a.wait > 0 {
-			// Before the first request, so that a release just after the refusal is not missed.
-			a.waiter = c.room.join(m, a.hold.owner)
-		}
+	if !a.reentry && a.wait > 0 {
+		// Before the first request, so that a release just after the refusal is not missed.
+		a.waiter = c.room.join(m, a.hold.owner)
 	}
+}
+
+func (a *acquisition) nextRequest() request {
+	switch {
+	case a.reentry:
+		return a.recount
+	case a.waiter == nil:
+		return a.mutex.acquireRequest(a.hold.owner.id, stageOnce)
+	}
+	return a.mutex.acquireRequest(a.hold.owner.id, a.waiter.beginRequest())
 }
 
 // obtain asks until the hold is granted or there is a reason to stop.
@@ -118,11 +125,8 @@ func (a *acquisition) attempt(ctx context.Context) (reply, error) {
 	if a.wait > 0 && a.waitLeft() < timeout-waitGrace {
 		timeout = a.waitLeft() + waitGrace
 	}
-	if a.waiter != nil {
-		a.waiter.forgetWakeups()
-	}
 	sent := time.Now()
-	r := c.ask(ctx, a.request, timeout)
+	r := c.ask(ctx, a.nextRequest(), timeout)
 	switch {
 	case r.err != nil:
 		a.unanswered = a.unanswered || unanswered(r.err)

@@ -17,6 +17,7 @@ type keys struct {
 	channel  string // where releases are announced
 
 	// Redisson neither reads nor writes the rest.
+	line       string // list of the clients that wait for a plain lock
 	receipt    string // this client's last release, so that a repeat of it gets the same answer
 	stepPrefix string
 }
@@ -32,6 +33,7 @@ func keysFor(name, clientID string) keys {
 		queue:      "redisson_lock_queue:" + tagged,
 		timeouts:   "redisson_lock_timeout:" + tagged,
 		channel:    "redisson_lock__channel:" + tagged,
+		line:       "lockimpl_line:" + tagged,
 		receipt:    "lockimpl_receipt:" + tagged + ":" + clientID,
 		stepPrefix: "lockimpl_step:" + tagged + ":",
 	}
@@ -42,7 +44,8 @@ func keysFor(name, clientID string) keys {
 func (k *keys) step(owner string) string { return k.stepPrefix + owner }
 
 var reservedPrefixes = []string{
-	"redisson_lock_token:", "redisson_lock_queue:", "redisson_lock_timeout:", "lockimpl_receipt:", "lockimpl_step:",
+	"redisson_lock_token:", "redisson_lock_queue:", "redisson_lock_timeout:",
+	"lockimpl_line:", "lockimpl_receipt:", "lockimpl_step:",
 }
 
 func validateName(name string, cluster bool) error {

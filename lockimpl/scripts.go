@@ -52,28 +52,39 @@ type request struct {
 	acked  bool // it extends a lease, so it counts only once the replicas have it
 }
 
+// How far a lock call has come when it asks.
+const (
+	stageOnce      = "once"      // it will not wait
+	stageFirst     = "first"     // it has not been refused yet
+	stageWaited    = "waited"    // it has
+	stageOutwaited = "outwaited" // and has left others their turn since
+)
+
 // acquireRequest asks for the lock for a new owner. In a fair queue, a waiter's request is also its heartbeat.
-func (m *Mutex) acquireRequest(owner string, waits bool) request {
+func (m *Mutex) acquireRequest(owner, stage string) request {
 	c := m.client
 	counterTTL := retention
 	if c.permanentTokens {
 		counterTTL = 0
 	}
 	r := request{
-		script: acquireScript,
-		keys:   []string{m.keys.lock, m.keys.step(owner), m.keys.receipt, m.keys.counter},
-		args:   []any{owner, m.lease.Milliseconds(), counterTTL.Milliseconds()},
-		acked:  true,
+		keys:  append(make([]string, 0, 6), m.keys.lock, m.keys.step(owner), m.keys.receipt, m.keys.counter),
+		args:  append(make([]any, 0, 7), owner, m.lease.Milliseconds(), counterTTL.Milliseconds()),
+		acked: true,
 	}
-	if m.fair {
-		var queueTimeout time.Duration
-		if waits {
-			queueTimeout = c.queueTimeout()
-		}
-		r.script = fairAcquireScript
-		r.keys = append(r.keys, m.keys.queue, m.keys.timeouts)
-		r.args = append(r.args, m.keys.channel, c.cluster != nil, queueTimeout.Milliseconds(), m.lease < maxHeartbeat)
+	if !m.fair {
+		r.script = acquireScript
+		r.keys = append(r.keys, m.keys.line)
+		r.args = append(r.args, stage, c.id, c.lease.Milliseconds())
+		return r
 	}
+	queueTimeout := c.queueTimeout()
+	if stage == stageOnce {
+		queueTimeout = 0
+	}
+	r.script = fairAcquireScript
+	r.keys = append(r.keys, m.keys.queue, m.keys.timeouts)
+	r.args = append(r.args, m.keys.channel, c.cluster != nil, queueTimeout.Milliseconds(), m.lease < maxHeartbeat)
 	return r
 }
 

@@ -110,14 +110,19 @@ func (s *subscriber) takeChanges() (changes []change, retired bool) {
 
 // write listens both ways in a cluster, where Redisson may publish either way.
 func (s *subscriber) write(ctx context.Context, pubsub *redis.PubSub, changes []change) error {
-	for _, ch := range changes {
+	for len(changes) > 0 {
 		classic, sharded := pubsub.Subscribe, pubsub.SSubscribe
-		if !ch.subscribe {
+		subscribe := changes[0].subscribe
+		if !subscribe {
 			classic, sharded = pubsub.Unsubscribe, pubsub.SUnsubscribe
 		}
-		err := classic(ctx, ch.channel)
-		if err == nil && s.node != nil {
-			err = sharded(ctx, ch.channel)
+		var channels []string
+		for len(changes) > 0 && changes[0].subscribe == subscribe {
+			channels, changes = append(channels, changes[0].channel), changes[1:]
+		}
+		err := classic(ctx, channels...)
+		for i := 0; err == nil && s.node != nil && i < len(channels); i++ {
+			err = sharded(ctx, channels[i]) // one command may name only one slot
 		}
 		if err != nil {
 			return err

@@ -23,6 +23,10 @@ const (
 	// minPatience keeps a very short lease from turning an ordinary hiccup into a time-out.
 	minPatience = 250 * time.Millisecond
 
+	// After a release, a waiter for a plain lock leaves turnLength to each client that has waited longer, up to maxYield.
+	turnLength = 5 * time.Millisecond
+	maxYield   = 100 * time.Millisecond
+
 	maxQueueTimeout = 5 * time.Second
 	maxHeartbeat    = maxQueueTimeout / 3
 )

@@ -48,8 +48,12 @@ func (cmd sentOnce) reply() reply {
 func scriptMissing(err error) bool { return err != nil && redis.HasErrorPrefix(err, "NOSCRIPT") }
 
 // ask sends a request and waits for the reply, the time-out or the end of ctx.
-// go-redis does not interrupt a read for a context, so the request runs on a goroutine of its own.
+// go-redis does not interrupt a read for a context, so the request runs on a goroutine of its own,
+// unless there is nothing to interrupt it for.
 func (c *Client) ask(ctx context.Context, req request, timeout time.Duration) reply {
+	if limit := readTimeout(c.rdb); ctx.Done() == nil && limit > 0 && limit <= timeout {
+		return c.send(ctx, req)
+	}
 	sending, abandon := context.WithCancel(context.WithoutCancel(ctx))
 	defer abandon()
 	replies := make(chan reply, 1)
@@ -186,10 +190,18 @@ func (c *Client) checkAcks(wait *redis.Cmd) error {
 
 // ackTimeoutOn keeps WAIT within the connection's read time-out. It is never 0, which would mean for ever.
 func (c *Client) ackTimeoutOn(node redis.UniversalClient) time.Duration {
-	if single, ok := node.(*redis.Client); ok && single.Options().ReadTimeout > 0 {
-		return max(min(c.ackTimeout(), single.Options().ReadTimeout/2), time.Millisecond)
+	if limit := readTimeout(node); limit > 0 {
+		return max(min(c.ackTimeout(), limit/2), time.Millisecond)
 	}
 	return c.ackTimeout()
+}
+
+// readTimeout returns how long go-redis waits for one node's reply. It is not above 0 if there is no such limit.
+func readTimeout(node redis.UniversalClient) time.Duration {
+	if single, ok := node.(*redis.Client); ok {
+		return single.Options().ReadTimeout
+	}
+	return 0
 }
 
 // nodeFor returns the client of the primary that has key, as far as is known.

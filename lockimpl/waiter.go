@@ -36,10 +36,14 @@ type waiter struct {
 	owner   *owner
 	topics  []*topic
 	wakeups chan struct{}
+
+	stage string      // of its next request
+	ahead int         // releases to leave to clients that have waited longer for a plain lock
+	turn  *time.Timer // ends that courtesy if no further release comes
 }
 
 func (r *waitingRoom) join(m *Mutex, o *owner) *waiter {
-	w := &waiter{room: r, mutex: m, owner: o, wakeups: make(chan struct{}, 1)}
+	w := &waiter{room: r, mutex: m, owner: o, stage: stageFirst, wakeups: make(chan struct{}, 1)}
 	channel := m.keys.channel
 	if m.fair {
 		channel += ":" + r.client.id
@@ -67,6 +71,7 @@ func (w *waiter) leave() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	led := w.leads()
+	w.stopYielding()
 	for _, t := range w.topics {
 		t.waiters = slices.DeleteFunc(t.waiters, func(other *waiter) bool { return other == w })
 		if len(t.waiters) == 0 && t.subscriber == nil {
@@ -94,7 +99,7 @@ func (w *waiter) leads() bool { return w.mutex.fair || w.topics[0].oldest(w.mute
 // A new subscription wakes the waiter once it stands, since a release may have come before that.
 func (w *waiter) listen(ctx context.Context, refusal reply) time.Duration {
 	r, c := w.room, w.room.client
-	behindRedisson := refusal.number(2) == 1
+	behindRedisson := w.mutex.fair && refusal.number(2) == 1
 	var node *redis.Client
 	if c.cluster != nil {
 		var err error
@@ -105,6 +110,10 @@ func (w *waiter) listen(ctx context.Context, refusal reply) time.Duration {
 
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	w.stage = stageWaited
+	if !w.mutex.fair {
+		w.ahead = int(refusal.number(2))
+	}
 	if behindRedisson && len(w.topics) == 1 {
 		w.follow(w.mutex.keys.channel + ":" + w.owner.id)
 	}
@@ -129,11 +138,39 @@ func (w *waiter) listen(ctx context.Context, refusal reply) time.Duration {
 	return pause
 }
 
-// forgetWakeups is called just before a request, which will see whatever they announced.
-func (w *waiter) forgetWakeups() {
+// beginRequest forgets earlier wake-ups, as the request will see whatever they announced.
+func (w *waiter) beginRequest() (stage string) {
+	w.room.mu.Lock()
+	defer w.room.mu.Unlock()
+	w.stopYielding()
 	select {
 	case <-w.wakeups:
 	default:
+	}
+	return w.stage
+}
+
+// released wakes the waiter if it is its turn, and otherwise once those ahead have had time for theirs.
+func (w *waiter) released(alone bool) {
+	ahead := w.ahead
+	w.stopYielding()
+	if ahead == 0 {
+		w.stage = stageWaited
+		if alone {
+			w.wake()
+		} else {
+			w.wakeAfter(0)
+		}
+		return
+	}
+	w.ahead, w.stage = ahead-1, stageOutwaited
+	w.turn = time.AfterFunc(min(time.Duration(ahead)*turnLength, maxYield)+stagger(w.owner.serial), w.wake)
+}
+
+func (w *waiter) stopYielding() {
+	w.ahead = 0
+	if w.turn != nil {
+		w.turn.Stop()
 	}
 }
 
@@ -146,13 +183,12 @@ func (w *waiter) wake() {
 
 func (w *waiter) wakeAfter(d time.Duration) { time.AfterFunc(d+stagger(w.owner.serial), w.wake) }
 
-// deliver passes on a message: an owner's id for that waiter alone, anything else for the leaders.
+// deliver passes on a message: an owner's id is for that waiter alone, anything else announces a release.
 func (t *topic) deliver(message string) {
 	if !strings.HasPrefix(message, ownerPrefix) {
-		if len(t.waiters) == 1 {
-			t.waiters[0].wake()
-		} else {
-			t.wakeLeaders(0)
+		leaders := t.leaders()
+		for _, w := range leaders {
+			w.released(len(leaders) == 1)
 		}
 		return
 	}
@@ -164,13 +200,20 @@ func (t *topic) deliver(message string) {
 }
 
 func (t *topic) wakeLeaders(after time.Duration) {
+	for _, w := range t.leaders() {
+		w.wakeAfter(after)
+	}
+}
+
+func (t *topic) leaders() []*waiter {
+	var leaders []*waiter
 	var names []string
 	for _, w := range t.waiters {
-		if w.mutex.fair {
-			w.wakeAfter(after)
-		} else if name := w.mutex.Name(); !slices.Contains(names, name) {
-			names = append(names, name)
-			w.wakeAfter(after)
+		if name := w.mutex.Name(); w.mutex.fair {
+			leaders = append(leaders, w)
+		} else if !slices.Contains(names, name) {
+			leaders, names = append(leaders, w), append(names, name)
 		}
 	}
+	return leaders
 }

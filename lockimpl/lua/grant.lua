@@ -21,7 +21,7 @@ local function issue_token()
   if retention == 0 or (last and redis.call('pttl', counter) == -1) then
     redis.call('set', counter, text)
   else
-    redis.call('set', counter, text, 'px', string.format('%.0f', (token - now) / 1000 + retention))
+    redis.call('set', counter, text, 'px', string.format('%d', math.floor((token - now) / 1000) + retention))
   end
   return token
 end

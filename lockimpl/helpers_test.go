@@ -1,0 +1,144 @@
+package lockimpl_test
+
+import (
+	"context"
+	"errors"
+	"testing"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/locksim/locksim/lockimpl"
+)
+
+// kind is one of the two locks.
+type kind struct {
+	name  string
+	mutex func(*lockimpl.Client, string, ...lockimpl.MutexOption) *lockimpl.Mutex
+}
+
+var (
+	plain = kind{"plain", (*lockimpl.Client).Mutex}
+	fair  = kind{"fair", (*lockimpl.Client).FairMutex}
+	kinds = []kind{plain, fair}
+)
+
+func openLocks(t testing.TB, rdb redis.UniversalClient, opts ...lockimpl.Option) *lockimpl.Client {
+	locks := lockimpl.New(rdb, opts...)
+	t.Cleanup(func() { locks.Close() })
+	return locks
+}
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func mustLock(ctx context.Context, t testing.TB, m *lockimpl.Mutex) *lockimpl.Hold {
+	t.Helper()
+	hold, err := m.TryLock(ctx)
+	must(t, err)
+	return hold
+}
+
+func equal[T comparable](t testing.TB, what string, got, want T) {
+	t.Helper()
+	if got != want {
+		t.Errorf("%s: got %v, want %v", what, got, want)
+	}
+}
+
+var sentinels = []error{
+	lockimpl.ErrBusy, lockimpl.ErrNotHeld, lockimpl.ErrLost, lockimpl.ErrUnknownOutcome,
+	lockimpl.ErrNotReplicated, lockimpl.ErrClosed, context.Canceled, context.DeadlineExceeded,
+}
+
+// matches checks that err is each of want, and none of the other errors that a caller might test for.
+func matches(t testing.TB, err error, want ...error) {
+	t.Helper()
+	if err == nil {
+		t.Errorf("got no error, want %v", want)
+		return
+	}
+	for _, sentinel := range sentinels {
+		if wanted := errors.Is(errors.Join(want...), sentinel); errors.Is(err, sentinel) != wanted {
+			t.Errorf("errors.Is(%q, %q) should be %v", err, sentinel, wanted)
+		}
+	}
+}
+
+// patience bounds a wait on the real clock. Only a test that fails ever uses it up.
+const patience = 20 * time.Second
+
+func eventually(t testing.TB, what string, done func() bool) {
+	t.Helper()
+	for start := time.Now(); !done(); time.Sleep(5 * time.Millisecond) {
+		if time.Since(start) > patience {
+			t.Fatalf("gave up waiting for %s", what)
+		}
+	}
+}
+
+// pending is a Lock call on another goroutine.
+type pending struct {
+	cancel context.CancelFunc
+	done   chan struct{}
+	hold   *lockimpl.Hold
+	err    error
+	ended  time.Time
+}
+
+func startLock(ctx context.Context, m *lockimpl.Mutex) *pending {
+	p := &pending{done: make(chan struct{})}
+	ctx, p.cancel = context.WithCancel(ctx)
+	go func() {
+		defer close(p.done)
+		p.hold, p.err = m.Lock(ctx)
+		p.ended = time.Now()
+	}()
+	return p
+}
+
+func (p *pending) waiting() bool {
+	select {
+	case <-p.done:
+		return false
+	default:
+		return true
+	}
+}
+
+func (p *pending) granted(t testing.TB, within time.Duration) *lockimpl.Hold {
+	t.Helper()
+	select {
+	case <-p.done:
+	case <-time.After(within):
+		t.Fatalf("the waiter did not get the lock within %v", within)
+	}
+	must(t, p.err)
+	return p.hold
+}
+
+func (p *pending) giveUp() error {
+	p.cancel()
+	<-p.done
+	return p.err
+}
+
+func awaitEnd(t testing.TB, hold *lockimpl.Hold, within time.Duration) error {
+	t.Helper()
+	select {
+	case <-hold.Context().Done():
+	case <-time.After(within):
+		t.Fatalf("the hold did not end within %v", within)
+	}
+	return context.Cause(hold.Context())
+}
+
+// Redisson's names, spelled out here so that a change to the lock's own is caught.
+func queueKey(name string) string    { return "redisson_lock_queue:{" + name + "}" }
+func timeoutsKey(name string) string { return "redisson_lock_timeout:{" + name + "}" }
+func counterKey(name string) string  { return "redisson_lock_token:{" + name + "}" }
+func channelOf(name string) string   { return "redisson_lock__channel:{" + name + "}" }
