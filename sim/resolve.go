@@ -160,8 +160,9 @@ func (l Lock) hasServer() bool { return l.Open != nil && l.keys("name").Lock != 
 // paced returns the scenario with the Hold and Think that the seed chooses, where they are unset.
 func (s Scenario) paced(seed uint64) Scenario {
 	d := dice.Dice(seed).For("pace")
-	// Critical sections run one after another, so crowds get shorter ones.
-	longest := min(3*s.Lease, max(45*s.Lease/time.Duration(s.Clients*s.Threads*min(s.Rounds, 5)), 10*time.Millisecond))
+	// Everyone waits through everyone else's critical section, so crowds get much shorter ones.
+	crowd := time.Duration(s.Clients * s.Threads)
+	longest := min(3*s.Lease, max(300*s.Lease/(crowd*crowd), 10*time.Millisecond))
 	hold := d.Between(longest/9, longest)
 	if d.Intn(3) == 0 {
 		hold = d.Scale(time.Millisecond, longest/9)

@@ -16,8 +16,8 @@ const (
 // Exactly 50 sales is right, and each must come off the stock.
 func Stock() sim.Workload {
 	return sim.Workload{
-		Name: "stock", About: "100 apples, and on each server 100 buyers of 2, all at once",
-		Clients: 2, Threads: 100, Rounds: 1, Start: startStock,
+		Name: "stock", About: "100 apples, and a crowd of buyers of 2 who all arrive at once",
+		Clients: 2, Threads: 50, Rounds: 1, Start: startStock,
 	}
 }
 

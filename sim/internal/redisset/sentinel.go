@@ -68,7 +68,7 @@ func (s *sentinelSession) answer(reply []byte, args []string) []byte {
 	case "hello":
 		return resp.Int(resp.Bulk(resp.MapHeader(reply, 1), "proto"), 3)
 	case "ping":
-		return resp.Simple(reply, "PONG")
+		return reply // go-redis pings its subscription every 3 s, and waits for no answer
 	case "sentinel get-master-addr-by-name":
 		host, port, _ := net.SplitHostPort(s.set.shards[0].believedBy(s.conn.Client).host.Addr)
 		return resp.Strings(reply, host, port)
