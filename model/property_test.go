@@ -1,7 +1,9 @@
 package model
 
 import (
+	"flag"
 	"fmt"
+	"os"
 	"reflect"
 	"slices"
 	"testing"
@@ -10,6 +12,18 @@ import (
 	"github.com/anishathalye/porcupine"
 	"pgregory.net/rapid"
 )
+
+// TestMain makes the property tests repeat. The long form draws many more cases, from a new seed.
+func TestMain(m *testing.M) {
+	name, value := "rapid.seed", "1"
+	if os.Getenv("LOCKSIM_DEEP") == "1" {
+		name, value = "rapid.checks", "20000"
+	}
+	if err := flag.Set(name, value); err != nil {
+		panic(err)
+	}
+	m.Run()
+}
 
 func drawGood(t *rapid.T) History {
 	waiters := rapid.IntRange(2, 6).Draw(t, "waiters")
@@ -85,7 +99,7 @@ func TestEachFlawBreaksItsProperty(t *testing.T) {
 	}
 }
 
-// rawOp is a whole call, from its start to its return.
+// rawOp is a whole call, from its start to its return. A release directly follows its acquire in a list of them.
 type rawOp struct {
 	span
 	owner, change int
@@ -108,7 +122,8 @@ func anyOrderIsLegal(ops []rawOp, done uint, owner, depth int, failed map[[3]int
 		}
 	}
 	for i, op := range ops {
-		if done&(1<<i) != 0 || op.from > firstReturn {
+		awaitsAcquire := op.change < 0 && done&(1<<(i-1)) == 0
+		if done&(1<<i) != 0 || op.from > firstReturn || awaitsAcquire {
 			continue
 		}
 		legal := depth > 0 && owner == op.owner || depth == 0 && op.change > 0
