@@ -61,6 +61,15 @@ func (c *call) pairs(n int) {
 	}
 }
 
+// typed returns a key's value, or nil if it is missing. If it has another type, it replies with an error.
+func (c *call) typed(key, kind string) (v *Value, ok bool) {
+	if v = c.node.lookup(key); v != nil && v.Type != kind {
+		c.fail(errWrongType)
+		return nil, false
+	}
+	return v, true
+}
+
 // unmodelled stops the run. The error keeps the client from waiting for a reply meanwhile.
 func (c *call) unmodelled(what string) {
 	if report := c.node.config.OnUnmodelled; report != nil {
@@ -83,7 +92,7 @@ func errArity(name string) string {
 // parseInt is as strict as Redis: no plus sign, leading zero or space.
 func parseInt(text string) (int64, bool) {
 	digits := strings.TrimPrefix(text, "-")
-	if digits == "" || digits[0] == '+' || digits[0] == '0' && text != "0" {
+	if digits == "" || digits[0] < '0' || digits[0] > '9' || digits[0] == '0' && text != "0" {
 		return 0, false
 	}
 	n, err := strconv.ParseInt(text, 10, 64)

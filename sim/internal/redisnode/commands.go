@@ -52,6 +52,8 @@ func define(names string, arity int, f flags, spec keySpec, run handler) {
 func init() {
 	defineServerCommands()
 	defineKeyCommands()
+	defineStringCommands()
+	defineHashCommands()
 	defineDelegatedCommands()
 }
 
@@ -91,7 +93,6 @@ func defineServerCommands() {
 	define("script", -2, noScript, noKeys, manageScripts)
 }
 
-// defineKeyCommands lists the commands that read, set or drop a TTL, or span the key space.
 func defineKeyCommands() {
 	define("del unlink", -2, writes, allKeys, del)
 	define("exists touch", -2, 0, allKeys, exists)
@@ -110,7 +111,9 @@ func defineKeyCommands() {
 	define("expiretime", 2, 0, oneKey, atSecond.report)
 	define("pexpiretime", 2, 0, oneKey, atMilli.report)
 	define("persist", 2, writes, oneKey, persist)
+}
 
+func defineStringCommands() {
 	define("get", 2, 0, oneKey, get)
 	define("set", -3, writes, oneKey, set)
 	define("setnx", 3, writes, oneKey, setMany)
@@ -120,33 +123,66 @@ func defineKeyCommands() {
 	define("getset", 3, writes, oneKey, getSet)
 	define("getdel", 2, writes, oneKey, getDel)
 	define("getex", -2, writes, oneKey, getEx)
+	define("getrange", 4, 0, oneKey, getRange)
+	define("incr decr", 2, writes, oneKey, increment)
+	define("incrby decrby", 3, writes, oneKey, increment)
+	define("incrbyfloat", 3, writes, oneKey, incrementByFloat)
 }
 
-// defineDelegatedCommands lists what miniredis runs. Each is covered by the conformance test.
+func defineHashCommands() {
+	define("hset hmset", -4, writes, oneKey, hashSet)
+	define("hsetnx", 4, writes, oneKey, onHash(hashSetIfFree))
+	define("hdel", -3, writes, oneKey, onHash(hashDelete))
+	define("hincrby", 4, writes, oneKey, hashIncrement)
+	define("hincrbyfloat", 4, writes, oneKey, hashIncrementByFloat)
+	define("hget", 3, 0, oneKey, onHash(hashGet))
+	define("hmget", -3, 0, oneKey, onHash(hashGet))
+	define("hexists", 3, 0, oneKey, onHash(hashExists))
+	define("hstrlen", 3, 0, oneKey, onHash(hashFieldLength))
+	define("hlen hgetall hkeys hvals", 2, 0, oneKey, onHash(hashList))
+}
+
+// defineDelegatedCommands lists what miniredis runs.
 func defineDelegatedCommands() {
 	const counts = writes | alwaysCounts
 
-	define("strlen hgetall hkeys hvals hlen llen scard smembers zcard", 2, 0, oneKey, delegate)
-	define("hget hexists hstrlen lindex sismember zscore", 3, 0, oneKey, delegate)
-	define("getrange lrange zcount", 4, 0, oneKey, delegate)
-	define("hmget lpos smismember zmscore zrank zrevrank", -3, 0, oneKey, delegate)
-	define("zrange zrevrange zrangebyscore zrevrangebyscore", -4, 0, oneKey, delegate)
-	define("mget sinter sunion sdiff", -2, 0, allKeys, delegate)
+	define("strlen", 2, 0, oneKey, delegate)
+	define("mget", -2, 0, allKeys, delegate)
+	define("append", 3, counts, oneKey, delegate)
 
-	define("incr decr", 2, counts, oneKey, delegate)
-	define("incrby decrby incrbyfloat append", 3, counts, oneKey, delegate)
-	define("hincrby hincrbyfloat", 4, counts, oneKey, delegate)
-	define("hset hmset", -4, counts, oneKey, delegate)
-	define("lset", 4, counts, oneKey, delegate)
-	define("hsetnx lrem ltrim zincrby zremrangebyscore zremrangebyrank", 4, writes, oneKey, delegate)
-	define("hdel lpush rpush lpushx rpushx sadd srem zrem", -3, writes, oneKey, delegate)
-	define("lpop rpop zpopmin zpopmax", -2, writes, oneKey, delegate)
+	define("llen", 2, 0, oneKey, delegate)
+	define("lindex", 3, 0, oneKey, atListIndex)
+	define("lrange", 4, 0, oneKey, withIntegers(2))
+	define("lpos", -3, 0, oneKey, listPosition)
+	define("lpush rpush lpushx rpushx", -3, writes, oneKey, delegate)
+	define("lpop rpop", -2, writes, oneKey, pop)
+	define("lset", 4, counts, oneKey, atListIndex)
 	define("linsert", 5, writes, oneKey, delegate)
-	define("zadd", -4, writes, oneKey, delegate)
-	define("rpoplpush", 3, writes, twoKeys, delegate)
-	define("lmove", 5, writes, twoKeys, delegate)
+	define("lrem", 4, writes, oneKey, withIntegers(1))
+	define("ltrim", 4, writes, oneKey, withIntegers(2))
+	define("rpoplpush", 3, counts, twoKeys, delegate)
+	define("lmove", 5, counts, twoKeys, delegate)
+
+	define("scard smembers", 2, 0, oneKey, delegate)
+	define("sismember", 3, 0, oneKey, delegate)
+	define("smismember", -3, 0, oneKey, delegate)
+	define("sinter sunion sdiff", -2, 0, allKeys, combineSets)
+	define("sadd srem", -3, writes, oneKey, delegate)
 	define("smove", 4, writes, twoKeys, delegate)
 	define("sinterstore sunionstore sdiffstore", -3, counts|replaces, allKeys, delegate)
+
+	define("zcard", 2, 0, oneKey, delegate)
+	define("zscore", 3, 0, oneKey, delegate)
+	define("zmscore", -3, 0, oneKey, delegate)
+	define("zrank zrevrank", -3, 0, oneKey, sortedRank)
+	define("zcount", 4, 0, oneKey, withScoreBounds)
+	define("zrange zrevrange zrangebyscore zrevrangebyscore", -4, 0, oneKey, sortedRange)
+	define("zadd", -4, writes, oneKey, sortedAdd)
+	define("zincrby", 4, writes, oneKey, delegate)
+	define("zrem", -3, writes, oneKey, delegate)
+	define("zremrangebyscore", 4, writes, oneKey, withScoreBounds)
+	define("zremrangebyrank", 4, writes, oneKey, withIntegers(2))
+	define("zpopmin zpopmax", -2, writes, oneKey, pop)
 }
 
 func find(name string) *command {

@@ -3,10 +3,11 @@ package redisnode
 import (
 	"bufio"
 	"slices"
-	"strings"
 
 	"github.com/alicebob/miniredis/v2"
 	"github.com/alicebob/miniredis/v2/server"
+
+	"github.com/locksim/locksim/sim/internal/resp"
 )
 
 // maxEngineLoads retires an engine, because miniredis remembers the name of every key it has seen.
@@ -68,10 +69,11 @@ func delegate(c *call, args []string) {
 	}
 	start := len(c.out)
 	c.out = e.dispatch(c.out, cmd, args, c.resp3)
-	if !cmd.is(writes) {
+	reply, _, _ := resp.Next(c.out[start:])
+	if !cmd.is(writes) || reply.IsNull() && cmd.is(alwaysCounts) { // null: there was nothing to move
 		return
 	}
-	if c.out[start] == '-' {
+	if reply.Kind == '-' {
 		for _, key := range keys {
 			e.held[key] = unknownContent // miniredis may have stopped halfway
 		}
@@ -82,7 +84,7 @@ func delegate(c *call, args []string) {
 	}
 	for _, key := range keys {
 		before := n.lookup(key)
-		after := e.read(key, before, cmd, args)
+		after := e.read(key, before)
 		if before == nil && after == nil || !cmd.is(alwaysCounts) && sameContent(before, after) {
 			continue
 		}
@@ -127,9 +129,7 @@ func (e *engine) load(key string, v *Value) {
 	case "string":
 		_ = e.db.Set(key, v.Text)
 	case "hash":
-		for _, f := range v.Fields {
-			e.db.HSet(key, f.Name, f.Value)
-		}
+		e.db.HSet(key, "", "") // only its type matters: no hash command comes here
 	case "list":
 		_, _ = e.db.Push(key, v.Items...)
 	case "set":
@@ -143,7 +143,7 @@ func (e *engine) load(key string, v *Value) {
 
 // read returns what miniredis holds under key after a successful write. No call can fail, since
 // the type is asked first.
-func (e *engine) read(key string, before *Value, cmd *command, args []string) *Value {
+func (e *engine) read(key string, before *Value) *Value {
 	kind := e.db.Type(key)
 	if kind == "" {
 		return nil
@@ -154,7 +154,7 @@ func (e *engine) read(key string, before *Value, cmd *command, args []string) *V
 		v.Text, _ = e.db.Get(key)
 		return v
 	case "hash":
-		v.Fields = e.readFields(key, before, cmd, args[2:])
+		v.Fields = before.Fields
 	case "list":
 		items, _ := e.db.List(key)
 		v.Items = slices.Clone(items)
@@ -169,33 +169,6 @@ func (e *engine) read(key string, before *Value, cmd *command, args []string) *V
 		return nil
 	}
 	return v
-}
-
-// readFields reads only the fields that the command named, so that a large hash stays cheap.
-func (e *engine) readFields(key string, before *Value, cmd *command, named []string) []Field {
-	var fields []Field
-	if before != nil {
-		fields = slices.Clone(before.Fields)
-	}
-	removing, step := cmd.name == "hdel", 2
-	if removing {
-		step = 1
-	}
-	for i := 0; i < len(named); i += step {
-		name := named[i]
-		at, found := slices.BinarySearchFunc(fields, name, func(f Field, name string) int {
-			return strings.Compare(f.Name, name)
-		})
-		switch {
-		case removing && found:
-			fields = slices.Delete(fields, at, at+1)
-		case found:
-			fields[at].Value = e.db.HGet(key, name)
-		case !removing:
-			fields = slices.Insert(fields, at, Field{name, e.db.HGet(key, name)})
-		}
-	}
-	return fields
 }
 
 func sameContent(a, b *Value) bool {

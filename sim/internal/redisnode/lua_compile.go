@@ -3,12 +3,10 @@ package redisnode
 import (
 	"crypto/sha1"
 	"encoding/hex"
-	"reflect"
 	"strings"
 	"sync"
 
 	lua "github.com/yuin/gopher-lua"
-	"github.com/yuin/gopher-lua/ast"
 	"github.com/yuin/gopher-lua/parse"
 )
 
@@ -16,10 +14,6 @@ const (
 	chunkName = "user_script"
 	// maxCompiled bounds the cache, for programs that build a new script for every call.
 	maxCompiled = 1024
-
-	// These globals cannot be written as identifiers, so no script's own name hides them.
-	asTextName   = "(text)"
-	asNumberName = "(number)"
 )
 
 // A script is compiled code. It never changes, so all nodes and runs share it.
@@ -43,11 +37,14 @@ func compile(source string) (*script, error) {
 	if err != nil {
 		return nil, err
 	}
-	addCoercions(reflect.ValueOf(chunk))
+	if err := rewrite(chunk); err != nil {
+		return nil, err
+	}
 	proto, err := lua.Compile(chunk, chunkName)
 	if err != nil {
 		return nil, err
 	}
+	proto.IsVarArg &^= lua.VarArgNeedsArg // as in Lua 5.1, a chunk has no arg table; building one is costly
 	if len(compiled.bySource) >= maxCompiled {
 		clear(compiled.bySource)
 	}
@@ -59,58 +56,4 @@ func compile(source string) (*script, error) {
 func sha1Hex(text string) string {
 	sum := sha1.Sum([]byte(text))
 	return hex.EncodeToString(sum[:])
-}
-
-// addCoercions makes Lua's implicit conversions go through our own functions. gopher-lua's differ from
-// Lua 5.1's: it prints a microsecond time in full, reads "010" as 8, and refuses a string as a loop bound.
-func addCoercions(node reflect.Value) {
-	switch node.Kind() {
-	case reflect.Interface:
-		addCoercions(node.Elem())
-	case reflect.Slice:
-		for i := range node.Len() {
-			addCoercions(node.Index(i))
-		}
-	case reflect.Pointer:
-		if node.IsNil() {
-			return
-		}
-		for i := range node.Elem().NumField() {
-			addCoercions(node.Elem().Field(i))
-		}
-		switch n := node.Interface().(type) {
-		case *ast.StringConcatOpExpr:
-			coerce(asTextName, &n.Lhs, &n.Rhs)
-		case *ast.ArithmeticOpExpr:
-			coerce(asNumberName, &n.Lhs, &n.Rhs)
-		case *ast.UnaryMinusOpExpr:
-			coerce(asNumberName, &n.Expr)
-		case *ast.NumberForStmt:
-			coerce(asNumberName, &n.Init, &n.Limit, &n.Step)
-		}
-	}
-}
-
-func coerce(function string, operands ...*ast.Expr) {
-	for _, operand := range operands {
-		switch (*operand).(type) {
-		case nil:
-			continue
-		case *ast.StringExpr, *ast.StringConcatOpExpr:
-			if function == asTextName {
-				continue
-			}
-		case *ast.NumberExpr, *ast.ArithmeticOpExpr, *ast.UnaryMinusOpExpr, *ast.UnaryLenOpExpr:
-			if function == asNumberName {
-				continue
-			}
-		}
-		name := &ast.IdentExpr{Value: function}
-		wrapped := &ast.FuncCallExpr{Func: name, Args: []ast.Expr{*operand}, AdjustRet: true}
-		for _, added := range []ast.Expr{name, wrapped} {
-			added.SetLine((*operand).Line())
-			added.SetLastLine((*operand).LastLine())
-		}
-		*operand = wrapped
-	}
 }

@@ -19,6 +19,8 @@ const (
 	maxInstructions = 20_000_000
 	// maxDepth stops the conversion of a table that contains itself.
 	maxDepth = 1000
+	// maxProtectedDepth bounds the stacks that an interpreter keeps for pcall.
+	maxProtectedDepth = 32
 )
 
 var interpreters pool[interpreter]
@@ -26,7 +28,9 @@ var interpreters pool[interpreter]
 // An interpreter is a Lua state that runs one script after another. Scripts reach what is shared only
 // through read-only views, so none can leave anything behind.
 type interpreter struct {
-	state   *lua.LState
+	state   *lua.LState   // the stack in use
+	stacks  []*lua.LState // one more for each level of pcall
+	depth   int           // how many of those are in use
 	globals *lua.LTable
 	views   map[*lua.LTable]*lua.LTable // the table behind each read-only view
 	onError *lua.LFunction

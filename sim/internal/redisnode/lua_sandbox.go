@@ -9,7 +9,7 @@ import (
 
 // The parts of gopher-lua's libraries that scripts get as they are, or behind a guard.
 var keptNames = map[string]string{
-	"_G":     "_VERSION assert error getmetatable ipairs next pairs rawequal rawget rawset select setmetatable tonumber tostring type unpack xpcall",
+	"_G":     "_VERSION assert error getmetatable ipairs next pairs rawequal rawget rawset select setmetatable tonumber tostring type unpack",
 	"string": "byte char find gmatch gsub len lower match rep reverse sub upper",
 	"table":  "concat getn insert maxn remove sort",
 	"math":   "abs ceil exp floor fmod huge log log10 max min modf pi pow sqrt",
@@ -27,8 +27,10 @@ var missingNames = map[string]string{
 
 const errReadOnlyTable = "Attempt to modify a readonly table"
 
+var stateOptions = lua.Options{SkipOpenLibs: true, RegistrySize: 256, RegistryMaxSize: 1 << 16, RegistryGrowStep: 1024}
+
 func newInterpreter() *interpreter {
-	l := lua.NewState(lua.Options{SkipOpenLibs: true, RegistrySize: 256, RegistryMaxSize: 1 << 16, RegistryGrowStep: 1024})
+	l := lua.NewState(stateOptions)
 	in := &interpreter{state: l, views: map[*lua.LTable]*lua.LTable{}, budget: budget{Context: context.Background()}}
 	in.onError = l.NewFunction(in.noteErrorLine)
 	for _, open := range []lua.LGFunction{lua.OpenBase, lua.OpenString, lua.OpenTable, lua.OpenMath} {

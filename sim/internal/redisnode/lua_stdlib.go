@@ -3,7 +3,6 @@ package redisnode
 import (
 	"fmt"
 	"math"
-	"regexp"
 	"strconv"
 	"strings"
 
@@ -13,13 +12,13 @@ import (
 // correctLibraries replaces what gopher-lua does differently from the Lua 5.1 in Redis.
 func (in *interpreter) correctLibraries(text, table, maths *lua.LTable) {
 	l := in.state
-	passOn := l.NewFunction(func(*lua.LState) int { return 1 })
 	toNumberInBase := in.globals.RawGetString("tonumber").(*lua.LFunction).GFunction
 	l.SetFuncs(in.globals, map[string]lua.LGFunction{
 		asTextName:   func(l *lua.LState) int { return result(l, asText(l.Get(1))) },
 		asNumberName: func(l *lua.LState) int { return result(l, asNumber(l.Get(1))) },
 		"tostring":   in.toString,
-		"pcall":      func(l *lua.LState) int { return protectedCall(l, passOn) },
+		"pcall":      in.pcall,
+		"xpcall":     in.xpcall,
 		"tonumber": func(l *lua.LState) int {
 			if l.OptInt(2, 10) != 10 {
 				return toNumberInBase(l)
@@ -35,6 +34,11 @@ func (in *interpreter) correctLibraries(text, table, maths *lua.LTable) {
 		l.Replace(1, asText(l.CheckAny(1)))
 	})
 	before(text, "byte rep sub", func(l *lua.LState) { coerceNumbers(l, 2) })
+	before(text, "byte", func(l *lua.LState) {
+		if l.GetTop() == 1 {
+			l.Push(lua.LNumber(1))
+		}
+	})
 	before(maths, "abs ceil exp floor fmod log log10 max min modf pow sqrt", func(l *lua.LState) { coerceNumbers(l, 1) })
 	maths.RawSetString("huge", lua.LNumber(math.Inf(1)))
 	before(table, "concat", func(l *lua.LState) {
@@ -82,6 +86,9 @@ func asNumber(v lua.LValue) lua.LValue {
 	if !ok {
 		return v
 	}
+	if n, ok := parseInt(string(s)); ok {
+		return lua.LNumber(n)
+	}
 	text := strings.Trim(string(s), " \t\n\v\f\r")
 	if strings.ContainsAny(text, "xX") && !strings.ContainsAny(text, "pP") {
 		text += "p0" // Go wants an exponent on a hexadecimal number
@@ -101,29 +108,56 @@ func (in *interpreter) toString(l *lua.LState) int {
 	return result(l, l.ToStringMeta(asText(v)))
 }
 
-// protectedCall is Redis's pcall, which gives a command's error as a string. Without a handler,
-// gopher-lua would cut every closure of the script off from its variables.
-func protectedCall(l *lua.LState, handler *lua.LFunction) int {
+// pcall gives a command's error as a string, as Redis's does.
+func (in *interpreter) pcall(l *lua.LState) int {
 	l.CheckAny(1)
-	err := l.PCall(l.GetTop()-1, lua.MultRet, handler)
-	if err == nil {
-		l.Insert(lua.LTrue, 1)
-		return l.GetTop()
-	}
-	failure := thrown(err)
+	failure := in.protect(l)
 	if t, ok := failure.(*lua.LTable); ok && t.RawGetString("err").Type() == lua.LTString {
-		failure = t.RawGetString("err")
+		l.Replace(2, t.RawGetString("err"))
 	}
-	l.Push(lua.LFalse)
-	l.Push(failure)
-	return 2
+	return l.GetTop()
 }
 
-var formatDirective = regexp.MustCompile(`^%[-+ #0]*\d{0,2}(\.\d{0,2})?(?s:.)`)
+func (in *interpreter) xpcall(l *lua.LState) int {
+	handler := l.CheckAny(2)
+	l.SetTop(1)
+	if in.protect(l) != nil {
+		l.Insert(handler, 2)
+		l.Call(1, 1)
+	}
+	return l.GetTop()
+}
+
+// protect calls the function on l's stack, and leaves true and its results there, or false and the failure.
+// The call gets a stack of its own, because an error in gopher-lua cuts every closure on the stack
+// off from its variables.
+func (in *interpreter) protect(l *lua.LState) (failure lua.LValue) {
+	if in.depth == maxProtectedDepth {
+		in.unmodelled(fmt.Sprintf("pcall nested over %d deep", maxProtectedDepth))
+	}
+	if in.depth == len(in.stacks) {
+		stack := lua.NewState(stateOptions)
+		stack.G, stack.Env = l.G, l.Env
+		stack.SetContext(&in.budget)
+		in.stacks = append(in.stacks, stack)
+	}
+	inner := in.stacks[in.depth]
+	l.XMoveTo(inner, l.GetTop())
+	in.state, in.depth = inner, in.depth+1
+	err := inner.PCall(inner.GetTop()-1, lua.MultRet, nil)
+	in.state, in.depth = l, in.depth-1
+	l.Push(lua.LBool(err == nil))
+	if err != nil {
+		failure = thrown(err)
+		inner.Push(failure)
+	}
+	inner.XMoveTo(l, inner.GetTop())
+	return failure
+}
 
 // format is string.format. gopher-lua hands the pattern to Go's fmt, whose verbs are not C's.
 func (in *interpreter) format(l *lua.LState) int {
-	var out []byte
+	out := make([]byte, 0, 32)
 	pattern := l.CheckString(1)
 	for arg := 2; ; arg++ {
 		at := strings.IndexByte(pattern, '%')
@@ -131,10 +165,15 @@ func (in *interpreter) format(l *lua.LState) int {
 			return result(l, lua.LString(append(out, pattern...)))
 		}
 		out, pattern = append(out, pattern[:at]...), pattern[at:]
-		directive := formatDirective.FindString(pattern)
-		if directive == "" {
-			l.RaiseError("invalid option '%%' to 'format'")
+		width, verb := cutDigits(strings.TrimLeft(pattern[1:], "-+ #0"))
+		precision := ""
+		if strings.HasPrefix(verb, ".") {
+			precision, verb = cutDigits(verb[1:])
 		}
+		if verb == "" || len(width) > 2 || len(precision) > 2 {
+			l.RaiseError("invalid format")
+		}
+		directive := pattern[:len(pattern)-len(verb)+1]
 		pattern = pattern[len(directive):]
 		if directive == "%%" {
 			out, arg = append(out, '%'), arg-1
@@ -142,6 +181,14 @@ func (in *interpreter) format(l *lua.LState) int {
 		}
 		out = in.appendFormatted(out, directive, arg)
 	}
+}
+
+func cutDigits(text string) (digits, rest string) {
+	end := 0
+	for end < len(text) && '0' <= text[end] && text[end] <= '9' {
+		end++
+	}
+	return text[:end], text[end:]
 }
 
 func (in *interpreter) appendFormatted(out []byte, directive string, arg int) []byte {
@@ -157,6 +204,8 @@ func (in *interpreter) appendFormatted(out []byte, directive string, arg int) []
 	l.Replace(arg, asNumber(l.CheckAny(arg)))
 	f := float64(l.CheckNumber(arg))
 	switch {
+	case directive == "%d" || directive == "%.0f" && f >= 1 && f < 1<<53 && f == math.Trunc(f): // what locks use, made quick
+		return strconv.AppendInt(out, truncate(f), 10)
 	case verb == 'd' || verb == 'i':
 		return fmt.Appendf(out, options+"d", truncate(f))
 	case verb == 'u':

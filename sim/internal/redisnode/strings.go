@@ -160,3 +160,28 @@ func getEx(c *call, args []string) {
 	}
 	c.bulk(v.Text)
 }
+
+func getRange(c *call, args []string) {
+	if !c.integers(args[2:]...) {
+		return
+	}
+	v, ok := c.typed(args[1], "string")
+	if !ok {
+		return
+	}
+	first, _ := parseInt(args[2])
+	last, _ := parseInt(args[3])
+	if v == nil || last < first && first < 0 {
+		c.bulk("")
+		return
+	}
+	length := int64(len(v.Text))
+	position := func(index int64) int64 {
+		if index < 0 {
+			return max(length+index, 0)
+		}
+		return min(index, length)
+	}
+	end := min(position(last)+1, length)
+	c.bulk(v.Text[min(position(first), end):end])
+}

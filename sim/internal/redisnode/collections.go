@@ -1,0 +1,183 @@
+package redisnode
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+
+	"github.com/locksim/locksim/sim/internal/resp"
+)
+
+// miniredis runs the list, set and sorted-set commands. These handlers go before it where it checks
+// arguments less strictly than Redis or in another order, and after it where its RESP3 differs.
+
+// integers reports whether all args are integers, and replies with an error if not.
+func (c *call) integers(args ...string) bool {
+	for _, arg := range args {
+		if _, ok := parseInt(arg); !ok {
+			c.fail(errNotInteger)
+			return false
+		}
+	}
+	return true
+}
+
+// withIntegers serves a command whose key is followed by count integers.
+func withIntegers(count int) handler {
+	return func(c *call, args []string) {
+		if c.integers(args[2 : 2+count]...) {
+			delegate(c, args)
+		}
+	}
+}
+
+// atListIndex serves LINDEX and LSET, which look at the key before the index.
+func atListIndex(c *call, args []string) {
+	switch list, ok := c.typed(args[1], "list"); {
+	case !ok:
+	case list == nil && c.command.name == "lset":
+		c.fail("ERR no such key")
+	case list == nil:
+		c.null()
+	case c.integers(args[2]):
+		delegate(c, args)
+	}
+}
+
+// pop serves LPOP, RPOP, ZPOPMIN and ZPOPMAX.
+func pop(c *call, args []string) {
+	sortedSet := c.command.name[0] == 'z'
+	count, ok := parseInt(args[len(args)-1])
+	switch {
+	case len(args) > 3 && sortedSet:
+		c.fail(errSyntax)
+	case len(args) > 3:
+		c.fail(errArity(c.command.name))
+	case len(args) == 3 && (!ok || count < 0):
+		c.fail("ERR value is out of range, must be positive")
+	default:
+		start := len(c.out)
+		delegate(c, args)
+		if sortedSet && len(args) == 3 {
+			c.nestPairs(start)
+		}
+	}
+}
+
+// nestPairs regroups the flat array of members and scores at start, as RESP3 has it.
+func (c *call) nestPairs(start int) {
+	if !c.resp3 || c.out[start] != '*' {
+		return
+	}
+	flat := bytes.Clone(c.out[start:])
+	head, size, _ := resp.Next(flat)
+	c.out = resp.ArrayHeader(c.out[:start], head.Len/2)
+	for i := range head.Len {
+		if i%2 == 0 {
+			c.array(2)
+		}
+		flat = flat[size:]
+		_, size, _ = resp.Next(flat)
+		c.out = append(c.out, flat[:size]...)
+	}
+}
+
+func listPosition(c *call, args []string) {
+	for option := range slices.Chunk(args[3:], 2) {
+		name := strings.ToUpper(option[0])
+		n, ok := parseInt(option[len(option)-1])
+		switch {
+		case len(option) < 2 || name != "RANK" && name != "COUNT" && name != "MAXLEN":
+			c.fail(errSyntax)
+		case name != "RANK" && (!ok || n < 0):
+			c.fail("ERR " + name + " can't be negative")
+		case !ok:
+			c.fail(errNotInteger)
+		case name == "RANK" && n == 0:
+			c.fail("ERR RANK can't be zero: use 1 to start from the first match, 2 from the second ... " +
+				"or use negative to start from the end of the list")
+		default:
+			continue
+		}
+		return
+	}
+	delegate(c, args)
+}
+
+// combineSets serves SINTER, SUNION and SDIFF.
+func combineSets(c *call, args []string) {
+	start := len(c.out)
+	delegate(c, args)
+	if c.resp3 && c.out[start] == '*' {
+		c.out[start] = '~'
+	}
+}
+
+// withScoreBounds serves a command whose key is followed by two score bounds.
+func withScoreBounds(c *call, args []string) {
+	for i := 2; i <= 3; i++ {
+		if args[i] == "" || args[i] == "(" { // Redis reads no digits as zero
+			args = slices.Clone(args)
+			args[i] += "0"
+		}
+	}
+	delegate(c, args)
+}
+
+// sortedRange serves ZRANGE, ZREVRANGE and their BYSCORE forms.
+func sortedRange(c *call, args []string) {
+	general, byScore := c.command.name == "zrange", strings.HasSuffix(c.command.name, "byscore")
+	for i := 4; i < len(args); i++ {
+		switch option := strings.ToLower(args[i]); {
+		case option == "withscores" || general && option == "rev":
+		case general && option == "byscore":
+			byScore = true
+		case general && option == "bylex":
+			c.unmodelledForm("zrange", option)
+			return
+		case option == "limit" && i+2 < len(args):
+			if !c.integers(args[i+1 : i+3]...) {
+				return
+			}
+			i += 2
+		default:
+			c.fail(errSyntax)
+			return
+		}
+	}
+	if byScore {
+		withScoreBounds(c, args)
+	} else if c.integers(args[2:4]...) {
+		delegate(c, args)
+	}
+}
+
+// sortedRank serves ZRANK and ZREVRANK.
+func sortedRank(c *call, args []string) {
+	if len(args) > 4 {
+		c.fail(errArity(c.command.name))
+		return
+	}
+	delegate(c, args)
+}
+
+// sortedAdd is ZADD, which objects to its options before it reads a score.
+func sortedAdd(c *call, args []string) {
+	rest := args[2:]
+	for len(rest) > 0 && slices.Contains([]string{"nx", "xx", "gt", "lt", "ch", "incr"}, strings.ToLower(rest[0])) {
+		rest = rest[1:]
+	}
+	has := func(option string) bool {
+		return slices.ContainsFunc(args[2:len(args)-len(rest)], func(arg string) bool { return strings.EqualFold(arg, option) })
+	}
+	switch {
+	case len(rest) == 0 || len(rest)%2 != 0:
+		c.fail(errSyntax)
+	case has("nx") && has("xx"):
+		c.fail("ERR XX and NX options at the same time are not compatible")
+	case has("nx") && (has("gt") || has("lt")) || has("gt") && has("lt"):
+		c.fail("ERR GT, LT, and/or NX options at the same time are not compatible")
+	default:
+		delegate(c, args)
+	}
+}
