@@ -73,7 +73,10 @@ func TestExclusion(t *testing.T) {
 }
 
 func TestOverlap(t *testing.T) {
-	const told = twoHolders + "30 notice 1;"
+	const (
+		told   = twoHolders + "30 notice 1;"
+		nested = "3 lock 3 parent=1; 4 locked 3;"
+	)
 	checkRules(t, Overlap, Setup{}, []rule{
 		{"in turn", "held", "0 lock 1; 2 locked 1; 1 lock 2; 10 unlock 1; 10 locked 2"},
 		{"one owner", "held", "0 lock 1; 2 locked 1; 1 lock 2; 3 lock 3 parent=1; 4 locked 3; 9 end"},
@@ -89,6 +92,11 @@ func TestOverlap(t *testing.T) {
 		{"paused while the hold was live", "broken", twoHolders + "20 hit cause=pause client=c1 until=99"},
 		{"hold ended once inside together", "broken", twoHolders + "55 notice 1; 20 hit cause=pause client=c1 until=99"},
 		{"the other was paused", "broken", told + "20 hit cause=pause client=c2 until=99"},
+		{"blocked in a nested release", "held", told + nested + "30 unlock 3; 100 unlocked 3"},
+		{"blocked in a nested lock call", "held", told + "20 lock 3 parent=1; 100 locked 3 result=cancelled"},
+		{"went on after the nested release", "broken", told + nested + "30 unlock 3; 59 unlocked 3"},
+		{"another thread's nested call", "broken", told + "20 lock 3 parent=1 thread=2; 100 locked 3 result=cancelled"},
+		{"a nested call under a live hold", "broken", twoHolders + nested + "30 unlock 3; 100 unlocked 3"},
 		{"only partitioned", "broken", told + "20 hit cause=partition client=c1 until=99"},
 		{"its own message held up", "limit delay", told + "20 hit 1 cause=delay store until=99"},
 		{"another's message held up", "broken", told + "0 lock 3 client=c1; 20 hit 3 cause=delay client=c1 store until=99"},

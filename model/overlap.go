@@ -13,14 +13,38 @@ func (x *index) checkOverlap(f *findings) {
 	for _, n := range x.names {
 		sections := make([]claim, 0, len(n.calls))
 		for _, c := range n.calls {
-			if c.held {
-				sections = append(sections, claim{c.section(), c, c.root})
+			if !c.held {
+				continue
+			}
+			for s := range c.section().without(c.unwinding()) {
+				sections = append(sections, claim{s, c, c.root})
 			}
 		}
 		if len(conflicts(sections, 1)) > 0 {
 			f.addConflicts(sections, unexcused(sections, x.sectionExcuses), x.sectionExcuses, tellOverlap)
 		}
 	}
+}
+
+// unwinding returns the times after c's hold ended in which its thread was blocked in a nested
+// lock call or release. It runs no protected code then, and cannot reach its own release.
+func (c *call) unwinding() []span {
+	late := span{c.end, c.section().to}
+	if late.length() == 0 {
+		return nil
+	}
+	var blocked []span
+	for _, nested := range c.root.reentries {
+		if nested.Thread != c.Thread {
+			continue
+		}
+		for _, s := range [...]span{{nested.At, when(nested.locked)}, {when(nested.unlock), when(nested.unlocked)}} {
+			if s = s.clip(late); s.length() > 0 {
+				blocked = append(blocked, s)
+			}
+		}
+	}
+	return union(blocked)
 }
 
 // sectionExcuses returns the times in which c's record was lost, or a fault kept c from stopping.
