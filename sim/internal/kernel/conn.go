@@ -74,13 +74,14 @@ type Conn struct {
 	number        int64
 }
 
-// Dial connects in zero time, even across a silent link. It is for client goroutines.
+// Dial connects in zero time: even across a silent link, for a dead client, and once the run
+// is over, because go-redis would back off with a mutex held. It is for client goroutines.
 func (h *Host) Dial(addr string) (net.Conn, error) {
 	k := h.k
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	i := slices.IndexFunc(k.hosts, func(server *Host) bool { return server.Addr == addr })
-	if i < 0 || k.stopped || h.dead {
+	if i < 0 {
 		return nil, refused()
 	}
 	c := &Conn{Client: h, Server: k.hosts[i], readable: make(chan struct{}, 1)}
@@ -119,7 +120,7 @@ func (c *Conn) Write(data []byte) (int, error) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	switch {
-	case c.closed || k.stopped:
+	case c.closed:
 		return 0, net.ErrClosed
 	case c.err != nil:
 		return 0, &net.OpError{Op: "write", Net: "tcp", Err: syscall.EPIPE}
@@ -130,6 +131,9 @@ func (c *Conn) Write(data []byte) (int, error) {
 			c.signal()
 		}
 		return len(data), nil
+	}
+	if k.stopped {
+		return 0, net.ErrClosed
 	}
 	if len(c.outgoing) == 0 {
 		c.Client.Defer(c.order(RankWrite), c.flush)
@@ -248,7 +252,7 @@ func (c *Conn) Read(p []byte) (int, error) {
 	defer k.mu.Unlock()
 	for waited := false; ; waited = true {
 		switch {
-		case c.closed && waited, c.closed && !c.reading, k.stopped:
+		case c.closed, waited && k.stopped && len(c.incoming) == 0:
 			c.reading = false
 			return 0, net.ErrClosed
 		case len(c.incoming) > 0:
