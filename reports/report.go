@@ -2,6 +2,8 @@
 package reports
 
 import (
+	"slices"
+
 	"github.com/locksim/locksim/model"
 	"github.com/locksim/locksim/sim"
 )
@@ -52,4 +54,22 @@ type Remedy struct {
 
 	// With and Without are sweeps of the same fresh seeds.
 	With, Without Summary
+}
+
+// Failed reports whether a property is broken, or a required one is violated.
+func (r Report) Failed() bool { return slices.ContainsFunc(model.Properties(), r.fails) }
+
+// Trusted reports whether there is no reason to doubt the result, and every required property has a verdict.
+func (r Report) Trusted() bool { return !slices.ContainsFunc(model.Properties(), r.doubts) }
+
+func (r Report) requires(p model.Property) bool { return slices.Contains(r.Required, p) }
+
+func (r Report) fails(p model.Property) bool {
+	status := r.Summary.Properties[p].Status
+	return status == model.Broken || status == model.Limit && r.requires(p)
+}
+
+func (r Report) doubts(p model.Property) bool {
+	t := r.Summary.Properties[p]
+	return r.Summary.Partial || r.Summary.Untrusted > 0 || t.TimedOut > 0 || t.Status == model.Unknown && r.requires(p)
 }

@@ -1,0 +1,53 @@
+package cli
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"runtime"
+	"runtime/debug"
+	"strings"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/locksim/locksim/reports"
+)
+
+const module = "github.com/locksim/locksim"
+
+// thisBuild hashes the executable, because a version says nothing of a user's own lock or of uncommitted changes.
+func thisBuild() (reports.Build, error) {
+	build := reports.Build{Version: "(devel)", Go: runtime.Version(), GoRedis: redis.Version()}
+	if info, ok := debug.ReadBuildInfo(); ok {
+		for _, m := range append(info.Deps, &info.Main) {
+			if m.Path == module {
+				build.Version = m.Version
+			}
+		}
+	}
+	self, err := os.Executable()
+	if err != nil {
+		return build, err
+	}
+	build.ID, err = readFile(self, func(r io.Reader) (string, error) {
+		hash := sha256.New()
+		_, err := io.Copy(hash, r)
+		return fmt.Sprintf("%.8x", hash.Sum(nil)), err
+	})
+	return build, err
+}
+
+// program returns the words that start this program again. What "go run" builds is not there to be run twice.
+func program() []string {
+	info, ok := debug.ReadBuildInfo()
+	if !ok || !strings.Contains(filepath.Dir(os.Args[0]), "go-build") {
+		return []string{os.Args[0]}
+	}
+	local := "." + strings.TrimPrefix(info.Path, info.Main.Path)
+	if _, err := os.Stat(filepath.Join(local, "main.go")); err == nil {
+		return []string{"go", "run", local}
+	}
+	return []string{"go", "run", info.Path}
+}

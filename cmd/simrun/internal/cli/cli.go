@@ -1,0 +1,110 @@
+// Package cli reads simrun's command line, and turns results into output and an exit status.
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/term"
+
+	"github.com/locksim/locksim/cmd/simrun/internal/catalog"
+	"github.com/locksim/locksim/cmd/simrun/internal/sweep"
+	"github.com/locksim/locksim/cmd/simrun/internal/worker"
+	"github.com/locksim/locksim/internal/story"
+	"github.com/locksim/locksim/internal/textual"
+	"github.com/locksim/locksim/reports"
+)
+
+// The exit statuses.
+const (
+	ExitOK        = 0
+	ExitBroken    = 1 // a property is broken, or a required one is violated
+	ExitUsage     = 2 // bad usage or input
+	ExitUntrusted = 3 // the result cannot be trusted
+)
+
+// A command returns an exit status. An error is printed, and with ExitOK it means ExitUsage.
+type command func(known catalog.Catalog, args []string) (int, error)
+
+func subcommands() map[string]command {
+	return map[string]command{"list": list, "matrix": runMatrix, "margin": runMargin, "check": check, "merge": merge}
+}
+
+// Run runs the command line args, and returns the exit status.
+func Run(known catalog.Catalog, args []string) int {
+	run := simulate
+	if len(args) > 0 && !strings.HasPrefix(args[0], "-") {
+		name := textual.Fold(args[0])
+		if name == "help" {
+			return Run(known, append(args[1:min(2, len(args))], "-h"))
+		}
+		if err := textual.OneOf("subcommand", name, slices.Sorted(maps.Keys(subcommands()))); err != nil {
+			complain(err)
+			return ExitUsage
+		}
+		run, args = subcommands()[name], args[1:]
+	}
+	status, err := run(known, args)
+	if err == nil || errors.Is(err, flag.ErrHelp) {
+		return status
+	}
+	complain(err)
+	if status == ExitOK {
+		return ExitUsage
+	}
+	return status
+}
+
+func complain(err error) {
+	for line := range strings.Lines(err.Error()) {
+		fmt.Fprintln(os.Stderr, "simrun:", story.Plain(strings.TrimSuffix(line, "\n")))
+	}
+}
+
+// openLab starts handling interrupts. The first one ends the context, and a second the process.
+func openLab(known catalog.Catalog, workers int) (context.Context, sweep.Lab, func()) {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, func() { time.AfterFunc(time.Second, stop) }) // one Ctrl-C can arrive twice, through a wrapper
+	lab := sweep.Lab{Pool: worker.NewPool(workers), Catalog: known, Program: program()}
+	return ctx, lab, lab.Pool.Close
+}
+
+func terminal() reports.Terminal {
+	width, _, err := term.GetSize(int(os.Stdout.Fd()))
+	return reports.Terminal{Width: width, Colour: err == nil && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
+}
+
+func inputName(path string) string {
+	if path == "-" {
+		return "stdin"
+	}
+	return path
+}
+
+// readFile reads an input file, or stdin for "-". Its errors name the file.
+func readFile[T any](path string, read func(io.Reader) (T, error)) (value T, err error) {
+	file := os.Stdin
+	if path != "-" {
+		if file, err = os.Open(path); err != nil {
+			return value, err
+		}
+		defer file.Close()
+	}
+	if value, err = read(file); err != nil {
+		err = fmt.Errorf("%s: %w", inputName(path), err)
+	}
+	return value, err
+}
+
+func printJSON[T any](value T) error { return json.NewEncoder(os.Stdout).Encode(value) }

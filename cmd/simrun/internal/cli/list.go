@@ -1,0 +1,96 @@
+package cli
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"text/tabwriter"
+
+	"github.com/locksim/locksim/cmd/simrun/internal/catalog"
+	"github.com/locksim/locksim/faults"
+	"github.com/locksim/locksim/internal/story"
+	"github.com/locksim/locksim/internal/textual"
+	"github.com/locksim/locksim/model"
+	"github.com/locksim/locksim/sim"
+)
+
+var aboutTopology = map[sim.Topology]string{
+	sim.Sentinel: "a primary and two replicas, found through Sentinel",
+	sim.Single:   "one Redis server",
+	sim.Cluster:  "three primaries with a replica each",
+	sim.Quorum:   "three independent Redis servers",
+	sim.Ensemble: "three ZooKeeper servers",
+}
+
+var aboutFault = map[faults.Kind]string{
+	faults.Pause:     "a client process stops, as in a GC pause, and goes on",
+	faults.Partition: "links go silent; their bytes may arrive after the heal",
+	faults.Failover:  "a replica takes over, without the writes that it had not received",
+	faults.Crash:     "a client process dies for good, and a new one starts",
+	faults.Drop:      "a connection is reset before a request runs, or before its reply",
+	faults.Delay:     "one request or reply is late",
+	faults.Stall:     "a server stops answering for a while",
+	faults.Restart:   "a server comes back with everything, without its last second, or empty",
+	faults.Clock:     "a server's clock jumps or drifts",
+	faults.Evict:     "a key with a TTL goes early",
+	faults.Reshard:   "a cluster slot moves",
+}
+
+func list(known catalog.Catalog, args []string) (int, error) {
+	if err := newFlags("simrun list shows the locks, workloads, topologies, faults and properties.\n").parseOnly(args); err != nil {
+		return 0, err
+	}
+	w := tabwriter.NewWriter(os.Stdout, 18, 0, 2, ' ', 0)
+	row := func(name, about string) { fmt.Fprintf(w, "  %s\t%s\n", story.Plain(name), story.Plain(about)) }
+
+	fmt.Fprintln(w, "Locks, as in: simrun -lock setnx-ttl -topology single")
+	for _, l := range known.Locks {
+		row(l.Name, l.About)
+		row("", traits(l))
+	}
+	fmt.Fprintln(w, "\nWorkloads, as in: simrun -workload stock -clients 4 -threads 100 -faults none -seeds 10")
+	for _, workload := range known.Workloads {
+		row(workload.Name, workload.About)
+	}
+	fmt.Fprintln(w, "\nTopologies, as in: simrun -topology cluster")
+	for _, t := range sim.Topologies() {
+		lacks := slices.DeleteFunc(faults.Kinds(), func(k faults.Kind) bool { return slices.Contains(t.Faults(), k) })
+		if len(lacks) == 0 {
+			row(string(t), aboutTopology[t])
+		} else {
+			row(string(t), fmt.Sprintf("%s (no %s)", aboutTopology[t], textual.List(lacks)))
+		}
+	}
+	fmt.Fprintln(w, "\nFaults, as in: simrun -faults pause,failover")
+	for _, k := range faults.Kinds() {
+		row(string(k), aboutFault[k])
+	}
+	fmt.Fprintln(w, "\nProperties, as in: simrun -fence claim -require data")
+	for _, p := range model.Properties() {
+		row(string(p), p.Meaning())
+	}
+	fmt.Fprintln(w, "\nStatuses")
+	row(string(model.Held), "never violated, and exercised; the only pass")
+	row(string(model.Limit), "violated, each time through a fault that such a lock cannot survive")
+	row(string(model.Broken), "violated with no such excuse")
+	row(string(model.Unknown), "the checker timed out, or nothing exercised the property")
+	row(string(model.Skipped), "does not apply")
+	return ExitOK, w.Flush()
+}
+
+func traits(l sim.Lock) string {
+	topologies := l.Topologies
+	if topologies == nil {
+		topologies = []sim.Topology{sim.Sentinel, sim.Single, sim.Cluster}
+	}
+	text := "on " + textual.List(topologies)
+	for _, trait := range []struct {
+		has  bool
+		name string
+	}{{l.Reentrant, "re-enters"}, {l.Renews, "renews"}, {l.Tokens, "tokens"}, {l.Fair, "fair"}, {l.Acks, "acks"}} {
+		if trait.has {
+			text += "; " + trait.name
+		}
+	}
+	return "(" + text + ")"
+}

@@ -1,0 +1,70 @@
+package cli
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/term"
+
+	"github.com/locksim/locksim/internal/textual"
+	"github.com/locksim/locksim/reports"
+)
+
+// progress is one line on stderr that is redrawn. It shows only on a terminal.
+type progress struct {
+	total uint64
+	limit time.Duration
+	began time.Time
+
+	mu    sync.Mutex
+	drawn time.Time
+}
+
+func newProgress(total uint64, limit time.Duration) *progress {
+	return &progress{total: total, limit: limit, began: time.Now()}
+}
+
+func (p *progress) watch(sum reports.Summary) bool {
+	found := "no findings"
+	if violated := sum.Violated(); len(violated) > 0 {
+		found = "found: " + textual.List(violated)
+	}
+	p.count(sum.Runs, "runs", found)
+	return true
+}
+
+func (p *progress) count(done int, unit, found string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if done > 0 && time.Since(p.drawn) >= 100*time.Millisecond {
+		p.drawn = time.Now()
+		p.show(p.line(done, unit, found, time.Since(p.began)))
+	}
+}
+
+func (p *progress) line(done int, unit, found string, elapsed time.Duration) string {
+	const cells = 16
+	share := float64(done) / float64(p.total)
+	if p.limit > 0 {
+		share = min(1, max(share, float64(elapsed)/float64(p.limit)))
+	}
+	left := time.Duration(float64(elapsed) * (1 - share) / share).Round(time.Second)
+	return fmt.Sprintf("[%-*s] %d %s, %.0f/s, %v left, %s",
+		cells, strings.Repeat("#", int(share*cells)), done, unit, float64(done)/elapsed.Seconds(), left, found)
+}
+
+func (p *progress) show(line string) {
+	width, _, err := term.GetSize(int(os.Stderr.Fd()))
+	if err != nil || os.Getenv("TERM") == "dumb" {
+		return
+	}
+	if width == 0 {
+		width = 80
+	}
+	fmt.Fprintf(os.Stderr, "\r%-*.*s\r", width-1, width-1, line) // a full line would wrap
+}
+
+func (p *progress) clear() { p.show("") }

@@ -1,0 +1,125 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/locksim/locksim/cmd/simrun/internal/shell"
+	"github.com/locksim/locksim/cmd/simrun/internal/sweep"
+	"github.com/locksim/locksim/internal/story"
+	"github.com/locksim/locksim/internal/textual"
+	"github.com/locksim/locksim/model"
+	"github.com/locksim/locksim/reports"
+	"github.com/locksim/locksim/sim"
+)
+
+// withGrace returns a context that ends a little after ctx.
+func withGrace(ctx context.Context) (context.Context, context.CancelFunc) {
+	later, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	context.AfterFunc(ctx, func() { time.AfterFunc(2*time.Second, cancel) })
+	return later, cancel
+}
+
+// followUp makes the report of a sweep. If it is to be written, that takes shrinking and a search for remedies.
+func followUp(ctx context.Context, lab sweep.Lab, s sim.Scenario, sum reports.Summary, runs map[uint64]sim.Result, required []model.Property, out *output) reports.Report {
+	report := reports.Report{Summary: sum, Required: required, Command: lab.Command(s.Settings(), slices.Concat(seedFlags(sum), requireFlag(required))...)}
+	if out.dir == "" || len(sum.Violated()) == 0 {
+		return report
+	}
+	bar := newProgress(0, 0)
+	defer bar.clear()
+	bar.show("Shrinking the cases")
+	report.Findings = lab.Findings(s, sum, runs)
+	report.Notes = lab.ShrinkAll(ctx, report.Findings)
+
+	if sum.Shards != nil {
+		report.Notes = append(report.Notes, "Remedies are tried once all the shards are merged.")
+	} else if len(runs) > 0 {
+		bar.show("Trying remedies on fresh seeds")
+		remedies, notes, err := lab.Remedies(ctx, s, sum)
+		report.Remedies, report.Notes = remedies, append(report.Notes, notes...)
+		if err != nil && ctx.Err() == nil {
+			report.Notes = append(report.Notes, fmt.Sprintf("The search for remedies failed: %v", err))
+		}
+	}
+	if ctx.Err() != nil {
+		report.Notes = append(report.Notes, "The interrupt cut short the shrinking of cases and the search for remedies.")
+		report.Summary.Interrupted = true
+		report.Summary.Settle()
+	}
+	return report
+}
+
+// seedFlags come from the summary, not the command line, so that merged shards give the command of one sweep.
+func seedFlags(sum reports.Summary) (flags []string) {
+	if len(sum.Seeds) == 0 {
+		return nil
+	}
+	first, last := sum.Seeds[0].First, sum.Seeds[0].Last
+	for _, span := range sum.Seeds {
+		first, last = min(first, span.First), max(last, span.Last)
+	}
+	if first != 1 {
+		flags = append(flags, "-start", fmt.Sprint(first))
+	}
+	flags = append(flags, "-seeds", fmt.Sprint(last-first+1))
+	if sum.Shards != nil && len(sum.Shards.Have) == 1 {
+		flags = append(flags, "-shard", fmt.Sprintf("%d/%d", sum.Shards.Have[0], sum.Shards.Of))
+	}
+	if sum.Recheck != sweep.DefaultRecheck {
+		flags = append(flags, "-recheck", fmt.Sprint(sum.Recheck))
+	}
+	return flags
+}
+
+func requireFlag(required []model.Property) []string {
+	if len(required) == 0 {
+		return nil
+	}
+	return []string{"-require", strings.ReplaceAll(textual.List(required), " ", "")}
+}
+
+// finish writes and prints the report, and returns its exit status. The results are printed even if the write fails.
+func (o *output) finish(report reports.Report) (status int, err error) {
+	if o.dir != "" {
+		if err = report.Write(o.dir); err != nil {
+			err = fmt.Errorf("cannot write the report: %w", err)
+		}
+	}
+	switch {
+	case report.Failed():
+		status = ExitBroken
+	case !report.Trusted():
+		status = ExitUntrusted
+	}
+	if o.json {
+		for _, doubt := range report.Summary.Doubts() {
+			complain(errors.New(doubt))
+		}
+		return status, errors.Join(err, printJSON(report.Summary))
+	}
+
+	// In the files, a case is named from the report's folder; here, from the working one.
+	report.Findings = slices.Clone(report.Findings)
+	for i, f := range report.Findings {
+		if report.Findings[i].Replay = ""; f.Case != nil && err == nil {
+			report.Findings[i].Replay = shell.Join(append(program(), "-replay", filepath.Join(o.dir, f.File))...)
+		}
+	}
+	text := report.Text(terminal())
+	if err == nil {
+		text += o.pointer("index.html")
+	}
+	_, printErr := os.Stdout.WriteString(text)
+	return status, errors.Join(err, printErr)
+}
+
+func (o *output) pointer(file string) string {
+	return "\nReport: " + story.Plain(filepath.Join(o.dir, file)) + "\n"
+}

@@ -1,0 +1,178 @@
+package reports
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/locksim/locksim/internal/story"
+	"github.com/locksim/locksim/model"
+)
+
+// Terminal describes where text will be shown.
+type Terminal struct {
+	Colour bool
+	Width  int // in columns, for the timeline; 100 if zero
+}
+
+// page collects lines for a terminal. Whatever it is given stays text.
+type page struct {
+	strings.Builder
+	Terminal
+}
+
+func (p *page) line(text string) { p.WriteString(story.Plain(text) + "\n") }
+
+// block writes text of several lines, such as a stack trace, with all but the first set in.
+func (p *page) block(indent, text string) {
+	for line := range strings.Lines(text) {
+		p.line(indent + strings.ReplaceAll(strings.TrimSuffix(line, "\n"), "\t", "  "))
+		indent = "      "
+	}
+}
+
+func (p *page) paint(status model.Status, text string) string {
+	text = story.Plain(text)
+	if !p.Colour {
+		return text
+	}
+	codes := map[model.Status]string{model.Held: "32", model.Limit: "1;33", model.Broken: "1;31", model.Unknown: "35", model.Skipped: "2"}
+	return "\x1b[" + codes[status] + "m" + text + "\x1b[0m"
+}
+
+// Text gives the report for a terminal.
+func (r Report) Text(t Terminal) string {
+	p, s := &page{Terminal: t}, r.Summary
+	p.WriteString(p.paint(s.Status(), s.Verdict) + "\n\n")
+	for _, fact := range s.facts() {
+		p.line(fmt.Sprintf("  %-10s %s", fact.name, fact.text))
+	}
+	p.line("")
+	for _, property := range model.Properties() {
+		status := s.Properties[property].Status
+		fmt.Fprintf(p, "  %-10s %s %s\n", property, p.paint(status, fmt.Sprintf("%-8s", status)), story.Plain(r.detail(property)))
+	}
+	if r.Run != nil {
+		p.story(r)
+	}
+	for _, f := range r.Findings {
+		p.WriteString("\n" + p.paint(f.Status, f.title()) + "\n")
+		p.line("  " + f.Violation().Text)
+		if f.Case == nil {
+			p.steps(story.Tell(f.Run.History, f.Violation()))
+		}
+		if f.Command != "" {
+			p.line("  The run:  " + f.Command)
+		}
+		if f.Replay != "" {
+			p.line("  Its case: " + f.Replay)
+		}
+	}
+	for _, remedy := range r.Remedies {
+		p.WriteString("\n" + p.paint(model.Held, fmt.Sprintf("Remedy for %s: %s", remedy.Property, remedy.Flags)) + "\n")
+		for _, text := range []string{remedy.Advice, remedy.Evidence(), remedy.Cost(), remedy.Command} {
+			p.line("  " + text)
+		}
+	}
+	if len(r.Notes) > 0 {
+		p.line("")
+	}
+	for _, note := range r.Notes {
+		p.block("", note)
+	}
+	if doubts := s.Doubts(); len(doubts) > 0 {
+		p.WriteString("\n" + p.paint(model.Unknown, "Why this result cannot be trusted") + "\n")
+		for _, doubt := range doubts {
+			p.block("  ", doubt)
+		}
+	}
+	return p.String()
+}
+
+// story tells a single run, and draws it around its gravest violation.
+func (p *page) story(r Report) {
+	var gravest model.Violation
+	if violated := r.Summary.Violated(); len(violated) > 0 {
+		gravest = Finding{Property: violated[0], Run: *r.Run}.Violation()
+	}
+	p.line("")
+	p.line("What happened")
+	p.steps(story.Tell(r.Run.History, gravest))
+	p.line("")
+	width := p.Width
+	if width == 0 {
+		width = 100
+	}
+	for line := range strings.Lines(story.Timeline(r.Run.History, gravest, width)) {
+		p.line(strings.TrimSuffix(line, "\n"))
+	}
+}
+
+func (p *page) steps(steps []string) {
+	for i, step := range steps {
+		p.line(fmt.Sprintf("  %2d. %s", i+1, step))
+	}
+}
+
+func (f Finding) title() string {
+	if f.Status == model.Broken {
+		return fmt.Sprintf("%s is broken", f.Property)
+	}
+	return fmt.Sprintf("%s has a limit, caused by %s", f.Property, f.Violation().Cause)
+}
+
+func (r Report) detail(p model.Property) string {
+	if r.requires(p) {
+		return r.Summary.Detail(p) + "; required"
+	}
+	return r.Summary.Detail(p)
+}
+
+type summaryFact struct{ name, text string }
+
+// facts say what was tried.
+func (s Summary) facts() []summaryFact {
+	simulated := time.Duration(min(s.SimulatedSeconds, 9e9) * float64(time.Second)).Round(time.Second)
+	var facts []summaryFact
+	if s.Scenario == nil {
+		facts = append(facts, summaryFact{"history", fmt.Sprintf("%s in %v", plural(s.Acquisitions, "acquisition"), simulated)})
+	} else {
+		facts = append(facts,
+			summaryFact{"set-up", s.setUp()},
+			summaryFact{"tried", fmt.Sprintf("%s%s, %s run twice; %v simulated; %s",
+				plural(s.Runs, "run"), s.seedsTried(), thousands(s.Rechecked), simulated, plural(s.Acquisitions, "acquisition"))},
+			summaryFact{"digest", s.Digest.String()},
+		)
+	}
+	for _, fact := range []summaryFact{{"faults", counts(s.FaultsFired)}, {"rare paths", counts(s.Paths)}, {"workload", counts(s.Tallies)}} {
+		if fact.text != "" {
+			facts = append(facts, fact)
+		}
+	}
+	return facts
+}
+
+func (s Summary) seedsTried() string {
+	switch {
+	case len(s.Seeds) == 0:
+		return ""
+	case len(s.Seeds) > 1:
+		return fmt.Sprintf(" (%d ranges of seeds)", len(s.Seeds))
+	case s.Seeds[0].Len() == 1:
+		return fmt.Sprintf(" (seed %v)", s.Seeds[0])
+	}
+	return fmt.Sprintf(" (seeds %v)", s.Seeds[0])
+}
+
+func (s Summary) setUp() string {
+	c := s.Scenario
+	text := fmt.Sprintf("%s on %s, workload %s; %s, %s, %s; lease %v; fence %s",
+		c.Lock, c.Topology, c.Workload, plural(c.Clients, "client"), plural(c.Threads, "thread"), plural(c.Rounds, "round"), c.Lease, c.Fence)
+	if c.Acks > 0 {
+		text += fmt.Sprintf("; acks %d", c.Acks)
+	}
+	if c.Idempotent {
+		text += "; idempotent"
+	}
+	return text
+}
