@@ -1,6 +1,13 @@
 package reports
 
 import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/locksim/locksim/internal/folder"
+	"github.com/locksim/locksim/internal/story"
 	"github.com/locksim/locksim/model"
 )
 
@@ -35,4 +42,155 @@ func (c MatrixCell) Status() model.Status {
 		return model.Skipped
 	}
 	return c.Summary.Status()
+}
+
+func (c MatrixCell) losesData() bool {
+	return c.Summary != nil && c.Summary.Properties[model.Data].Violations > 0
+}
+
+// mark is the cell's status, with a star if data was lost.
+func (c MatrixCell) mark() string {
+	switch {
+	case c.Summary == nil:
+		return "-"
+	case c.losesData():
+		return string(c.Status()) + "*"
+	}
+	return string(c.Status())
+}
+
+const matrixLegend = "Each cell has the gravest status of any property. A star marks lost data, and a dash a fault that the topology lacks."
+
+func (r MatrixRow) label() string {
+	return strings.TrimSpace(fmt.Sprintf("%s on %s %s", r.Lock, r.Topology, r.Remedy))
+}
+
+func (m Matrix) headline() string {
+	losing := 0
+	for _, row := range m.Rows {
+		if slices.ContainsFunc(row.Cells, MatrixCell.losesData) {
+			losing++
+		}
+	}
+	return fmt.Sprintf("%d of these %s can lose data (workload %s, %s a cell).", losing, plural(len(m.Rows), "set-up"), m.Workload, plural(m.Seeds, "seed"))
+}
+
+// Doubts gives each reason why a cell cannot be trusted.
+func (m Matrix) Doubts() (doubts []string) {
+	for _, row := range m.Rows {
+		for i, cell := range row.Cells {
+			if cell.Summary == nil {
+				continue
+			}
+			for _, doubt := range cell.Summary.Doubts() {
+				doubts = append(doubts, fmt.Sprintf("%s, faults %s: %s", row.label(), m.Columns[i], doubt))
+			}
+		}
+	}
+	return doubts
+}
+
+// Text gives the matrix for a terminal.
+func (m Matrix) Text(t Terminal) string {
+	p, width := &page{Terminal: t}, 0
+	for _, row := range m.Rows {
+		width = max(width, len(story.Plain(row.label())))
+	}
+	p.line(m.headline())
+	fmt.Fprintf(p, "\n%*s", width, "")
+	for _, column := range m.Columns {
+		fmt.Fprintf(p, " %-9s", column)
+	}
+	for _, row := range m.Rows {
+		fmt.Fprintf(p, "\n%-*s", width, story.Plain(row.label()))
+		for _, cell := range row.Cells {
+			p.WriteString(" " + p.paint(cell.Status(), fmt.Sprintf("%-9s", cell.mark())))
+		}
+	}
+	p.WriteString("\n\n" + matrixLegend + "\n")
+	for _, doubt := range m.Doubts() {
+		p.block("", doubt)
+	}
+	return p.String()
+}
+
+// StatusTable gives every cell's status in Markdown.
+func (m Matrix) StatusTable() string {
+	return m.table(func(c MatrixCell) string {
+		if c.Status() == model.Broken {
+			return "**" + markdownText(c.mark()) + "**"
+		}
+		return markdownText(c.mark())
+	}) + "\n" + matrixLegend + "\n"
+}
+
+// ObtainableTable gives, in Markdown, each cell's share of the time that a lock was wanted in which somebody had it.
+func (m Matrix) ObtainableTable() string {
+	return m.table(func(c MatrixCell) string {
+		if c.Summary == nil {
+			return "-"
+		}
+		return fmt.Sprintf("%.1f%%", 100*c.Summary.Obtainable())
+	}) + "\nEach cell has the share of the time that a lock was wanted in which somebody had it.\n"
+}
+
+func (m Matrix) table(show func(MatrixCell) string) string {
+	var b strings.Builder
+	fmt.Fprintf(&b, "| Set-up | %s |\n|---%s|\n", strings.Join(m.Columns, " | "), strings.Repeat("|---", len(m.Columns)))
+	for _, row := range m.Rows {
+		b.WriteString("| " + markdownText(row.label()))
+		for _, cell := range row.Cells {
+			b.WriteString(" | " + show(cell))
+		}
+		b.WriteString(" |\n")
+	}
+	return b.String()
+}
+
+// MarshalJSON writes the summary of every cell that has one.
+func (m Matrix) MarshalJSON() ([]byte, error) {
+	type cell struct {
+		Lock    string       `json:"lock"`
+		Remedy  string       `json:"remedy"`
+		Faults  string       `json:"faults"`
+		Status  model.Status `json:"status"`
+		Case    string       `json:"case,omitempty"`
+		Summary *Summary     `json:"summary"`
+	}
+	var cells []cell
+	for _, row := range m.Rows {
+		for i, c := range row.Cells {
+			if c.Summary != nil {
+				cells = append(cells, cell{Lock: row.Lock, Remedy: row.Remedy, Faults: m.Columns[i], Status: c.Status(), Summary: c.Summary})
+			}
+			if c.Finding != nil {
+				cells[len(cells)-1].Case = c.Finding.File
+			}
+		}
+	}
+	return json.Marshal(struct {
+		Verdict string `json:"verdict"`
+		Format  int    `json:"format"`
+		Cells   []cell `json:"cells"`
+	}{m.headline(), summaryFormat, cells})
+}
+
+// Write puts index.html, report.md, matrix.json and the cells' pages and cases in dir, as [Report.Write] does.
+func (m Matrix) Write(dir string) error {
+	files, err := m.pages()
+	if err != nil {
+		return err
+	}
+	files["matrix.json"] = append(encode(m), '\n')
+	markdown := fmt.Appendf(nil, "## %s\n\n%s\n%s\n", markdownText(m.headline()), m.StatusTable(), m.ObtainableTable())
+	for _, doubt := range m.Doubts() {
+		markdown = fmt.Appendf(markdown, "> %s\n\n", markdownText(doubt))
+	}
+	files["report.md"] = append(markdown, "To repeat this:\n\n"+markdownCode(m.Command)...)
+	for _, row := range m.Rows {
+		for _, cell := range row.Cells {
+			cell.Finding.addCase(files)
+		}
+	}
+	return folder.Replace(dir, reportManifest, files)
 }

@@ -3,7 +3,6 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"flag"
 	"fmt"
@@ -106,5 +105,3 @@ func readFile[T any](path string, read func(io.Reader) (T, error)) (value T, err
 	}
 	return value, err
 }
-
-func printJSON[T any](value T) error { return json.NewEncoder(os.Stdout).Encode(value) }

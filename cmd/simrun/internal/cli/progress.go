@@ -15,7 +15,6 @@ import (
 
 // progress is one line on stderr that is redrawn. It shows only on a terminal.
 type progress struct {
-	total uint64
 	limit time.Duration
 	began time.Time
 
@@ -23,36 +22,35 @@ type progress struct {
 	drawn time.Time
 }
 
-func newProgress(total uint64, limit time.Duration) *progress {
-	return &progress{total: total, limit: limit, began: time.Now()}
+func newProgress(limit time.Duration) *progress {
+	return &progress{limit: limit, began: time.Now()}
 }
 
-func (p *progress) watch(sum reports.Summary) bool {
+func (p *progress) sweep(sum reports.Summary, total uint64) {
 	found := "no findings"
 	if violated := sum.Violated(); len(violated) > 0 {
 		found = "found: " + textual.List(violated)
 	}
-	p.count(sum.Runs, "runs", found)
-	return true
+	p.count(sum.Runs, total, "runs", ", "+found)
 }
 
-func (p *progress) count(done int, unit, found string) {
+func (p *progress) count(done int, total uint64, unit, found string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if done > 0 && time.Since(p.drawn) >= 100*time.Millisecond {
 		p.drawn = time.Now()
-		p.show(p.line(done, unit, found, time.Since(p.began)))
+		p.show(p.line(done, total, unit, found, time.Since(p.began)))
 	}
 }
 
-func (p *progress) line(done int, unit, found string, elapsed time.Duration) string {
+func (p *progress) line(done int, total uint64, unit, found string, elapsed time.Duration) string {
 	const cells = 16
-	share := float64(done) / float64(p.total)
+	share := float64(done) / float64(total)
 	if p.limit > 0 {
 		share = min(1, max(share, float64(elapsed)/float64(p.limit)))
 	}
 	left := time.Duration(float64(elapsed) * (1 - share) / share).Round(time.Second)
-	return fmt.Sprintf("[%-*s] %d %s, %.0f/s, %v left, %s",
+	return fmt.Sprintf("[%-*s] %d %s, %.0f/s, %v left%s",
 		cells, strings.Repeat("#", int(share*cells)), done, unit, float64(done)/elapsed.Seconds(), left, found)
 }
 

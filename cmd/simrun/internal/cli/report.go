@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -32,7 +33,7 @@ func followUp(ctx context.Context, lab sweep.Lab, s sim.Scenario, sum reports.Su
 	if out.dir == "" || len(sum.Violated()) == 0 {
 		return report
 	}
-	bar := newProgress(0, 0)
+	bar := newProgress(0)
 	defer bar.clear()
 	bar.show("Shrinking the cases")
 	report.Findings = lab.Findings(s, sum, runs)
@@ -88,9 +89,7 @@ func requireFlag(required []model.Property) []string {
 // finish writes and prints the report, and returns its exit status. The results are printed even if the write fails.
 func (o *output) finish(report reports.Report) (status int, err error) {
 	if o.dir != "" {
-		if err = report.Write(o.dir); err != nil {
-			err = fmt.Errorf("cannot write the report: %w", err)
-		}
+		err = report.Write(o.dir)
 	}
 	switch {
 	case report.Failed():
@@ -102,7 +101,7 @@ func (o *output) finish(report reports.Report) (status int, err error) {
 		for _, doubt := range report.Summary.Doubts() {
 			complain(errors.New(doubt))
 		}
-		return status, errors.Join(err, printJSON(report.Summary))
+		return status, emit(o, report.Summary, "", "", err)
 	}
 
 	// In the files, a case is named from the report's folder; here, from the working one.
@@ -112,14 +111,20 @@ func (o *output) finish(report reports.Report) (status int, err error) {
 			report.Findings[i].Replay = shell.Join(append(program(), "-replay", filepath.Join(o.dir, f.File))...)
 		}
 	}
-	text := report.Text(terminal())
-	if err == nil {
-		text += o.pointer("index.html")
-	}
-	_, printErr := os.Stdout.WriteString(text)
-	return status, errors.Join(err, printErr)
+	return status, emit(o, report.Summary, report.Text(terminal()), "index.html", err)
 }
 
-func (o *output) pointer(file string) string {
-	return "\nReport: " + story.Plain(filepath.Join(o.dir, file)) + "\n"
+// emit prints value as JSON, or else text and where the report's main file is. It passes on the error of writing the report.
+func emit[T any](o *output, value T, text, mainFile string, writeErr error) (err error) {
+	if writeErr != nil {
+		writeErr = fmt.Errorf("cannot write the report: %w", writeErr)
+	} else if o.dir != "" {
+		text += "\nReport: " + story.Plain(filepath.Join(o.dir, mainFile)) + "\n"
+	}
+	if o.json {
+		err = json.NewEncoder(os.Stdout).Encode(value)
+	} else {
+		_, err = os.Stdout.WriteString(text)
+	}
+	return errors.Join(writeErr, err)
 }

@@ -140,8 +140,12 @@ func (r request) sweep(known catalog.Catalog, scenario sim.Scenario) (int, error
 
 	sum.Recheck = r.recheck
 	if seeds, some := r.span(); some {
-		bar := newProgress(seeds.Len(), r.duration)
-		sum, err = sweep.Sweep{Scenario: scenario, Seeds: seeds, Recheck: r.recheck, Duration: r.duration, Watch: bar.watch}.Run(ctx, lab.Pool)
+		bar := newProgress(r.duration)
+		watch := func(so reports.Summary) bool {
+			bar.sweep(so, seeds.Len())
+			return true
+		}
+		sum, err = sweep.Sweep{Scenario: scenario, Seeds: seeds, Recheck: r.recheck, Duration: r.duration, Watch: watch}.Run(ctx, lab.Pool)
 		bar.clear()
 		if err != nil && ctx.Err() == nil {
 			complain(err)

@@ -1,0 +1,121 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/locksim/locksim/cmd/simrun/internal/catalog"
+	"github.com/locksim/locksim/cmd/simrun/internal/matrix"
+	"github.com/locksim/locksim/cmd/simrun/internal/shell"
+	"github.com/locksim/locksim/reports"
+	"github.com/locksim/locksim/sim"
+)
+
+const matrixSeeds = 100
+
+const matrixIntro = `simrun matrix sweeps every lock, with and without remedies, under each kind of fault, and draws a heat map.
+Some of the locks are broken on purpose, so it exits 1 only for a stale page.
+
+  simrun matrix
+  simrun matrix -lock lockimpl -lock redsync -seeds 1000
+  simrun matrix -page docs/safety.md -check
+
+`
+
+func runMatrix(known catalog.Catalog, args []string) (int, error) {
+	plan := matrix.Plan{Workload: known.Workloads[0].Name, Seeds: matrixSeeds}
+	var lockFlags []string
+	var pagePath string
+	var onlyCheck bool
+	f := newFlags(matrixIntro)
+	f.add("lock", "only the lock of this `NAME`; can be given again (all)", func(name string) error {
+		s, err := known.Resolve(sim.Settings{Lock: name, Workload: known.Workloads[0].Name})
+		if !slices.Contains(lockFlags, s.Lock.Name) {
+			plan.Locks, lockFlags = append(plan.Locks, s.Lock), append(lockFlags, "-lock", s.Lock.Name)
+		}
+		return err
+	})
+	f.text(&plan.Workload, "workload", fmt.Sprintf("the workload's `NAME` (%q)", plan.Workload))
+	number(f, &plan.Seeds, "seeds", 1, 1e9, fmt.Sprintf("`N` seeds in each cell (%d)", matrixSeeds))
+	workers, out := f.workers(), f.output("the cells' summaries")
+	f.text(&pagePath, "page", "put the tables in this Markdown `FILE`, between its markers; write a report only if -out is given")
+	f.toggle(&onlyCheck, "check", "leave the -page as it is, and exit 1 if its statuses are stale")
+	if err := f.parseOnly(args); err != nil {
+		return 0, err
+	}
+	if plan.Locks == nil {
+		plan.Locks = known.Locks
+	}
+	scenario, err := known.Resolve(sim.Settings{Lock: plan.Locks[0].Name, Workload: plan.Workload})
+	if err != nil {
+		return 0, err
+	}
+	page, err := readPage(pagePath, onlyCheck)
+	if err == nil && (pagePath == "" || out.dir != "") {
+		err = out.prepare()
+	}
+	if err != nil {
+		return 0, err
+	}
+	build, err := thisBuild()
+	if err != nil {
+		return 0, err
+	}
+
+	ctx, lab, closeLab := openLab(known, *workers)
+	defer closeLab()
+	bar := newProgress(0)
+	plan.Workload, plan.Cases = scenario.Workload.Name, out.dir != ""
+	plan.Progress = func(done, total int) { bar.count(done, uint64(total), "cells", "") }
+	m, err := plan.Run(ctx, lab, build)
+	if bar.clear(); err != nil && ctx.Err() == nil {
+		return ExitUntrusted, err
+	}
+	m.Command = shell.Join(slices.Concat(lab.Program, []string{"matrix"}, lockFlags, []string{"-workload", plan.Workload, "-seeds", fmt.Sprint(plan.Seeds)})...)
+	if out.dir != "" {
+		err = m.Write(out.dir)
+	}
+	if err = emit(out, m, m.Text(terminal()), "index.html", err); len(m.Doubts()) > 0 || ctx.Err() != nil {
+		return ExitUntrusted, err
+	}
+	if err != nil || pagePath == "" {
+		return ExitOK, err
+	}
+	return updatePage(pagePath, page, m, onlyCheck)
+}
+
+func readPage(path string, mustExist bool) (matrix.Page, error) {
+	if path == "" && mustExist {
+		return "", errors.New("-check needs -page")
+	}
+	data, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) && !mustExist {
+		return matrix.Blank, nil
+	}
+	if err == nil {
+		err = matrix.Page(data).Validate()
+	}
+	if err != nil {
+		return "", fmt.Errorf("-page %s: %w", path, err)
+	}
+	return matrix.Page(data), nil
+}
+
+func updatePage(path string, page matrix.Page, m reports.Matrix, onlyCheck bool) (int, error) {
+	if onlyCheck {
+		stale, err := page.Stale(m)
+		if len(stale) > 0 {
+			return ExitBroken, fmt.Errorf("the statuses in %s are stale; run again without -check to renew them\n%s", path, strings.Join(stale, "\n"))
+		}
+		return ExitOK, err
+	}
+	page, err := page.With(m)
+	if err != nil {
+		return 0, err
+	}
+	return ExitOK, os.WriteFile(path, []byte(page), 0o666)
+}
