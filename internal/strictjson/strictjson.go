@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"reflect"
+	"strconv"
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
@@ -46,34 +47,54 @@ func UnmarshalFormat[T any](data []byte, newest int, into *T) error {
 func Unmarshal[T any](data []byte, into *T) error {
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(into); err != nil {
-		return Explain(data, err)
-	}
-	return refuseRepeats(data)
-}
-
-// refuseRepeats looks at the top level only: encoding/json would silently keep the last value.
-func refuseRepeats(data []byte) error {
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	if open, err := decoder.Token(); err != nil || open != json.Delim('{') {
-		return err
+	err := decoder.Decode(into)
+	fields := split(data)
+	if err != nil {
+		return blame[T](fields, Explain(data, err))
 	}
 	seen := map[string]bool{}
-	for decoder.More() {
-		key, err := decoder.Token()
-		if err != nil {
-			return err
-		}
-		name := strings.ToLower(fmt.Sprint(key))
-		if seen[name] {
+	for _, f := range fields {
+		name := strings.ToLower(f.name)
+		if seen[name] { // encoding/json would silently keep the last
 			return fmt.Errorf("%q is given twice", name)
 		}
 		seen[name] = true
-		if err := decoder.Decode(new(json.RawMessage)); err != nil {
-			return err
-		}
 	}
 	return nil
+}
+
+type field struct {
+	name  string
+	value json.RawMessage
+}
+
+// split returns the fields of an object in order, as far as it is well formed.
+func split(data []byte) (fields []field) {
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	if open, _ := decoder.Token(); open != json.Delim('{') {
+		return nil
+	}
+	for decoder.More() {
+		key, err := decoder.Token()
+		f := field{name: fmt.Sprint(key)}
+		if err != nil || decoder.Decode(&f.value) != nil {
+			break
+		}
+		fields = append(fields, f)
+	}
+	return fields
+}
+
+// blame adds the field's name to an error about its value: encoding/json leaves it out of UnmarshalText's errors.
+func blame[T any](fields []field, err error) error {
+	for _, f := range fields {
+		alone, _ := json.Marshal(map[string]json.RawMessage{f.name: f.value})
+		named := strings.HasPrefix(err.Error(), f.name+":") || strings.Contains(err.Error(), strconv.Quote(f.name))
+		if own := json.Unmarshal(alone, new(T)); own != nil && !named && own.Error() == err.Error() {
+			return fmt.Errorf("%s: %w", f.name, err)
+		}
+	}
+	return err
 }
 
 // Explain rewords an error of encoding/json about data in terms of the file.
