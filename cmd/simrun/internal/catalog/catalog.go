@@ -74,13 +74,20 @@ func (c Catalog) Resolve(s sim.Settings) (sim.Scenario, error) {
 	return s.Scenario(c.Locks[lock], c.Workloads[workload]).Resolve()
 }
 
-// Flags returns the fewest flags that describe the resolved settings s.
+// Flags returns the flags that describe the resolved settings s, leaving out defaults.
+// A user's own default is named, since it changes when they add another.
 func (c Catalog) Flags(s sim.Settings) []string {
 	var plain sim.Settings
 	if scenario, err := c.Resolve(sim.Settings{Lock: s.Lock, Workload: s.Workload}); err == nil {
 		plain = scenario.Settings()
 	}
-	plain.Lock, plain.Workload, plain.Faults = c.Locks[0].Name, c.Workloads[0].Name, s.Topology.Faults()
+	plain.Lock, plain.Workload, plain.Faults = "", "", s.Topology.Faults()
+	if len(c.Locks) == len(locks.All()) {
+		plain.Lock = c.Locks[0].Name
+	}
+	if len(c.Workloads) == len(workloads.All()) {
+		plain.Workload = c.Workloads[0].Name
+	}
 	return Changes(plain, s)
 }
 

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"slices"
+	"time"
 
 	"golang.org/x/term"
 
@@ -52,6 +53,9 @@ func check(_ catalog.Catalog, args []string) (int, error) {
 	}
 	for _, p := range report.Summary.Violated() {
 		report.Findings = append(report.Findings, reports.Finding{Property: p, Status: run.Verdicts.Of(p).Status, Run: run})
+	}
+	if start := history.Setup.Start; !start.IsZero() && len(report.Findings) > 0 {
+		report.Notes = []string{"Times are in seconds since " + start.Format(time.RFC3339Nano) + "."}
 	}
 	if err := refuseSkipped(*required, report.Summary); err != nil {
 		return 0, err

@@ -1,0 +1,97 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+)
+
+func (u user) eventually(what string, done func() bool) {
+	u.Helper()
+	for deadline := time.Now().Add(time.Minute); !done(); time.Sleep(5 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			u.Fatalf("%s did not happen", what)
+		}
+	}
+}
+
+// stat returns the fields of /proc/PID/stat that follow the name, or none if the process has ended.
+func stat(pid int) []string {
+	data, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+	if _, fields, _ := strings.Cut(string(data), ") "); !strings.HasPrefix(fields, "Z") {
+		return strings.Fields(fields)
+	}
+	return nil
+}
+
+// busyWorkers waits until cmd has n workers that have each run for a fifth of a second.
+func (u user) busyWorkers(cmd *exec.Cmd, n int) (pids []int) {
+	u.Helper()
+	u.eventually("the workers' start", func() bool {
+		pids = nil
+		all, _ := filepath.Glob("/proc/[0-9]*")
+		for _, dir := range all {
+			pid, _ := strconv.Atoi(filepath.Base(dir))
+			if fields := stat(pid); len(fields) > 11 && fields[1] == strconv.Itoa(cmd.Process.Pid) {
+				if ticks, _ := strconv.Atoi(fields[11]); ticks >= 20 {
+					pids = append(pids, pid)
+				}
+			}
+		}
+		return len(pids) == n
+	})
+	return pids
+}
+
+func TestSignalsLeaveNoWorker(t *testing.T) {
+	for signal, status := range map[syscall.Signal]int{syscall.SIGINT: 3, syscall.SIGTERM: 3, syscall.SIGKILL: -1} {
+		u := newUser(t)
+		cmd := u.command("simrun -faults none -duration 1h -workers 2 -json -out report")
+		cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+		wait := u.start(cmd)
+		workers, target := u.busyWorkers(cmd, 2), cmd.Process.Pid
+		if signal == syscall.SIGINT {
+			target = -target // as a terminal sends it
+		}
+		u.must(syscall.Kill(target, signal))
+		got := wait(status)
+		u.eventually("the workers' end", func() bool { return len(stat(workers[0]))+len(stat(workers[1])) == 0 })
+		if signal == syscall.SIGKILL {
+			continue
+		}
+		if sum := u.parse(got.stdout); !sum.Partial || sum.Runs == 0 || sum.Untrusted > 0 {
+			t.Errorf("%v: got %+v", signal, sum)
+		}
+		u.expect(u.read("report/report.md"), "Partial")
+		u.run(3, "simrun merge -json report/summary.json")
+	}
+}
+
+func TestKilledWorkerLosesNoSeed(t *testing.T) {
+	u := newUser(t)
+	cmd := u.command("simrun -faults none -duration 1h -workers 1 -json")
+	wait := u.start(cmd)
+	first := u.busyWorkers(cmd, 1)[0]
+	u.must(syscall.Kill(first, syscall.SIGKILL))
+	u.eventually("the worker's end", func() bool { return len(stat(first)) == 0 })
+	u.busyWorkers(cmd, 1)
+	u.must(cmd.Process.Signal(syscall.SIGTERM))
+	got := u.parse(wait(3).stdout)
+	if want := u.summary(0, fmt.Sprintf("simrun -faults none -seeds %d", got.Runs)); got.Digest != want.Digest || got.Untrusted > 0 {
+		t.Errorf("got %+v\nwant %+v", got, want)
+	}
+}
+
+func TestCommandWithHostileNameCanBePasted(t *testing.T) {
+	u := newUser(t)
+	text := u.run(1, "oddlocks -faults none -seed 1").stdout
+	paste := exec.Command("sh", "-c", regexp.MustCompile(`The run: +(.*)`).FindStringSubmatch(text)[1]+" -json")
+	u.expect(text, "printf", u.parse(u.start(paste)(1).stdout).Digest.String())
+}
