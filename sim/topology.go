@@ -2,6 +2,7 @@ package sim
 
 import (
 	"github.com/locksim/locksim/faults"
+	"github.com/locksim/locksim/sim/internal/ensemble"
 	"github.com/locksim/locksim/sim/internal/kernel"
 	"github.com/locksim/locksim/sim/internal/redisset"
 )
@@ -23,6 +24,9 @@ func (t Topology) size() (servers, replicas int) {
 // deploy starts the scenario's servers.
 func (r *Run) deploy() kernel.Topology {
 	s := r.scenario
+	if s.Topology == Ensemble {
+		return ensemble.New(r.k, ensemble.Config{Lease: s.Lease, Contenders: s.Clients * s.Threads})
+	}
 	config := redisset.Config{
 		Layout: redisLayouts[s.Topology], Clients: s.Clients, Acks: s.Acks, MinReplicas: s.MinReplicas,
 		Discover: s.Lock.Open == nil,

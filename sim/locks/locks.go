@@ -5,5 +5,5 @@ import "github.com/locksim/locksim/sim"
 
 // All returns every lock, the default first.
 func All() []sim.Lock {
-	return []sim.Lock{Lockimpl(), LockimplFair(), None()}
+	return []sim.Lock{Lockimpl(), LockimplFair(), None(), ZooKeeper()}
 }

@@ -13,7 +13,7 @@ import (
 // Peer is the way back to a client. Its methods must not call the Server.
 type Peer interface {
 	Reply(packet []byte)
-	Notify(path string, packet []byte) // a watch fired
+	Notify(packet []byte) // a watch fired
 	Close()
 }
 

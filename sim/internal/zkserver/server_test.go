@@ -61,9 +61,6 @@ func TestSessionsExpireAtTheFirstTickAfterTheirTimeout(t *testing.T) {
 	tracker.Add(1, 10*s, s)
 	tracker.Add(2, 10*s, s)
 	tracker.Touch(1, 4*s)
-	if at, _ := tracker.Next(); at != 12*s {
-		t.Errorf("the first expiry is at %v, want 12s", at)
-	}
 	for _, c := range []struct {
 		now  time.Duration
 		want []int64

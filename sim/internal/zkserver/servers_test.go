@@ -113,9 +113,9 @@ func startSimulated(t *testing.T) string {
 
 type socket struct{ conn net.Conn }
 
-func (s socket) Reply(packet []byte)            { _, _ = s.conn.Write(packet) }
-func (s socket) Notify(_ string, packet []byte) { s.Reply(packet) }
-func (s socket) Close()                         { s.conn.Close() }
+func (s socket) Reply(packet []byte)  { _, _ = s.conn.Write(packet) }
+func (s socket) Notify(packet []byte) { s.Reply(packet) }
+func (s socket) Close()               { s.conn.Close() }
 
 func (s *standalone) serve(peer socket) error {
 	var c *zkserver.Conn

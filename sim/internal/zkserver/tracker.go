@@ -43,16 +43,6 @@ func (t *Tracker) Touch(session int64, now time.Duration) bool {
 	return l != nil
 }
 
-// Next returns when the first session would expire, if there is any.
-func (t *Tracker) Next() (at time.Duration, found bool) {
-	for _, l := range t.lives {
-		if !found || l.ends < at {
-			at, found = l.ends, true
-		}
-	}
-	return at, found
-}
-
 // Expire forgets and returns the sessions whose time is up.
 func (t *Tracker) Expire(now time.Duration) []int64 {
 	var expired []int64

@@ -2,6 +2,8 @@ package zkserver
 
 import "slices"
 
+const notificationXid = -1
+
 type eventType int32
 
 const (
@@ -35,8 +37,8 @@ func (s *Server) fire(event eventType, path string) {
 }
 
 func (c *Conn) notify(event eventType, path string) {
-	const notification, syncConnected = -1, 3
-	c.peer.Notify(path, reply(notification, -1, ok, encoder{}.int32(int32(event)).int32(syncConnected).string(path)))
+	const syncConnected = 3
+	c.peer.Notify(reply(notificationXid, -1, ok, encoder{}.int32(int32(event)).int32(syncConnected).string(path)))
 }
 
 // restore sets a reconnected client's watches again, and fires those whose event it missed.
