@@ -58,17 +58,16 @@ func glyph(s model.Status) string {
 
 // wording is how a page speaks of a property to a reader who has not met it.
 type wording struct {
-	promise string // what should be true
 	failure string // the heading of a finding
 	flag    string // the mark on the timeline
 }
 
 var wordings = map[model.Property]wording{
-	model.Exclusion: {"At most one caller holds a lock at a time.", "Two callers hold one lock", "two holders at once"},
-	model.Overlap:   {"The work done under a lock never overlaps.", "Two callers work under one lock at once", "two at work at once"},
-	model.Data:      {"The data that the lock protects stays correct.", "The data goes wrong", "data lost"},
-	model.Tokens:    {"A later holder gets a higher fencing token.", "A fencing token fails to rise", "token does not rise"},
-	model.Outcome:   {"What a call answers is true.", "A call gives a false answer", "false answer"},
-	model.Liveness:  {"Waiters get the lock, and a healthy holder keeps it.", "The lock is stuck, or lost for no reason", "stuck or lost"},
-	model.Fairness:  {"A fair lock serves waiters in order.", "A waiter is passed over", "served out of order"},
+	model.Exclusion: {"Two callers hold one lock", "two holders at once"},
+	model.Overlap:   {"Two callers work under one lock at once", "two at work at once"},
+	model.Data:      {"The data goes wrong", "data lost"},
+	model.Tokens:    {"A fencing token fails to rise", "token does not rise"},
+	model.Outcome:   {"A call gives a false answer", "false answer"},
+	model.Liveness:  {"The lock is stuck, or lost for no reason", "stuck or lost"},
+	model.Fairness:  {"A waiter is passed over", "served out of order"},
 }

@@ -1,6 +1,7 @@
 package reports
 
 import (
+	"bytes"
 	"fmt"
 	"html/template"
 	"net/url"
@@ -52,6 +53,12 @@ func (r Report) pages() (map[string][]byte, error) {
 		if err != nil {
 			return nil, err
 		}
+		// Porcupine cannot draw every history: one with no hold, say, or with very many.
+		if page := new(bytes.Buffer); f.Run.History.Visualize(page, f.lockName()) == nil {
+			path := fmt.Sprintf("porcupine/%s.html", f.Property)
+			files[path] = page.Bytes()
+			s.Links = append(s.Links, labelled{"Porcupine's view of this lock's history", path})
+		}
 		view.Scenes = append(view.Scenes, s)
 	}
 	if r.Run != nil {
@@ -80,6 +87,17 @@ func (f Finding) scene(root string, maxBytes int) (scene, error) {
 	return s, err
 }
 
+// lockName returns the lock behind the finding, whose violation may name a key in the store instead.
+func (f Finding) lockName() string {
+	v := f.Violation()
+	for _, e := range f.Run.History.Events {
+		if e.Kind == model.Lock && (slices.Contains(v.Holds, e.Hold) || e.Name == v.Name) {
+			return e.Name
+		}
+	}
+	return v.Name
+}
+
 func newScene(h model.History, v model.Violation, flag string, maxBytes int) (scene, error) {
 	p, err := picture.New(h, v, flag, maxBytes)
 	s := scene{Picture: p}
@@ -100,7 +118,6 @@ func (s scene) JSON() template.JS { return template.JS(s.Data) }
 type propertyView struct {
 	Name            model.Property
 	Status          model.Status
-	Promise         string
 	Shown, Required bool
 }
 
@@ -108,7 +125,7 @@ func (r reportView) Properties() []propertyView {
 	var views []propertyView
 	for _, p := range model.Properties() {
 		shown := slices.ContainsFunc(r.Scenes, func(s scene) bool { return s.ID == string(p) })
-		views = append(views, propertyView{p, r.Summary.Properties[p].Status, wordings[p].promise, shown, slices.Contains(r.Required, p)})
+		views = append(views, propertyView{p, r.Summary.Properties[p].Status, shown, slices.Contains(r.Required, p)})
 	}
 	return views
 }
