@@ -22,6 +22,9 @@ func (x *index) checkLiveness(f *findings) {
 		if x.Renews && c.granted() && c.Lease == 0 && c.root.Lease == 0 {
 			x.checkKept(f, c)
 		}
+		if c.parent != nil && c.parent.held {
+			x.checkReenters(f, c, calm)
+		}
 	}
 	for _, e := range x.leaks {
 		f.addAs(Violation{At: e.At, Name: e.Name}, "", func() string {
@@ -62,6 +65,23 @@ func (x *index) checkKept(f *findings, c *call) {
 		return fmt.Sprintf("At %s %s %s %q, although its process had run, with a server in reach, for the last half lease (%s).",
 			clock(lostAt), c.who(), how, c.Name, clock(x.Lease/2))
 	})
+}
+
+// checkReenters checks that a re-entry did not wait for its own hold. The name is held
+// all that time, so no other rule sees the deadlock.
+func (x *index) checkReenters(f *findings, c *call, calm span) {
+	waiting := c.wait().clip(calm).clip(c.parent.hold())
+	if waiting.length() <= x.Lease {
+		return
+	}
+	for _, stored := range meeting(c.root.stored, waiting) {
+		if stuck := stored.clip(waiting); stuck.length() > x.Lease {
+			f.addAs(c.about(stuck), "", func() string {
+				return fmt.Sprintf("%s waited %s from %s to re-enter %q, which it already held, with no fault in effect.",
+					c.who(), clock(stuck.length()), clock(stuck.from), c.Name)
+			})
+		}
+	}
 }
 
 // checkIdle checks that a name did not stay unheld while someone waited for it.

@@ -198,6 +198,9 @@ func TestLiveness(t *testing.T) {
 		{"waited through the faults", "held", freed + faulty + "5 lock 2; 6000 locked 2"},
 		{"waited into the calm", "broken", freed + faulty + "5 lock 2; 6001 locked 2"},
 		{"an instant's hold is progress", "held", freed + "5 lock 2; 5 lock 3; 900 locked 3; 900 unlock 3; 1800 locked 2"},
+		{"re-entered within a lease", "held", held + "5 lock 2 parent=1; 1005 locked 2"},
+		{"waits for its own hold", "broken", held + "5 lock 2 parent=1; 1006 end"},
+		{"waits to re-enter a lost record", "held", held + "5 lock 2 parent=1; 5 removed 1 cause=evict; 3000 end"},
 
 		{"record gone within a lease", "held", held + "10 unlock 1; 1040 removed 1 cause=expired"},
 		{"record renewed after release", "broken", held + "10 unlock 1; 300 renewed 1; 1300 removed 1 cause=expired"},
