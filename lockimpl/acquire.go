@@ -79,8 +79,8 @@ func (a *acquisition) obtain(ctx context.Context) error {
 	c := a.mutex.client
 	for {
 		r, err := a.attempt(ctx)
-		if err == nil {
-			return nil
+		if err == nil || errors.Is(err, ErrLost) {
+			return err
 		}
 		var pause time.Duration
 		var wake <-chan struct{}
@@ -154,7 +154,7 @@ func (a *acquisition) mayRetry(err error) bool {
 		a.failingSince = time.Now()
 	}
 	switch {
-	case errors.Is(err, ErrLost), errors.Is(err, ErrClosed), !transient(err):
+	case errors.Is(err, ErrClosed), !transient(err):
 		return false
 	case a.failures < maxTries:
 		return true
@@ -184,7 +184,7 @@ func (a *acquisition) abandon(ctx context.Context, err error) error {
 		}
 	}
 	switch {
-	case errors.Is(err, ErrBusy):
+	case errors.Is(err, ErrBusy), errors.Is(err, ErrLost):
 		return err
 	case a.unanswered && !(a.busy && clean):
 		return unknownOutcome(err)

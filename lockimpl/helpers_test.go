@@ -3,13 +3,22 @@ package lockimpl_test
 import (
 	"context"
 	"errors"
-	"testing"
 	"time"
 
 	"github.com/redis/go-redis/v9"
 
 	"github.com/locksim/locksim/lockimpl"
 )
+
+// tester is what a *testing.T, a *testing.B and a *rapid.T have in common.
+type tester interface {
+	Helper()
+	Cleanup(func())
+	Context() context.Context
+	Errorf(format string, args ...any)
+	Fatal(args ...any)
+	Fatalf(format string, args ...any)
+}
 
 // kind is one of the two locks.
 type kind struct {
@@ -23,27 +32,27 @@ var (
 	kinds = []kind{plain, fair}
 )
 
-func openLocks(t testing.TB, rdb redis.UniversalClient, opts ...lockimpl.Option) *lockimpl.Client {
+func openLocks(t tester, rdb redis.UniversalClient, opts ...lockimpl.Option) *lockimpl.Client {
 	locks := lockimpl.New(rdb, opts...)
 	t.Cleanup(func() { locks.Close() })
 	return locks
 }
 
-func must(t testing.TB, err error) {
+func must(t tester, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
 	}
 }
 
-func mustLock(ctx context.Context, t testing.TB, m *lockimpl.Mutex) *lockimpl.Hold {
+func mustLock(ctx context.Context, t tester, m *lockimpl.Mutex) *lockimpl.Hold {
 	t.Helper()
 	hold, err := m.TryLock(ctx)
 	must(t, err)
 	return hold
 }
 
-func equal[T comparable](t testing.TB, what string, got, want T) {
+func equal[T comparable](t tester, what string, got, want T) {
 	t.Helper()
 	if got != want {
 		t.Errorf("%s: got %v, want %v", what, got, want)
@@ -56,7 +65,7 @@ var sentinels = []error{
 }
 
 // matches checks that err is each of want, and none of the other errors that a caller might test for.
-func matches(t testing.TB, err error, want ...error) {
+func matches(t tester, err error, want ...error) {
 	t.Helper()
 	if err == nil {
 		t.Errorf("got no error, want %v", want)
@@ -72,7 +81,7 @@ func matches(t testing.TB, err error, want ...error) {
 // patience bounds a wait on the real clock. Only a test that fails ever uses it up.
 const patience = 20 * time.Second
 
-func eventually(t testing.TB, what string, done func() bool) {
+func eventually(t tester, what string, done func() bool) {
 	t.Helper()
 	for start := time.Now(); !done(); time.Sleep(5 * time.Millisecond) {
 		if time.Since(start) > patience {
@@ -110,7 +119,7 @@ func (p *pending) waiting() bool {
 	}
 }
 
-func (p *pending) granted(t testing.TB, within time.Duration) *lockimpl.Hold {
+func (p *pending) granted(t tester, within time.Duration) *lockimpl.Hold {
 	t.Helper()
 	select {
 	case <-p.done:
@@ -127,7 +136,7 @@ func (p *pending) giveUp() error {
 	return p.err
 }
 
-func awaitEnd(t testing.TB, hold *lockimpl.Hold, within time.Duration) error {
+func awaitEnd(t tester, hold *lockimpl.Hold, within time.Duration) error {
 	t.Helper()
 	select {
 	case <-hold.Context().Done():

@@ -1,0 +1,125 @@
+package lockimpl_test
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/locksim/locksim/internal/realredis/redistest"
+	"github.com/locksim/locksim/lockimpl"
+)
+
+const javaOwner = "8743c9c0-0795-4907-87fd-6c719a6b4586:1"
+
+func TestBesideRedisson(t *testing.T) {
+	t.Parallel()
+	servers := redistest.Cluster(t, 0)
+	cluster := viaCluster(servers)
+	for _, setup := range []struct {
+		label string
+		deployment
+		sharded bool
+	}{
+		{"single", single(redistest.Single(t).Addr), false},
+		{"cluster", cluster, false},
+		{"sharded cluster", cluster, true},
+	} {
+		for _, lock := range []string{"plain", "fenced", "fair"} {
+			t.Run(setup.label+"/"+lock, func(t *testing.T) {
+				java := &javaPeer{
+					t: t, rdb: setup.redis(t), name: t.Name(), owner: javaOwner,
+					fair: lock == "fair", fenced: lock == "fenced", sharded: setup.sharded,
+				}
+				takeTurnsWithJava(t, setup.deployment, java, func() {})
+			})
+		}
+	}
+	t.Run("sharded cluster/slot moves", func(t *testing.T) {
+		java := &javaPeer{t: t, rdb: cluster.redis(t), name: t.Name(), owner: javaOwner, sharded: true}
+		takeTurnsWithJava(t, cluster, java, func() {
+			move, err := servers.BeginMove(t.Context(), java.name)
+			must(t, err)
+			must(t, move.Finish(t.Context()))
+			eventually(t, "a subscription on the new node", func() bool {
+				return len(move.To.Client.PubSubShardChannels(t.Context(), channelOf(java.name)).Val()) == 1
+			})
+		})
+	})
+}
+
+// takeTurnsWithJava passes a lock from Go to Java and back. It calls meanwhile once Go is asleep.
+func takeTurnsWithJava(t *testing.T, d deployment, java *javaPeer, meanwhile func()) {
+	ctx := t.Context()
+	k := plain
+	if java.fair {
+		k = fair
+	}
+	if java.fenced {
+		d = d.with(lockimpl.WithPermanentTokens())
+	}
+	m := k.mutex(d.locks(t), java.name)
+
+	first := mustLock(ctx, t, m)
+	woken := java.wait()
+	must(t, first.Unlock(ctx))
+	javaToken := woken()
+	_, err := m.TryLock(ctx)
+	matches(t, err, lockimpl.ErrBusy)
+	equal(t, "IsHeldBy", answer(m.IsHeldBy(ctx, javaOwner)), "true <nil>")
+
+	waiter := startLock(ctx, m)
+	eventually(t, "Go to listen where Java publishes", func() bool {
+		channel := channelOf(java.name)
+		if java.fair {
+			channel += ":" + java.rdb.LIndex(ctx, queueKey(java.name), 0).Val()
+		}
+		return listeners(t, java, channel) == 1
+	})
+	meanwhile()
+	java.unlock()
+	second := waiter.granted(t, patience)
+	if java.fenced && (first.Token() >= javaToken || javaToken >= second.Token()) {
+		t.Errorf("tokens of Go, Java and Go: %d, %d, %d", first.Token(), javaToken, second.Token())
+	}
+	must(t, second.Unlock(ctx))
+}
+
+func listeners(t *testing.T, java *javaPeer, channel string) int64 {
+	node := java.rdb
+	if cluster, ok := node.(*redis.ClusterClient); ok {
+		var err error
+		node, err = cluster.MasterForKey(t.Context(), java.name)
+		must(t, err)
+	}
+	if java.sharded {
+		return node.PubSubShardNumSub(t.Context(), channel).Val()[channel]
+	}
+	return node.PubSubNumSub(t.Context(), channel).Val()[channel]
+}
+
+// On the fake clock, a message cannot be mistaken for a heartbeat.
+func TestRedissonWakesAWaiterAtOnce(t *testing.T) {
+	inBubble(t, kinds, func(w *world) {
+		java := &javaPeer{t: w, rdb: w.rdb, name: name, owner: javaOwner, fair: w.kind.name == fair.name}
+		java.lock()
+		waiter := w.wait(w.process().Mutex)
+		java.unlock()
+		waiter.granted(w, instant)
+	})
+}
+
+func TestMixedFairQueueDrains(t *testing.T) {
+	inBubble(t, onlyFair, func(w *world) {
+		java := &javaPeer{t: w, rdb: w.rdb, name: name, owner: javaOwner, fair: true}
+		hold := w.lock(w.process())
+		woken := java.wait()
+		waiter := w.wait(w.process().Mutex)
+		equal(w, "first in the queue", w.rdb.LIndex(w.ctx, queueKey(name), 0).Val(), javaOwner)
+		must(w, hold.Unlock(w.ctx))
+		woken() // this lowers the Go waiter's score so far that the release drops it
+		java.unlock()
+		waiter.granted(w, 300*instant)
+		equal(w, "queue", fmt.Sprint(w.rdb.LRange(w.ctx, queueKey(name), 0, -1).Val()), "[]")
+	})
+}

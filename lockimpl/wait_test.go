@@ -1,0 +1,205 @@
+package lockimpl_test
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	"github.com/locksim/locksim/lockimpl"
+)
+
+var (
+	onlyPlain = []kind{plain}
+	onlyFair  = []kind{fair}
+)
+
+func TestReleaseJustAfterTheRefusalIsNotMissed(t *testing.T) {
+	inBubble(t, kinds, func(w *world) {
+		a, b := w.process(), w.process()
+		for range 2 { // without a subscription, then with the one that is left
+			hold := w.lock(a)
+			b.breakNext(lateReply(time.Second))
+			waiter := w.wait(b.Mutex)
+			must(w, hold.Unlock(w.ctx))
+			must(w, waiter.granted(w, time.Second).Unlock(w.ctx))
+		}
+	})
+}
+
+func TestWaitersGetTheLockAsEachLeaseRunsOut(t *testing.T) {
+	inBubble(t, kinds, func(w *world) {
+		const brief = 100 * time.Millisecond
+		hold := w.lock(w.process())
+		shared := w.process()
+		var waiters []*pending
+		for _, p := range []process{shared, shared, w.process()} {
+			waiters = append(waiters, w.wait(w.mutex(p.locks, name, lockimpl.FixedLease(brief))))
+		}
+		must(w, hold.Unlock(w.ctx))
+		time.Sleep(2*brief + 20*instant)
+		for _, waiter := range waiters {
+			waiter.granted(w, instant)
+		}
+	})
+}
+
+func TestWaiterThatGivesUpAsItIsWokenPassesTheLockOn(t *testing.T) {
+	faults := map[string]fault{"granted": lateReply(time.Minute), "not yet granted": lateRequest(time.Minute)}
+	for label, f := range faults {
+		t.Run(label, func(t *testing.T) {
+			inBubble(t, kinds, func(w *world) {
+				hold := w.lock(w.process())
+				p := w.process()
+				first, second := w.wait(p.Mutex), w.wait(p.Mutex)
+				p.breakNext(f)
+				must(w, hold.Unlock(w.ctx))
+				time.Sleep(instant)
+				matches(w, first.giveUp(), lockimpl.ErrBusy, context.Canceled)
+				second.granted(w, instant)
+			})
+		})
+	}
+}
+
+func TestDeadSubscriptionOnlyDelays(t *testing.T) {
+	inBubble(t, kinds, func(w *world) {
+		a, b := w.process(), w.process()
+		hold := w.lock(a)
+		waiter := w.wait(b.Mutex)
+		b.subscriptions()[0].deaf.Store(true)
+		must(w, hold.Unlock(w.ctx))
+		must(w, waiter.granted(w, lease).Unlock(w.ctx))
+
+		hold = w.lock(a)
+		waiter = w.wait(b.Mutex)
+		for _, s := range b.subscriptions() {
+			s.deaf.Store(true)
+		}
+		time.Sleep(lease + 1100*time.Millisecond) // by now it has been replaced
+		must(w, hold.Unlock(w.ctx))
+		waiter.granted(w, instant)
+	})
+}
+
+func TestBrokenSubscriptionIsReplaced(t *testing.T) {
+	inBubble(t, kinds, func(w *world) {
+		hold, p := w.lock(w.process()), w.process()
+		waiter := w.wait(p.Mutex)
+		p.subscriptions()[0].Close()
+		time.Sleep(time.Second)
+		must(w, hold.Unlock(w.ctx))
+		waiter.granted(w, instant)
+	})
+}
+
+func TestIdleSubscriptionIsDropped(t *testing.T) {
+	inBubble(t, kinds, func(w *world) {
+		w.lock(w.process())
+		matches(w, w.wait(w.process().Mutex).giveUp(), lockimpl.ErrBusy, context.Canceled)
+		equal(w, "channels while it lingers", len(w.server.PubSubChannels("")), 1)
+		time.Sleep(lease)
+		equal(w, "channels", len(w.server.PubSubChannels("")), 0)
+	})
+}
+
+func TestNamesThatShareAChannelAreBothWoken(t *testing.T) {
+	inBubble(t, onlyPlain, func(w *world) {
+		a, b := w.process(), w.process()
+		w.lock(a)
+		hold := mustLock(w.ctx, w, a.locks.Mutex("{"+name+"}"))
+		w.wait(b.Mutex)
+		waiter := w.wait(b.locks.Mutex("{" + name + "}"))
+		must(w, hold.Unlock(w.ctx))
+		waiter.granted(w, 10*instant)
+	})
+}
+
+func TestLockWithoutExpiryIsNotHammered(t *testing.T) {
+	inBubble(t, onlyPlain, func(w *world) {
+		must(w, w.rdb.HSet(w.ctx, name, "someone", 1).Err())
+		p := w.process()
+		waiter := w.wait(p.Mutex)
+		time.Sleep(lease / 2)
+		equal(w, "requests", p.roundTrips(), 2)
+		w.server.Del(name)
+		waiter.granted(w, lease)
+	})
+}
+
+func TestReleaseWakesOnlyTheNextInLine(t *testing.T) {
+	inBubble(t, kinds, func(w *world) {
+		hold := w.lock(w.process())
+		var processes []process
+		var waiters []*pending
+		for range 4 {
+			p := w.process()
+			processes, waiters = append(processes, p), append(waiters, w.wait(p.Mutex))
+		}
+		for i, p := range processes {
+			must(w, hold.Unlock(w.ctx))
+			hold = waiters[i].granted(w, instant)
+			time.Sleep(instant)
+			equal(w, "requests: refused, subscribed, granted", p.roundTrips(), 3)
+		}
+	})
+}
+
+func TestClientThatLeftDelaysOneTurnOnly(t *testing.T) {
+	inBubble(t, onlyPlain, func(w *world) {
+		a, b := w.process(), w.process()
+		hold := w.lock(a)
+		matches(w, w.wait(w.process().Mutex).giveUp(), lockimpl.ErrBusy, context.Canceled)
+		for _, within := range []time.Duration{10 * instant, instant} {
+			waiter := w.wait(b.Mutex)
+			must(w, hold.Unlock(w.ctx))
+			must(w, waiter.granted(w, within).Unlock(w.ctx))
+			hold = w.lock(a)
+		}
+	})
+}
+
+func TestFairWaitersKeepTheirPlacesThroughALongHold(t *testing.T) {
+	inBubble(t, onlyFair, func(w *world) {
+		hold := w.lock(w.process())
+		var waiters []*pending
+		for range 3 {
+			waiters = append(waiters, w.wait(w.process().Mutex))
+			time.Sleep(1300 * time.Millisecond)
+		}
+		time.Sleep(4 * lease)
+		for _, waiter := range waiters {
+			must(w, hold.Unlock(w.ctx))
+			hold = waiter.granted(w, instant)
+		}
+	})
+}
+
+func TestDeadFairWaitersDelayTheNextByOneTimeOut(t *testing.T) {
+	inBubble(t, onlyFair, func(w *world) {
+		a, dead := w.process(), w.process()
+		hold := w.lock(a)
+		for range 5 {
+			w.wait(dead.Mutex)
+		}
+		dead.breakAll(loseRequest)
+		waiter := w.wait(w.process().Mutex)
+		must(w, hold.Unlock(w.ctx))
+		_, err := a.TryLock(w.ctx)
+		matches(w, err, lockimpl.ErrBusy) // free, but others are ahead
+		waiter.granted(w, 5*time.Second+10*instant)
+	})
+}
+
+func TestFairQueueSurvivesTheLossOfOneOfItsKeys(t *testing.T) {
+	for _, key := range []string{queueKey(name), timeoutsKey(name)} {
+		inBubble(t, onlyFair, func(w *world) {
+			hold := w.lock(w.process())
+			waiter := w.wait(w.process().Mutex)
+			w.server.Del(key)
+			must(w, hold.Unlock(w.ctx))
+			must(w, waiter.granted(w, 2*time.Second).Unlock(w.ctx))
+			time.Sleep(5 * time.Second)
+			equal(w, "queue keys", w.rdb.Exists(w.ctx, queueKey(name), timeoutsKey(name)).Val(), 0)
+		})
+	}
+}
