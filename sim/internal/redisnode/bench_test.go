@@ -1,6 +1,7 @@
 package redisnode
 
 import (
+	"strconv"
 	"testing"
 	"time"
 
@@ -47,7 +48,29 @@ func BenchmarkLockScripts(b *testing.B) {
 	}
 }
 
-// BenchmarkShortLivedNode makes a node, has it borrow all it can, and releases it.
+// BenchmarkLongQueue has a waiter leave and rejoin a fair queue of 1,000.
+func BenchmarkLongQueue(b *testing.B) {
+	n := New(benchConfig())
+	defer n.Release()
+	s := n.Open(func([]byte, bool) {})
+	join := func(i int) {
+		s.Do([]string{"rpush", "queue", strconv.Itoa(i)})
+		s.Do([]string{"zadd", "timeouts", strconv.Itoa(i), strconv.Itoa(i)})
+	}
+	const length = 1000
+	for i := range length {
+		join(i)
+	}
+	b.ReportAllocs()
+	for i := 0; b.Loop(); i++ {
+		s.Do([]string{"lrem", "queue", "1", strconv.Itoa(i)})
+		s.Do([]string{"zrem", "timeouts", strconv.Itoa(i)})
+		join(length + i)
+		s.Do([]string{"zrange", "timeouts", "-1", "-1", "withscores"})
+	}
+}
+
+// BenchmarkShortLivedNode makes a node, runs one script on it, and releases it.
 func BenchmarkShortLivedNode(b *testing.B) {
 	acquire := []string{"eval", acquireScript, "1", "order:42", "30000", "owner"}
 	b.ReportAllocs()

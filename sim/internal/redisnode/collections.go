@@ -2,8 +2,11 @@ package redisnode
 
 import (
 	"bytes"
+	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/alicebob/miniredis/v2/fpconv"
 
 	"github.com/locksim/locksim/sim/internal/resp"
 )
@@ -145,11 +148,50 @@ func sortedRange(c *call, args []string) {
 			return
 		}
 	}
-	if byScore {
+	switch {
+	case byScore:
 		withScoreBounds(c, args)
-	} else if c.integers(args[2:4]...) {
+	case !c.integers(args[2:4]...):
+	case general && (len(args) == 4 || len(args) == 5 && strings.EqualFold(args[4], "withscores")):
+		rangeByRank(c, args)
+	default:
 		delegate(c, args)
 	}
+}
+
+// rangeByRank is the plain ZRANGE of a fair queue, for which miniredis would sort the whole set.
+func rangeByRank(c *call, args []string) {
+	v, ok := c.typed(args[1], "zset")
+	if !ok {
+		return
+	}
+	if v == nil {
+		c.array(0)
+		return
+	}
+	rank := func(arg string) int64 {
+		n, _ := parseInt(arg)
+		if n < 0 {
+			n += int64(len(v.Items))
+		}
+		return min(max(n, -1), int64(len(v.Items)))
+	}
+	first, end := max(rank(args[2]), 0), min(rank(args[3])+1, int64(len(v.Items)))
+	if first = min(first, end); len(args) == 4 {
+		c.out = resp.Strings(c.out, v.Items[first:end]...)
+		return
+	}
+	start := len(c.out)
+	c.array(2 * int(end-first))
+	for i := first; i < end; i++ {
+		c.bulk(v.Items[i])
+		if score := fpconv.Dtoa(v.Scores[i]); c.resp3 {
+			c.out = fmt.Appendf(c.out, ",%s\r\n", score)
+		} else {
+			c.bulk(score)
+		}
+	}
+	c.nestPairs(start)
 }
 
 // sortedRank serves ZRANK and ZREVRANK.

@@ -8,6 +8,7 @@ const (
 	writes         flags = 1 << iota // refused by replicas and by min-replicas-to-write
 	alwaysCounts                     // is replicated even when it leaves the key as it was
 	replaces                         // writes only its first key, and drops that key's TTL
+	namesMembers                     // changes only sorted-set members that are among its arguments
 	noScript                         // not allowed in scripts
 	whenSubscribed                   // allowed on a subscribed RESP2 connection
 	immediate                        // not queued by MULTI
@@ -115,6 +116,7 @@ func defineKeyCommands() {
 
 func defineStringCommands() {
 	define("get", 2, 0, oneKey, get)
+	define("mget", -2, 0, allKeys, getMany)
 	define("set", -3, writes, oneKey, set)
 	define("setnx", 3, writes, oneKey, setMany)
 	define("mset msetnx", -3, writes, pairedKeys, setMany)
@@ -147,7 +149,6 @@ func defineDelegatedCommands() {
 	const counts = writes | alwaysCounts
 
 	define("strlen", 2, 0, oneKey, delegate)
-	define("mget", -2, 0, allKeys, delegate)
 	define("append", 3, counts, oneKey, delegate)
 
 	define("llen", 2, 0, oneKey, delegate)
@@ -177,9 +178,9 @@ func defineDelegatedCommands() {
 	define("zrank zrevrank", -3, 0, oneKey, sortedRank)
 	define("zcount", 4, 0, oneKey, withScoreBounds)
 	define("zrange zrevrange zrangebyscore zrevrangebyscore", -4, 0, oneKey, sortedRange)
-	define("zadd", -4, writes, oneKey, sortedAdd)
-	define("zincrby", 4, writes, oneKey, delegate)
-	define("zrem", -3, writes, oneKey, delegate)
+	define("zadd", -4, writes|namesMembers, oneKey, sortedAdd)
+	define("zincrby", 4, writes|namesMembers, oneKey, delegate)
+	define("zrem", -3, writes|namesMembers, oneKey, delegate)
 	define("zremrangebyscore", 4, writes, oneKey, withScoreBounds)
 	define("zremrangebyrank", 4, writes, oneKey, withIntegers(2))
 	define("zpopmin zpopmax", -2, writes, oneKey, pop)

@@ -3,6 +3,7 @@ package redisnode
 import (
 	"bufio"
 	"slices"
+	"sort"
 
 	"github.com/alicebob/miniredis/v2"
 	"github.com/alicebob/miniredis/v2/server"
@@ -84,7 +85,12 @@ func delegate(c *call, args []string) {
 	}
 	for _, key := range keys {
 		before := n.lookup(key)
-		after := e.read(key, before)
+		var after *Value
+		if cmd.is(namesMembers) && before != nil {
+			after = e.readMembers(key, before, args[2:])
+		} else {
+			after = e.read(key, before)
+		}
 		if before == nil && after == nil || !cmd.is(alwaysCounts) && sameContent(before, after) {
 			continue
 		}
@@ -166,6 +172,29 @@ func (e *engine) read(key string, before *Value) *Value {
 	}
 	if len(v.Fields)+len(v.Items) == 0 {
 		e.db.Del(key) // Redis keeps no empty collection
+		return nil
+	}
+	return v
+}
+
+// readMembers is read for a sorted set in which only the candidates can have changed. miniredis
+// would sort the whole set, which makes a long fair queue slow.
+func (e *engine) readMembers(key string, before *Value, candidates []string) *Value {
+	v := &Value{Type: "zset", Items: slices.Clone(before.Items), Scores: slices.Clone(before.Scores)}
+	for _, member := range candidates {
+		if at := slices.Index(v.Items, member); at >= 0 {
+			v.Items, v.Scores = slices.Delete(v.Items, at, at+1), slices.Delete(v.Scores, at, at+1)
+		}
+		reply, _, _ := resp.Next(e.dispatch(nil, commands["zscore"], []string{"zscore", key, member}, false))
+		if reply.IsNull() {
+			continue
+		}
+		score, _ := e.db.ZScore(key, member)
+		at := sort.Search(len(v.Items), func(i int) bool { return v.Scores[i] > score || v.Scores[i] == score && v.Items[i] > member })
+		v.Items, v.Scores = slices.Insert(v.Items, at, member), slices.Insert(v.Scores, at, score)
+	}
+	if len(v.Items) == 0 {
+		e.db.Del(key)
 		return nil
 	}
 	return v

@@ -48,7 +48,7 @@ var forms = map[string][]string{
 	},
 	"zset": {
 		"zadd $key $score $member $score $member", "zadd $key ?zflag ?zflag $score $member", "zincrby $key $score $member",
-		"zrem $key $member ?member", "zcard $key", "zscore $key $member", "zmscore $key $member $member",
+		"zrem $key $member ?member", "zrange $key $index $index ?withscores", "zcard $key", "zscore $key $member", "zmscore $key $member $member",
 		"zrank $key $member ?withscore", "zrevrank $key $member ?withscore", "zcount $key $bound $bound",
 		"zrange $key $index $index ?rev ?withscores", "zrange $key $bound $bound byscore ?rev ?limit ?withscores",
 		"zrevrange $key $index $index ?withscores", "zrangebyscore $key $bound $bound ?withscores ?limit",

@@ -3,6 +3,7 @@ package redisnode
 import (
 	"crypto/sha1"
 	"encoding/hex"
+	"slices"
 	"strings"
 	"sync"
 
@@ -18,8 +19,9 @@ const (
 
 // A script is compiled code. It never changes, so all nodes and runs share it.
 type script struct {
-	sha   string
-	proto *lua.FunctionProto
+	sha         string
+	proto       *lua.FunctionProto
+	setsGlobals bool // it assigns to a global somewhere
 }
 
 var compiled = struct {
@@ -48,9 +50,15 @@ func compile(source string) (*script, error) {
 	if len(compiled.bySource) >= maxCompiled {
 		clear(compiled.bySource)
 	}
-	s := &script{sha: sha1Hex(source), proto: proto}
+	s := &script{sha: sha1Hex(source), proto: proto, setsGlobals: setsGlobals(proto)}
 	compiled.bySource[source] = s
 	return s, nil
+}
+
+func setsGlobals(proto *lua.FunctionProto) bool {
+	const opcodeShift = 26
+	return slices.ContainsFunc(proto.FunctionPrototypes, setsGlobals) ||
+		slices.ContainsFunc(proto.Code, func(instruction uint32) bool { return int(instruction>>opcodeShift) == lua.OP_SETGLOBAL })
 }
 
 func sha1Hex(text string) string {

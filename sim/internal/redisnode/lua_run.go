@@ -71,7 +71,11 @@ func (in *interpreter) run(c *call, s *script, keys, argv []string, readOnly boo
 	in.call, in.readOnly, in.stopped, in.budget.left = c, readOnly, false, maxInstructions
 	in.globals.RawSetString("KEYS", stringTable(l, keys))
 	in.globals.RawSetString("ARGV", stringTable(l, argv))
-	l.Push(l.NewFunctionFromProto(s.proto))
+	function := l.NewFunctionFromProto(s.proto)
+	if !s.setsGlobals {
+		function.Env = in.globals // quicker than the view, and it can only be read
+	}
+	l.Push(function)
 	err := l.PCall(0, 1, in.onError)
 	switch {
 	case in.stopped:

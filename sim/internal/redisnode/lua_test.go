@@ -164,7 +164,7 @@ func TestScriptCacheMatchesRedis(t *testing.T) {
 func TestScriptsLeaveNothingBehind(t *testing.T) {
 	c := newBench(t, nil).connect(t)
 	for _, source := range []string{
-		"leaked = 1", "_G.leaked = 1", "rawset(_G, 'leaked', 1)", "rawset(string, 'leaked', 1)", "redis.leaked = 1",
+		"leaked = 1", "pcall(function() leaked = 1 end)", "function leaked() end", "_G.leaked = 1", "rawset(_G, 'leaked', 1)", "rawset(string, 'leaked', 1)", "redis.leaked = 1",
 		"table.insert(string, 1)", "getmetatable('').__index = {leaked = 1}", "getmetatable(_G).__index.leaked = 1",
 		"setmetatable(string, {__index = {leaked = 1}})", "setmetatable(cjson.null, {__index = {leaked = 1}})",
 		"setmetatable('', {__index = {leaked = 1}})", "KEYS.leaked = 1", "setmetatable(ARGV, {__index = {leaked = 1}})",

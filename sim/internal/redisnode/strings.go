@@ -62,6 +62,17 @@ func (c *call) replyString(v *Value) bool {
 
 func get(c *call, args []string) { c.replyString(c.node.lookup(args[1])) }
 
+func getMany(c *call, args []string) {
+	c.array(len(args) - 1)
+	for _, key := range args[1:] {
+		if v := c.node.lookup(key); v != nil && v.Type == "string" {
+			c.bulk(v.Text)
+		} else {
+			c.null()
+		}
+	}
+}
+
 func set(c *call, args []string) {
 	if o, ok := parseStringOptions(c, args[3:]); ok {
 		setString(c, args[1], args[2], o)
