@@ -26,11 +26,16 @@ func LockimplFair() sim.Lock {
 	return lock
 }
 
-func redissonKeys(name string) sim.Keys {
-	tag := name
-	if !strings.Contains(name, "{") {
-		tag = "{" + name + "}"
+// hashTag puts a side key in the same cluster slot as the name.
+func hashTag(name string) string {
+	if strings.Contains(name, "{") {
+		return name
 	}
+	return "{" + name + "}"
+}
+
+func redissonKeys(name string) sim.Keys {
+	tag := hashTag(name)
 	return sim.Keys{Lock: name, Queue: "redisson_lock_queue:" + tag, Counter: "redisson_lock_token:" + tag}
 }
 

@@ -5,5 +5,9 @@ import "github.com/locksim/locksim/sim"
 
 // All returns every lock, the default first.
 func All() []sim.Lock {
-	return []sim.Lock{Lockimpl(), LockimplFair(), None(), ZooKeeper()}
+	return []sim.Lock{
+		Lockimpl(), LockimplFair(), None(), Local(),
+		Setnx(), SetnxExpire(), SetnxTTL(), SetnxOwner(), SetnxLua(),
+		Redisson(), Redsync(), Redislock(), ZooKeeper(),
+	}
 }
