@@ -138,12 +138,21 @@ func (c candidate) plainerFaults() iter.Seq[candidate] {
 	)
 }
 
+// quickestFailover keeps a shrunk case believable: no Sentinel promotes a replica in a millisecond.
+const quickestFailover = time.Second
+
 func (c candidate) shorterTimes() iter.Seq[candidate] {
 	return func(yield func(candidate) bool) {
 		for _, part := range []time.Duration{100, 2} {
 			shorten := func(d *time.Duration) {
 				if d.Abs() > 10*time.Millisecond {
 					*d = roundOff(*d / part)
+				}
+			}
+			shortenTo := func(d *time.Duration, floor time.Duration) {
+				if *d > floor {
+					shorten(d)
+					*d = max(*d, floor)
 				}
 			}
 			for _, e := range []candidate{
@@ -155,9 +164,9 @@ func (c candidate) shorterTimes() iter.Seq[candidate] {
 				}
 			}
 			for e := range c.eachFault(
-				func(f *faults.Fault) { shorten(&f.Length) },
+				func(f *faults.Fault) { shortenTo(&f.Length, 2*f.Detect) },
 				func(f *faults.Fault) { shorten(&f.At) },
-				func(f *faults.Fault) { shorten(&f.Detect) },
+				func(f *faults.Fault) { shortenTo(&f.Detect, quickestFailover) },
 				func(f *faults.Fault) { shorten(&f.Notify) },
 				func(f *faults.Fault) { shorten(&f.Shift) },
 			) {

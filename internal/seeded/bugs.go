@@ -1,0 +1,106 @@
+package main
+
+// bug is a small, realistic mistake, as edits to lockimpl's files.
+type bug struct {
+	name, what string
+	edits      []edit
+}
+
+// edit replaces text that occurs once in a file.
+type edit struct{ file, old, new string }
+
+var bugs = []bug{
+	// Renewal.
+	{"renewal-gives-up", "Renewal stops for good after one error", []edit{
+		{"watchdog.go", "c.renewAt(o, time.Now().Add(c.renewRetry()))", "o.renewAt = time.Time{}"}}},
+	{"inner-release-stops-renewal", "Releasing a re-entry cancels the outer hold's renewal", []edit{
+		{"owner.go", "if !slices.ContainsFunc(o.holds, (*Hold).renewed) {", "if h.renewed() {"}}},
+	{"watchdog-stays-due", "The watchdog thinks its timer is still set", []edit{
+		{"watchdog.go", "c.watchdog.due = time.Time{}", ""}}},
+	{"renewal-outlives-hold", "After a failed release the watchdog keeps the lock alive", []edit{
+		{"hold.go", "h.mutex.cleanUp(ctx, req, h.owner.serial)", "c.mu.Lock()\nif o := h.owner; o.place == nil {\no.place = c.owners.PushBack(o)\nc.renewAt(o, time.Now())\n}\nc.mu.Unlock()"}}},
+	{"renewal-skips-owner-check", "A renewal extends whoever holds the lock", []edit{
+		{"lua/renew.lua", "redis.pcall('hexists', lock, ARGV[i])", "redis.pcall('exists', lock)"}}},
+	{"renewal-ignores-answer", "A renewal that finds the lock gone counts as a success", []edit{
+		{"lua/renew.lua", "held[i] = 0", "held[i] = 1"}}},
+
+	// Leases.
+	{"lease-from-reply", "The lease is counted from the reply, not from the request", []edit{
+		{"hold.go", "sent.Add(validity(m.lease))", "time.Now().Add(validity(m.lease))"}}},
+	{"renewal-from-reply", "A renewed lease is counted from the reply", []edit{
+		{"watchdog.go", "until := sent.Add(validity(c.lease))", "until := time.Now().Add(validity(c.lease))"}}},
+	{"margin-added", "The margin for clock drift has the wrong sign", []edit{
+		{"timing.go", "lease - lease/50", "lease + lease/50"}}},
+	{"expiry-timer-not-reset", "After a renewal nothing wakes the holder when its lease ends", []edit{
+		{"hold.go", "h.expiry.Reset(until.Sub(now))", ""}}},
+	{"nested-lease-shortens", "A re-entry's short lease overwrites the outer one", []edit{
+		{"lua/recount.lua", "math.max(lease, redis.call('pttl', lock))", "lease"}}},
+	{"no-expiry", "A grant sets no lease", []edit{
+		{"lua/grant.lua", "redis.call('pexpire', lock, lease)", ""}}},
+
+	// Retries and releases.
+	{"resent-acquire-busy", "A resent acquire is refused by its own first copy", []edit{
+		{"lua/grant.lua", "if not free and redis.call('hexists', lock, owner) == 1 then", "if false then"}}},
+	{"resent-release-not-held", "A resent release is told that it was not the owner", []edit{
+		{"lua/remove.lua", "(removed or redis.call('get', receipt) == request)", "removed"},
+		{"hold.go", "case repeated:", "case repeated && lost != nil:"}}},
+	{"release-skips-owner-check", "A release deletes whoever holds the lock", []edit{
+		{"lua/remove.lua", "redis.call('hdel', lock, owner)", "redis.call('del', lock)"}}},
+	{"release-always-succeeds", "A release after expiry reports success", []edit{
+		{"lua/remove.lua", "and 1 or 0}", "and 1 or 1}"}}},
+	{"inner-release-frees", "Releasing a re-entry frees the whole lock", []edit{
+		{"owner.go", "case len(o.holds) > 0:", "case len(o.holds) > 1:"}}},
+	{"cancelled-acquire-stays", "A cancelled acquire is not undone", []edit{
+		{"acquire.go", "if a.unanswered || a.leftTrace || a.reentry {", "if a.leftTrace || a.reentry {"}}},
+	{"late-acquire-runs", "An acquire that arrives after its own clean-up is granted", []edit{
+		{"lua/grant.lua", "if stored[1] or stored[2] == owner then", "if false then"}}},
+
+	// Replicas.
+	{"grant-acks-unchecked", "A grant counts without its acknowledgements", []edit{
+		{"acquire.go", "if r.ackErr != nil {", "if false {"}}},
+	{"renewal-acks-unchecked", "A renewal counts without its acknowledgements", []edit{
+		{"watchdog.go", "err = r.ackErr", "err = nil"}}},
+	{"one-ack-is-enough", "One acknowledgement will do, however many were asked for", []edit{
+		{"transport.go", "if got < c.acks {", "if got < 1 {"}}},
+
+	// Waiting.
+	{"release-is-silent", "A release publishes nothing", []edit{
+		{"lua/release.lua", "publish(channel, '0')", ""}}},
+	{"release-before-subscribe", "A release between the refusal and the subscription is missed", []edit{
+		{"subscriber.go", "t.wakeLeaders(0)", ""}}},
+	{"lead-not-handed-on", "A process's next waiter is not woken when the first leaves", []edit{
+		{"waiter.go", "next.wakeAfter(0)", ""}}},
+	{"dead-subscriber-kept", "A failed subscription is never replaced", []edit{
+		{"subscriber.go", "delete(r.subscribers, s.node)", ""}}},
+	{"subscription-leaks", "The subscription's reader is never stopped", []edit{
+		{"subscriber.go", "defer pubsub.Close()", ""}}},
+
+	// The fair queue.
+	{"fair-barging", "A free lock goes to whoever asks, queue or not", []edit{
+		{"lua/acquire_fair.lua", "if free and (not head or head == owner) then", "if free then"}}},
+	{"fair-ghost", "A waiter that gives up stays in the queue", []edit{
+		{"lua/release_fair.lua", "leave(owner)", ""}}},
+	{"fair-try-queues", "A failed single try joins the queue", []edit{
+		{"lua/acquire_fair.lua", "if not waits then", "if not waits then queue_timeout = 5000 end\nif false then"}}},
+	{"fair-no-heartbeat", "A live waiter's deadline is not moved on", []edit{
+		{"lua/acquire_fair.lua", "if place then\n  stay_queued()\nend", ""}}},
+	{"fair-dead-head", "A dead waiter is never dropped", []edit{
+		{"lua/queue.lua", "if timeout and tonumber(timeout) > now_ms then", "if timeout then"},
+		{"lua/queue.lua", "return head, tonumber(timeout) - now_ms", "return head, 1000"}}},
+
+	// Tokens.
+	{"token-from-clock", "The token is the server's time alone", []edit{
+		{"lua/grant.lua", "math.max(now, (last or 0) + 1)", "now"}}},
+	{"token-in-seconds", "The token is rounded to whole seconds", []edit{
+		{"lua/grant.lua", "return {GRANTED, token}", "return {GRANTED, math.floor(token / 1000000)}"}}},
+	{"reentry-changes-token", "A re-entry takes the server's answer for a token", []edit{
+		{"hold.go", "o.extend(deadline)", "o.extend(deadline)\no.token = token"}}},
+
+	// Keys, scripts and server state.
+	{"keys-in-other-slots", "The lock's other keys lack its hash tag", []edit{
+		{"keys.go", `tagged = "{" + name + "}"`, `tagged = "[" + name + "]"`}}},
+	{"renewal-script-missing", "A renewal does not resend a script that the server lacks", []edit{
+		{"transport.go", "if len(again) > 0 {", "if len(again) > 1 {"}}},
+	{"receipt-ttl-zero", "A release's receipt gets a time to live of zero", []edit{
+		{"scripts.go", "receiptTTL.Milliseconds()", "receiptTTL.Milliseconds() / 1000000"}}},
+}
