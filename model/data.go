@@ -149,7 +149,13 @@ func (x *index) excuseStale(k *dataKey, w, missed *Event) (cause string, why fun
 			return e.cause(), e.String
 		}
 	}
-	return "", func() string { return "No fault took away either hold, or held up either write past its hold." }
+	return "", func() string {
+		a, b := x.byID[w.Hold], x.byID[missed.Hold]
+		if a != nil && b != nil && a.held && b.held && missed.At < min(a.root.ownerEnd, b.root.ownerEnd) {
+			return "The lock had let both in and told neither to stop, and no record lost by a server explains it."
+		}
+		return "No fault took away either hold, or held up a write that was sent within its hold."
+	}
 }
 
 // heldUp returns the fault that made a write, sent within its hold, land after it.

@@ -70,9 +70,9 @@ func tellOverlap(c conflict, e *excuse) string {
 		return text
 	}
 	for _, late := range []*call{a, b} {
-		if late.end < c.shared().to {
+		if late.end <= c.shared().from {
 			return text + fmt.Sprintf(" The hold of %s ended at %s, and no fault kept it from stopping.", late.who(), clock(late.end))
 		}
 	}
-	return text + " The lock had let both in, and no record lost by a server explains it."
+	return text + " The lock had let both in and told neither to stop, and no record lost by a server explains it."
 }

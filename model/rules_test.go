@@ -2,6 +2,7 @@ package model
 
 import (
 	"slices"
+	"strings"
 	"testing"
 	"time"
 )
@@ -54,6 +55,17 @@ func TestData(t *testing.T) {
 	checkRules(t, Data, Setup{Invariant: true, FullAcks: true}, []rule{
 		{"full acks, failover", "broken", stale + "40 lost 1 cause=failover"},
 	})
+}
+
+// A lock that learns of an expiry only through I/O tells a paused holder too late. The fault is the lock's, and the words say so.
+func TestALateNoticeIsBlamedOnTheLock(t *testing.T) {
+	verdicts := Judge(script(Setup{Invariant: true}, "0 lock 1; 1 stored 1; 2 locked 1; 3 read 1; 20 hit cause=pause client=c1 until=70;"+
+		"40 removed 1 cause=expired; 1 lock 2; 50 locked 2; 51 read 2; 55 write 2 version=1; 70 notice 1; 71 write 1 sent=20 version=2; 75 unlock 1; 99 breach"))
+	for _, v := range verdicts[:3] {
+		if v.Status != Broken || v.Property != Exclusion && !strings.Contains(v.Violations[0].Text, "told neither to stop") {
+			t.Errorf("%+v", v)
+		}
+	}
 }
 
 func TestTokens(t *testing.T) {
