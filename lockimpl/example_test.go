@@ -38,7 +38,7 @@ func Example() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	defer hold.Unlock(ctx)
+	defer hold.Unlock(ctx) //nolint:errcheck // Do reports it for you
 
 	_, err = order.TryLockFor(ctx, 10*time.Millisecond)
 	fmt.Println(err, errors.Is(err, lockimpl.ErrBusy))

@@ -23,8 +23,8 @@ const (
 	pausedLease     = 2 * time.Second
 )
 
-// runPausedHolder is the child process. It takes two locks, spins until it finds that it has been paused
-// for most of a lease, and checks them at once. It has one thread and is never preempted, so no timer runs first.
+// runPausedHolder is the child process. It takes two locks, spins until a lease has passed, most of it
+// under SIGSTOP, and checks them at once. It has one thread, so its timers get next to no chance to run first.
 func runPausedHolder(addr string) {
 	runtime.GOMAXPROCS(1)
 	ctx := context.Background()
