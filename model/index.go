@@ -18,11 +18,20 @@ const (
 	causeExpired  = "expired"
 )
 
+// process is what is known of one client.
+type process struct {
+	living    []*call // its calls since it last crashed
+	thread    int     // of its first call
+	threaded  bool    // it called from more than one thread
+	simulated bool    // there is no log in which to look up a call's number
+}
+
 // call is one lock call, with the hold that it may have returned.
 type call struct {
-	*Event // its Lock event
-	parent *call
-	root   *call // the owner: the first call in its chain of re-entries
+	*Event  // its Lock event
+	process *process
+	parent  *call
+	root    *call // the owner: the first call in its chain of re-entries
 
 	locked, notice, unlock, unlocked *Event
 	beganSeq, returnedSeq            int // places in the history, which order the events of one instant
@@ -162,17 +171,23 @@ func (x *index) owner(hold int64) *call {
 }
 
 func (x *index) addCalls() {
-	living := map[string][]*call{}
+	processes := map[string]*process{}
 	for seq := range x.events {
 		switch e := &x.events[seq]; e.Kind {
 		case Lock:
-			living[e.Client] = append(living[e.Client], x.addCall(e, seq))
+			p := processes[e.Client]
+			if p == nil {
+				p = &process{thread: e.Thread, simulated: x.Lock != "" && x.Start.IsZero()}
+				processes[e.Client] = p
+			}
+			c := x.addCall(e, seq)
+			c.process, p.living, p.threaded = p, append(p.living, c), p.threaded || e.Thread != p.thread
 		case Fault:
-			if e.Cause == causeCrash {
-				for _, c := range living[e.Client] {
+			if p := processes[e.Client]; p != nil && e.Cause == causeCrash {
+				for _, c := range p.living {
 					c.died = e.At
 				}
-				delete(living, e.Client)
+				p.living = nil
 			}
 		case GiveUp, Locked, Extended, Notice, Unlock, Unlocked:
 			if c := x.byID[e.Hold]; c != nil && c.died > e.At {

@@ -105,10 +105,14 @@ func (c *call) who() string {
 	if c.Label != "" {
 		return fmt.Sprintf("%s (%s)", plain(c.Client), plain(c.Label))
 	}
-	if c.Thread == 0 {
-		return fmt.Sprintf("%s (call %d)", plain(c.Client), c.Hold)
+	name := plain(c.Client)
+	if c.process.threaded {
+		name += fmt.Sprint(" thread ", c.Thread)
 	}
-	return fmt.Sprintf("%s thread %d (call %d)", plain(c.Client), c.Thread, c.Hold)
+	if !c.process.simulated {
+		name += fmt.Sprintf(" (call %d)", c.Hold)
+	}
+	return name
 }
 
 // about starts a violation that concerns one call.

@@ -267,6 +267,18 @@ func TestAHandlerWithItsOwnLockSkipsTheLockProperties(t *testing.T) {
 	}
 }
 
+func TestCallersAreNamedAsBrieflyAsTellsThemApart(t *testing.T) {
+	const steps = "0 lock 1 thread=1; 1 locked 1; 0 lock 2 thread=1; 2 locked 2; 3 lock 3 client=c2 thread=2"
+	for lock, want := range map[string]string{
+		"simulated": "c1, granted at 0.001s, and c2 thread 1, granted",
+		"":          "c1 (call 1), granted at 0.001s, and c2 thread 1 (call 2), granted",
+	} {
+		if got := Judge(script(Setup{Lock: lock}, steps)).Of(Exclusion).Violations[0].Text; !strings.Contains(got, want) {
+			t.Errorf("got %q, want %q in it", got, want)
+		}
+	}
+}
+
 func TestWaitsAndAvailability(t *testing.T) {
 	h := script(Setup{}, "0 lock 1; 2 locked 1; 3 lock 2 parent=1; 4 locked 2; 5 unlock 2; 10 unlock 1; 5 lock 3; 15 locked 3; 20 unlock 3;"+
 		"30 lock 4; 33 give-up 4; 40 locked 4 result=cancelled; 0 lock 5 name=y; 1 locked 5 name=y; 50 end")
