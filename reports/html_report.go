@@ -105,6 +105,8 @@ func newScene(h model.History, v model.Violation, flag string, maxBytes int) (sc
 		tone := "harm"
 		if step.Event >= 0 {
 			tone = stepTones[h.Events[step.Event].Kind]
+		} else { // the lead of the scene has the conclusion in full
+			step.Text = story.Plain(fmt.Sprintf("Violation: %s. %s", flag, story.Blame(v)))
 		}
 		s.Story = append(s.Story, tonedStep{step, tone})
 	}

@@ -24,7 +24,7 @@ func (r *Run) focus(v model.Violation) func(model.Event) bool {
 	if IsZero(v) {
 		return func(model.Event) bool { return true }
 	}
-	s := r.scopeOf(v)
+	s, aboutTokens := r.scopeOf(v), strings.Contains(v.Text, "token")
 	return func(e model.Event) bool {
 		during := s.from <= e.At && e.At <= s.to
 		switch e.Kind {
@@ -39,7 +39,9 @@ func (r *Run) focus(v model.Violation) func(model.Event) bool {
 			return during && (e.Client == "" || s.clients[e.Client])
 		case model.Breach:
 			return e.At == v.At || (e.At >= s.from && e.Name != "" && s.names[e.Name] && (during || s.holds[e.Hold]))
-		case model.CounterLost, model.Dropped:
+		case model.CounterLost:
+			return aboutTokens && during && s.names[e.Name]
+		case model.Dropped:
 			return during && (e.Name == "" || s.names[e.Name])
 		case model.Leak:
 			return during

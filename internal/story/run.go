@@ -23,6 +23,19 @@ type Run struct {
 	faults       map[int]*Fault
 	threads      map[string]int // a client's only thread, or several
 	lastRenewals map[int]int    // at the event of a hold's last renewal, how many it had
+	losses       map[promise]loss
+}
+
+// promise is a server's word to keep a hold.
+type promise struct {
+	node string
+	hold int64
+}
+
+// loss is the first sign that a promise is broken.
+type loss struct {
+	event int
+	heir  string // the server that took over without it, if one did
 }
 
 // several marks a client with more than one thread.
@@ -48,7 +61,6 @@ type Record struct {
 	Hold       int64
 	From, To   time.Duration
 	Leases     []Lease
-	Fate       string // "deleted", "expired" or a fault kind; empty if it was there to the end
 }
 
 // Lease is a record's expiry as set at one time. Until is 0 for no expiry.
@@ -66,7 +78,7 @@ type Fault struct {
 func Read(h model.History) *Run {
 	r := &Run{
 		events: h.Events, calls: map[int64]*Call{}, faults: map[int]*Fault{},
-		threads: map[string]int{}, lastRenewals: map[int]int{},
+		threads: map[string]int{}, lastRenewals: map[int]int{}, losses: map[promise]loss{},
 	}
 	if n := len(h.Events); n > 0 {
 		r.End = h.Events[n-1].At
@@ -75,6 +87,7 @@ func Read(h model.History) *Run {
 	r.readCalls()
 	r.readRecords()
 	r.countRenewals()
+	r.readLosses()
 	return r
 }
 
@@ -141,38 +154,56 @@ func (r *Run) addCall(e model.Event) *Call {
 func (r *Run) readRecords() {
 	type place struct{ node, name string }
 	open := map[place]*Record{}
-	finish := func(p place, at time.Duration, fate string) {
+	finish := func(p place, at time.Duration, seen bool) {
 		record := open[p]
 		if record == nil {
 			return
 		}
-		// A server that is down or deposed reports nothing, but its record lasts no longer than its lease.
-		if until := record.Leases[len(record.Leases)-1].Until; fate == "" && until > 0 && until < at {
-			at, fate = max(until, record.From), "expired"
+		// A record that nobody saw go lasts no longer than its lease.
+		if until := record.Leases[len(record.Leases)-1].Until; !seen && until > 0 && until < at {
+			at = max(until, record.From)
 		}
-		record.To, record.Fate = at, fate
+		record.To = at
 		delete(open, p)
 	}
 	for _, e := range r.events {
 		switch p := (place{e.Node, e.Name}); e.Kind {
 		case model.Stored:
-			finish(p, e.At, "")
+			finish(p, e.At, false)
 			open[p] = &Record{Node: e.Node, Name: e.Name, Hold: e.Hold, From: e.At, Leases: []Lease{{e.At, e.Until}}}
 			r.Records = append(r.Records, open[p])
 		case model.Renewed:
 			if record := open[p]; record != nil {
 				record.Leases = append(record.Leases, Lease{e.At, e.Until})
 			}
-		case model.Removed, model.Lost:
-			if record := open[p]; record != nil && (e.Kind == model.Removed || record.Hold == e.Hold) {
-				finish(p, e.At, e.Cause)
-			}
+		case model.Removed:
+			finish(p, e.At, true)
 		}
 	}
 	for p := range open {
-		finish(p, r.End, "")
+		finish(p, r.End, false)
 	}
 }
+
+func (r *Run) readLosses() {
+	heirs := map[string]string{}
+	for i, e := range r.events {
+		f, p := r.faults[e.Fault], promise{e.Node, e.Hold}
+		if e.Kind == model.Note && f != nil && f.Kind == "failover" && e.Node != f.Node {
+			heirs[f.Node] = e.Node
+		}
+		if _, known := r.losses[p]; e.Kind == model.Lost && !known {
+			l := loss{event: i}
+			if e.Cause == "failover" {
+				l.heir = heirs[e.Node]
+			}
+			r.losses[p] = l
+		}
+	}
+}
+
+// Heir returns, for a Lost event, the server that took over without the record, or "".
+func (r *Run) Heir(e model.Event) string { return r.losses[promise{e.Node, e.Hold}].heir }
 
 // countRenewals lets one sentence stand for all the renewals of a hold.
 func (r *Run) countRenewals() {

@@ -96,13 +96,16 @@ func (r *Run) callerSentence(e model.Event) string {
 func (r *Run) dataSentence(e model.Event) string {
 	who := cmp.Or(r.Holder(e.Hold), clip(e.Client), "someone")
 	store := cmp.Or(clip(e.Node), "the store")
+	if store == "database" {
+		store = "the database"
+	}
 	switch e.Kind {
 	case model.Read:
 		return fmt.Sprintf("%s reads %s from %s: %s.", who, Quote(e.Name), store, Value(e))
 	case model.Dropped:
 		return fmt.Sprintf("%s loses a write to %s that it had accepted, because of the %s.", store, Quote(e.Name), faultNoun(e.Cause))
 	case model.Breach:
-		return "The data is now wrong: " + period(e.Text)
+		return "A check finds the data wrong: " + period(e.Text)
 	}
 	if e.Result == model.Refused {
 		return fmt.Sprintf("%s refuses %s's write of %s to %s.", store, who, Value(e), Quote(e.Name))
@@ -137,11 +140,14 @@ func (r *Run) serverSentence(e model.Event) string {
 	case model.Renewed:
 		return fmt.Sprintf("%s renews %s, %s.", node, lock, expiry)
 	case model.Lost:
-		promise := "for ever"
+		term := "for ever"
 		if e.Until > 0 {
-			promise = "until " + Clock(e.Until)
+			term = "until " + Clock(e.Until)
 		}
-		return fmt.Sprintf("%s does not have %s, which should last %s: the %s lost it.", node, lock, promise, faultNoun(e.Cause))
+		if heir := r.Heir(e); heir != "" {
+			return fmt.Sprintf("The new primary %s does not have %s, which %s promised to keep %s.", clip(heir), lock, node, term)
+		}
+		return fmt.Sprintf("%s promised to keep %s %s, but the %s has lost it.", node, lock, term, faultNoun(e.Cause))
 	case model.CounterLost:
 		return fmt.Sprintf("The token counter on %s falls back, because of the %s.", node, faultNoun(e.Cause))
 	case model.Queued:

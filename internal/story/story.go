@@ -75,7 +75,9 @@ func IsZero(v model.Violation) bool {
 
 func (r *Run) rankOf(i int, e model.Event) (worth rank, told bool) {
 	switch e.Kind {
-	case model.Fault, model.Lost, model.CounterLost, model.Dropped, model.Breach, model.Notice, model.Leak:
+	case model.Lost: // a deposed primary breaks its promise again with each renewal
+		return vital, r.losses[promise{e.Node, e.Hold}].event == i
+	case model.Fault, model.CounterLost, model.Dropped, model.Breach, model.Notice, model.Leak:
 		return vital, true
 	case model.Note, model.FaultEnd:
 		return notable, true
@@ -87,10 +89,13 @@ func (r *Run) rankOf(i int, e model.Event) (worth rank, told bool) {
 	case model.Unlocked:
 		return notable, e.Result != model.OK
 	case model.Removed:
-		if e.Cause != "deleted" || r.byAnother(e) {
-			return notable, true
+		switch _, lost := r.losses[promise{e.Node, e.Hold}]; {
+		case e.Cause == "deleted" && !r.byAnother(e):
+			return routine, true
+		case lost && e.Cause != "deleted" && e.Cause != "expired":
+			return routine, false // the loss tells of it
 		}
-		return routine, true
+		return notable, true
 	case model.Renewed, model.Extended:
 		return routine, r.lastRenewals[i] > 0
 	case model.Lock, model.GiveUp, model.Unlock, model.Read, model.Stored, model.Queued, model.Dequeued:
@@ -112,8 +117,13 @@ func trim(steps []Step) []Step {
 
 func conclusion(v model.Violation) string {
 	text := fmt.Sprintf("Violation at %s: %s", Clock(v.At), period(cmp.Or(v.Text, "no details")))
+	return text + " " + Blame(v)
+}
+
+// Blame names the cause of v in a sentence.
+func Blame(v model.Violation) string {
 	if v.Excused {
-		return text + " Cause: " + v.Cause + "."
+		return "Cause: " + v.Cause + "."
 	}
-	return text + " No fault excuses this."
+	return "No fault excuses this."
 }

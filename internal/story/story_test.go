@@ -23,7 +23,7 @@ func ExampleTell() {
 	// 0.110s: client-1 reads "order:1" from db: unpaid.
 	// 0.900s: client-2 asks for lock "order:1".
 	// 3.103s: redis-2 is promoted.
-	// 3.103s: redis-2 does not have client-1's lock, which should last until 30.101s: the failover lost it. client-1 still believes that it holds it.
+	// 3.103s: The new primary redis-2 does not have client-1's lock, which redis-1 promised to keep until 30.101s. client-1 still believes that it holds it.
 	// 3.300s: redis-2 stores client-2's lock, to expire at 33.300s.
 	// 3.301s: client-2 is told that it holds lock "order:1" (token 8). client-1 still believes that it holds it too.
 	// 3.310s: client-2 reads "order:1" from db: unpaid.
@@ -31,7 +31,7 @@ func ExampleTell() {
 	// 5.005s: client-1 finishes and releases lock "order:1".
 	// 5.007s: client-1 is told that lock "order:1" was no longer its own.
 	// 7.000s: client-2 sets "order:1" in db to cancelled.
-	// 7.000s: The data is now wrong: a paid order was cancelled.
+	// 7.000s: A check finds the data wrong: a paid order was cancelled.
 	// 7.005s: client-2 finishes and releases lock "order:1".
 	// Violation at 3.301s: client-1 and client-2 both held order:1. Cause: failover.
 }
@@ -42,7 +42,7 @@ func ExampleTimeline() {
 	// Output:
 	// client-1  .........============================================
 	// client-2                         ...............==============================
-	// redis-1       # client-1 #####################################################
+	// redis-1       # client-1 ##############
 	// redis-2                               X    # client-2 ########################
 	// db                           r                       r   w              w
 	// failover                ! redis-1 !!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!

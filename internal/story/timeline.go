@@ -1,6 +1,7 @@
 package story
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -53,7 +54,7 @@ func Timeline(h model.History, v model.Violation, width int) string {
 	}
 	for _, s := range steps {
 		if s.Event >= 0 {
-			c.addMark(r.events[s.Event])
+			c.addMark(r, r.events[s.Event])
 		}
 	}
 	for _, f := range r.Faults {
@@ -106,7 +107,10 @@ func (c *chart) addCall(caller string, call *Call) {
 	}
 }
 
-func (c *chart) addMark(e model.Event) {
+func (c *chart) addMark(r *Run, e model.Event) {
+	if e.Kind == model.Lost {
+		e.Node = cmp.Or(r.Heir(e), e.Node)
+	}
 	ink := map[model.Kind]rune{model.Read: 'r', model.Write: 'w', model.Lost: 'X', model.Dropped: 'X'}[e.Kind]
 	if ink != 0 && e.Result != model.Refused {
 		c.add(e.Node, stroke{e.At, e.At, ink, ""})

@@ -84,7 +84,7 @@ class Painter {
     const tick = (time, digits) => {
       const x = this.at(time);
       shape(this.ground, 'path', 'tick', { d: `M${x} 22V${bottom}` });
-      if (x < this.width - 20) shape(this.ground, 'text', 'time', { x, y: 18 }, clock(time, digits));
+      if (x < this.width - 26) shape(this.ground, 'text', 'time', { x, y: 18 }, clock(time, digits));
     };
     if (trueTime) {
       const rough = 90 / this.zoom * 1e5, power = 10 ** Math.floor(Math.log10(rough));

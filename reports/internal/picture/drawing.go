@@ -3,6 +3,7 @@ package picture
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/locksim/locksim/internal/story"
@@ -177,13 +178,18 @@ func (d *drawing) markOf(e model.Event) (kind, label string) {
 	case model.Dropped:
 		return "cross", "loses a write"
 	case model.Lost:
-		return "cross", "lacks " + cmp.Or(d.run.Holder(e.Hold), "someone") + "'s lock"
+		lock := cmp.Or(d.run.Holder(e.Hold), "someone") + "'s lock"
+		if d.run.Heir(e) != "" {
+			return "cross", "lacks " + lock
+		}
+		return "cross", "loses " + lock + " early"
 	case model.CounterLost:
 		return "cross", "token counter falls back"
 	case model.Notice:
 		return "note", "told: lock lost"
 	case model.Note, model.Leak:
-		return "note", e.Text
+		gist, _, _ := strings.Cut(strings.TrimPrefix(e.Text, e.Node+" "), ", ") // the lane names the server
+		return "note", gist
 	case model.Removed:
 		if e.Cause == "expired" {
 			return "note", "lease runs out"

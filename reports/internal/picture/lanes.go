@@ -15,6 +15,8 @@ func (d *drawing) laneOf(e model.Event) int {
 		return d.callerLane(e.Client, e.Thread)
 	case model.Read, model.Write:
 		return d.nodeLane(e.Node)
+	case model.Lost:
+		return d.nodeLane(cmp.Or(d.run.Heir(e), e.Node))
 	case model.Breach:
 		if e.Node == "" {
 			return slices.IndexFunc(d.Lanes, func(l lane) bool { return l.Role == store }) + 1
