@@ -64,7 +64,7 @@ func (s Summary) Doubts() []string {
 		doubts = append(doubts, fmt.Sprintf("Partial: missing %s.", s.Shards.describe(s.MissingShards)))
 	}
 	if s.Interrupted {
-		doubts = append(doubts, fmt.Sprintf("Partial: the sweep was interrupted, and has the results of %s.", plural(s.Runs, "run")))
+		doubts = append(doubts, fmt.Sprintf("Partial: interrupted, with the results of %s.", plural(s.Runs, "run")))
 	}
 	for _, t := range s.Troubles {
 		doubts = append(doubts, fmt.Sprintf("Seed %d: %s", t.Seed, t.Error))

@@ -18,8 +18,8 @@ const (
 	// proof is how many violations the fresh seeds must show without a remedy. By luck alone,
 	// a useless one would then show none about once in 500 million tries.
 	proof = 20
-	// A remedy gets as many seeds as the sweep had, or this many if that is more.
-	leastBudget = 1000
+	// A remedy gets twice as many seeds as the sweep had, or this many if that is more.
+	leastBudget = 500
 	leastSeeds  = 100 // so that the cost is worth stating
 )
 
@@ -66,9 +66,9 @@ func candidates(p model.Property, t reports.Tally) [][]change {
 }
 
 // Remedies looks for a remedy for each violated property, and states one only if it passes on fresh seeds.
-// The notes say why there is none for data, or none could be tried.
+// The notes say why the other properties have none.
 func (l Lab) Remedies(ctx context.Context, s sim.Scenario, sum reports.Summary) (remedies []reports.Remedy, notes []string, err error) {
-	search := remedySearch{Lab: l, scenario: s, found: sum, sweeps: map[string]reports.Summary{}}
+	search := remedySearch{Lab: l, scenario: s, found: sum, sweeps: map[string][]reports.Summary{}}
 	for _, span := range sum.Seeds {
 		if span.Last < math.MaxUint64/2 { // seeds above that leave the low ones fresh
 			search.after = max(search.after, span.Last)
@@ -92,25 +92,25 @@ type remedySearch struct {
 	Lab
 	scenario sim.Scenario
 	found    reports.Summary
-	after    uint64                     // fresh seeds come after this one
-	sweeps   map[string]reports.Summary // finished ones, by command
+	after    uint64                       // fresh seeds come after this one
+	sweeps   map[string][]reports.Summary // finished ones, by scenario
 }
 
 func (r remedySearch) remedy(ctx context.Context, p model.Property) (*reports.Remedy, string, error) {
 	tally := r.found.Properties[p]
-	note := "no setting is known to stop these causes"
-	budget := max(r.found.Runs, leastBudget)
-	expected := (proof*r.found.Runs + tally.Violations - 1) / tally.Violations
+	note := "no setting is known to stop its causes"
+	budget := max(2*r.found.Runs, leastBudget)
+	seedsFor := func(violations int) int { return (violations*r.found.Runs + tally.Violations - 1) / tally.Violations }
 	for _, changes := range candidates(p, tally) {
 		changed, advice, ok := r.apply(changes)
 		if !ok || !changed.Applies(p) {
 			continue
 		}
-		if expected > budget {
-			return nil, fmt.Sprintf("its violations are too rare to verify one here; sweep %d seeds or more", 2*expected), nil
-		}
 		note = "each one tried failed on fresh seeds"
-		for seeds := max(expected+expected/4, leastSeeds); seeds <= 4*budget; seeds *= 2 {
+		for seeds := max(seedsFor(proof), leastSeeds); ; {
+			if seeds > budget {
+				return nil, fmt.Sprintf("its violations are too rare to verify one in a sweep this short; try -seeds %d", (seeds+999)/1000*1000), nil
+			}
 			with, err := r.sweep(ctx, changed, seeds, func(so reports.Summary) bool { return !r.spoils(so, p) })
 			if err != nil {
 				return nil, "", err
@@ -122,11 +122,16 @@ func (r remedySearch) remedy(ctx context.Context, p model.Property) (*reports.Re
 			if err != nil {
 				return nil, "", err
 			}
-			if without.Properties[p].Violations >= proof {
+			short := proof - without.Properties[p].Violations
+			if short <= 0 {
 				flags := shell.Join(catalog.Changes(r.scenario.Settings(), changed.Settings())...)
 				return &reports.Remedy{Property: p, Advice: advice, Flags: flags, Command: r.command(changed, seeds), With: with, Without: without}, "", nil
 			}
-			note = "fresh seeds violated it too rarely to verify one"
+			if more := seeds + seedsFor(short); seeds < budget {
+				seeds = min(more, budget)
+			} else {
+				seeds = more
+			}
 		}
 	}
 	return nil, note, nil
@@ -163,15 +168,22 @@ func (r remedySearch) command(s sim.Scenario, seeds int) string {
 	return r.Command(s.Settings(), "-start", fmt.Sprint(r.after+1), "-seeds", fmt.Sprint(seeds))
 }
 
+// sweep sums up the first so many fresh seeds of s, and runs only those that no earlier sweep has.
 func (r remedySearch) sweep(ctx context.Context, s sim.Scenario, seeds int, watch func(reports.Summary) bool) (reports.Summary, error) {
-	key := r.command(s, seeds)
-	if sum, done := r.sweeps[key]; done {
-		return sum, nil
+	key, earlier := r.Command(s.Settings()), reports.Summary{}
+	for _, done := range r.sweeps[key] {
+		if done.Runs <= seeds && done.Runs > earlier.Runs {
+			earlier = done
+		}
 	}
-	fresh := reports.Span{First: r.after + 1, Last: r.after + uint64(seeds), Step: 1}
+	if earlier.Runs == seeds {
+		return earlier, nil
+	}
+	fresh := reports.Span{First: r.after + uint64(earlier.Runs) + 1, Last: r.after + uint64(seeds), Step: 1}
 	sum, err := Sweep{Scenario: s, Seeds: fresh, Recheck: DefaultRecheck, Watch: watch}.Run(ctx, r.Pool)
-	if sum.Runs == seeds {
-		r.sweeps[key] = sum
+	sum.Include(earlier)
+	if sum.Settle(); sum.Runs == seeds {
+		r.sweeps[key] = append(r.sweeps[key], sum)
 	}
 	return sum, err
 }
