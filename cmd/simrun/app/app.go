@@ -7,6 +7,7 @@ import (
 
 	"github.com/locksim/locksim/cmd/simrun/internal/catalog"
 	"github.com/locksim/locksim/cmd/simrun/internal/cli"
+	"github.com/locksim/locksim/cmd/simrun/internal/confirm/client"
 	"github.com/locksim/locksim/cmd/simrun/internal/worker"
 	"github.com/locksim/locksim/sim"
 )
@@ -25,6 +26,9 @@ func Main(extras Extras) {
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "simrun:", err)
 		os.Exit(cli.ExitUsage)
+	}
+	if client.IsClient() {
+		client.Serve(known)
 	}
 	if worker.IsWorker() {
 		worker.Serve(known)

@@ -1,0 +1,96 @@
+package confirm
+
+import (
+	"cmp"
+	"fmt"
+	"strconv"
+
+	"github.com/locksim/locksim/model"
+	"github.com/locksim/locksim/sim"
+)
+
+// store is the database and the gateway of a real run, with the scenario's fencing mode.
+// Callers send it the reads and writes that they made in the simulated run.
+type store struct {
+	record *record
+	fence  sim.Fence
+	// guarded are the keys on which the workload's invariant was false in the simulated run.
+	guarded map[string]bool
+
+	rows   map[string]*row
+	seen   map[reading]int64 // the version that a caller read
+	astray map[*call]bool    // callers that read another value than in the simulated run, on which their writes were based
+	writes int64
+}
+
+type row struct {
+	last     model.Event // has the value, its version and its writer
+	token    int64
+	claimant *call
+}
+
+type reading struct {
+	caller *call
+	key    string
+}
+
+func newStore(r *record, fence sim.Fence, simulated []model.Event) *store {
+	s := &store{record: r, fence: fence, guarded: map[string]bool{}, rows: map[string]*row{}, seen: map[reading]int64{}, astray: map[*call]bool{}}
+	for _, e := range simulated {
+		if e.Kind == model.Breach {
+			s.guarded[e.Name] = true
+		}
+	}
+	return s
+}
+
+// apply runs e, a read or a write of the simulated run, for a real caller with the given token.
+func (s *store) apply(e model.Event, caller *call, token int64) {
+	if s.rows[e.Name] == nil {
+		// A row starts as the callers that are left out had left it.
+		s.rows[e.Name] = &row{last: model.Event{Value: e.Value, Text: e.Text}}
+	}
+	row, fence := s.rows[e.Name], s.fence
+	if e.Node == "gateway" {
+		fence = sim.FenceNone
+	}
+	if e.At, e.Token, e.Version = 0, token, 0; e.Kind == model.Read {
+		s.read(e, row, caller, fence)
+	} else {
+		s.write(e, row, caller, fence)
+	}
+}
+
+func (s *store) read(e model.Event, row *row, caller *call, fence sim.Fence) {
+	if fence == sim.FenceClaim && row.claimant != caller {
+		if e.Token <= row.token {
+			s.astray[caller] = true
+			s.record.log(model.Event{Kind: model.Note, Node: e.Node, Text: fmt.Sprintf("the database refuses %s's claim on %s: its token is stale", e.Client, e.Name)})
+			return
+		}
+		row.token, row.claimant = e.Token, caller
+	}
+	s.astray[caller] = s.astray[caller] || e.Value != row.last.Value
+	s.seen[reading{caller, e.Name}] = row.last.Version
+	e.Value, e.Version, e.Text = row.last.Value, row.last.Version, row.last.Text
+	s.record.log(e)
+}
+
+func (s *store) write(e model.Event, row *row, caller *call, fence sim.Fence) {
+	idempotent := e.Guarded && fence != sim.FenceClaim
+	if idempotent && row.last.Version > 0 || fence == sim.FenceWrite && e.Token < row.token || fence == sim.FenceClaim && row.claimant != caller {
+		e.Result = model.Refused
+		s.record.log(e)
+		return
+	}
+	s.writes++
+	e.Result, e.Version = model.OK, s.writes
+	s.record.log(e)
+	if version, read := s.seen[reading{caller, e.Name}]; read && version != row.last.Version && s.guarded[e.Name] {
+		s.record.log(model.Event{Kind: model.Breach, Name: e.Name, Text: fmt.Sprintf(
+			"%s was set to %s by a caller that had not seen it become %s", e.Name, describe(e), describe(row.last))})
+	}
+	row.last, row.token, s.seen[reading{caller, e.Name}] = e, max(row.token, e.Token), e.Version
+}
+
+func describe(e model.Event) string { return cmp.Or(e.Text, strconv.FormatInt(e.Value, 10)) }
