@@ -9,3 +9,6 @@ func ScriptSources() (sources []string) {
 	}
 	return sources
 }
+
+// StopTimer stands in for a timer that is late.
+func (h *Hold) StopTimer() { h.expiry.Stop() }

@@ -82,6 +82,30 @@ func TestLateRenewalDoesNotReviveAHold(t *testing.T) {
 	})
 }
 
+func TestContextSeesTheLossWithoutItsTimer(t *testing.T) {
+	checks := map[string]func(context.Context) bool{
+		"Err":   func(ctx context.Context) bool { return ctx.Err() != nil },
+		"Cause": func(ctx context.Context) bool { return context.Cause(ctx) != nil },
+		"Done": func(ctx context.Context) bool {
+			select {
+			case <-ctx.Done():
+				return true
+			default:
+				return false
+			}
+		},
+	}
+	inBubble(t, onlyPlain, func(w *world) {
+		m := w.process().locks.Mutex(name, lockimpl.FixedLease(time.Second))
+		for method, hasEnded := range checks {
+			hold := mustLock(w.ctx, w, m)
+			hold.StopTimer()
+			time.Sleep(2 * time.Second)
+			equal(w, method+" shows the loss", hasEnded(hold.Context()), true)
+		}
+	})
+}
+
 func TestLostKeyIsReportedAtTheNextRenewal(t *testing.T) {
 	inBubble(t, kinds, func(w *world) {
 		p := w.process()

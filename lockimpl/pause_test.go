@@ -23,8 +23,8 @@ const (
 	pausedLease     = 2 * time.Second
 )
 
-// runPausedHolder is the child process. It takes two locks, spins until a lease has passed, most of it
-// under SIGSTOP, and checks them at once. It has one thread, so its timers get next to no chance to run first.
+// runPausedHolder is the child process. It takes two locks, stops itself, and checks them as soon as it wakes.
+// It has one thread and a fresh time slice, so its timers get next to no chance to run first.
 func runPausedHolder(addr string) {
 	runtime.GOMAXPROCS(1)
 	ctx := context.Background()
@@ -35,7 +35,16 @@ func runPausedHolder(addr string) {
 	}
 	err = locks.Mutex("second").Do(ctx, func(work context.Context, _ int64) error {
 		fmt.Println("holding")
-		for start := time.Now(); time.Since(start) < pausedLease; {
+		self, err := os.FindProcess(os.Getpid())
+		if err != nil {
+			return err
+		}
+		start := time.Now()
+		runtime.Gosched()
+		if err := realredis.Pause(self); err != nil {
+			return err
+		}
+		for time.Since(start) < pausedLease { // the signal may take a moment
 		}
 		var done bool
 		select {
@@ -54,7 +63,7 @@ func TestProcessSeesItsLossOnWakingFromSIGSTOP(t *testing.T) {
 	needsSIGSTOP(t)
 	server := redistest.Single(t)
 	child := exec.CommandContext(t.Context(), os.Args[0])
-	child.Env = append(os.Environ(), pausedHolderEnv+"="+server.Addr, "GODEBUG=asyncpreemptoff=1", "GOGC=off")
+	child.Env = append(os.Environ(), pausedHolderEnv+"="+server.Addr, "GOGC=off")
 	child.Stderr = os.Stderr
 	out, err := child.StdoutPipe()
 	must(t, err)
@@ -63,7 +72,6 @@ func TestProcessSeesItsLossOnWakingFromSIGSTOP(t *testing.T) {
 	_, err = fmt.Fscan(out, &word)
 	must(t, err)
 
-	must(t, realredis.Pause(child.Process))
 	next := startLock(t.Context(), single(server.Addr).locks(t).Mutex("second")).granted(t, patience)
 	must(t, realredis.Resume(child.Process))
 
