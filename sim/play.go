@@ -98,7 +98,7 @@ func (s Scenario) Repeat(t *testing.T, first Result) error {
 		}
 	}
 	where = cmp.Or(where, firstDifference(withoutMessages(first.History.Events), second.History.Events), "only the bytes of a message differed")
-	return fmt.Errorf("seed %d did not repeat: %s\nThe usual causes are state kept between runs, math/rand/v2, I/O in map order, and a select with two ready cases", first.Seed, where)
+	return fmt.Errorf("seed %d did not repeat: %s\nThe usual causes are state kept between runs, math/rand/v2, I/O in map order, a select with two ready cases, and goroutines that race for shared state or random numbers", first.Seed, where)
 }
 
 func withoutMessages(events []model.Event) []model.Event {

@@ -31,7 +31,9 @@ var errReset = errors.New("connection reset")
 func (s *Service) Call(ctx context.Context, op string, apply func()) error {
 	t, _ := ctx.Value(threadKey{}).(*Thread)
 	if t == nil {
-		panic("Service.Call needs a context derived from Thread.Context")
+		// Not a panic, which in a goroutine of the handler's own would end the process.
+		s.run.fail("%s's %q was called with a context that does not derive from Thread.Context. If the code under test drops its context, let the fake keep the thread's", s.host.Name, op)
+		return errRunOver
 	}
 	call := &kernel.Call{Client: t.process.host, Thread: t.index}
 	return s.exchange(ctx, t, call, op, func() string {
@@ -50,6 +52,9 @@ func (s *Service) exchange(ctx context.Context, t *Thread, call *kernel.Call, op
 	where := kernel.Where{Client: client, Name: call.Name}
 	order := t.order()
 	order.Text = func() string { return op }
+	if call.Op == 0 { // the thread may have goroutines of its own
+		order = order.ThenByAge()
+	}
 	outcome := errRunOver
 	live := client.Await(ctx, order, func(wake func()) {
 		there, back := k.NewPipe(client, s.host), k.NewPipe(s.host, client)

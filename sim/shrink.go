@@ -3,6 +3,7 @@ package sim
 import (
 	"fmt"
 	"iter"
+	"regexp"
 	"slices"
 	"testing"
 	"time"
@@ -38,7 +39,8 @@ func (s Scenario) Shrink(t *testing.T, found Result, p model.Property) (Scenario
 		result, err := c.Play(t, Trial{Seed: found.Seed, Faults: c.plan})
 		spent += runOverhead + len(result.History.Events)
 		v := result.Verdicts.Of(p)
-		return err == nil && v.Status == verdict.Status && v.Violations[0].Cause == verdict.Violations[0].Cause
+		return err == nil && v.Status == verdict.Status && v.Violations[0].Cause == verdict.Violations[0].Cause &&
+			(p != model.Data || complaint(v) == complaint(verdict))
 	}
 	steps := []func(candidate) iter.Seq[candidate]{candidate.fewerFaults, candidate.smallerCrowds, candidate.plainerFaults, candidate.shorterTimes}
 	for shrunk := true; shrunk; {
@@ -57,6 +59,16 @@ func (s Scenario) Shrink(t *testing.T, found Result, p model.Property) (Scenario
 	}
 	result, err := best.Play(t, Trial{Seed: found.Seed, Faults: best.plan, Trace: true})
 	return best.Scenario, result, err
+}
+
+var digits = regexp.MustCompile(`[0-9]+`)
+
+// complaint tells apart breaches that were traced to no hold: a smaller run may make another invariant false.
+func complaint(v model.Verdict) string {
+	if len(v.Violations[0].Holds) > 0 {
+		return ""
+	}
+	return digits.ReplaceAllString(v.Violations[0].Text, "")
 }
 
 type candidate struct {

@@ -24,6 +24,9 @@ func (r *Run) focus(v model.Violation) func(model.Event) bool {
 	if IsZero(v) {
 		return func(model.Event) bool { return true }
 	}
+	if len(r.Involved(v)) == 0 && slices.ContainsFunc(r.events, func(e model.Event) bool { return e.Kind == model.Breach && e.At == v.At }) {
+		return r.focusOnWords(v)
+	}
 	s, aboutTokens := r.scopeOf(v), strings.Contains(v.Text, "token")
 	return func(e model.Event) bool {
 		during := s.from <= e.At && e.At <= s.to
@@ -51,6 +54,28 @@ func (r *Run) focus(v model.Violation) func(model.Event) bool {
 			return s.holds[e.Hold] && e.At <= s.to
 		}
 		return s.holds[e.Hold]
+	}
+}
+
+// focusOnWords is for an invariant that leaves no hold to follow. If its text names
+// a lock, what concerns only other locks is left out; otherwise the whole run is told.
+func (r *Run) focusOnWords(v model.Violation) func(model.Event) bool {
+	names := map[string]bool{}
+	for _, e := range r.events {
+		names[e.Name] = e.Name != ""
+	}
+	mentioned := func(name, text string) (found []string) {
+		for _, word := range append(strings.Fields(text), name) {
+			if word = strings.Trim(word, `"'.,:;()`); names[word] {
+				found = append(found, word)
+			}
+		}
+		return found
+	}
+	blamed := mentioned(v.Name, v.Text)
+	return func(e model.Event) bool {
+		about := mentioned(e.Name, e.Text)
+		return len(blamed) == 0 || len(about) == 0 || slices.ContainsFunc(about, func(name string) bool { return slices.Contains(blamed, name) })
 	}
 }
 

@@ -126,6 +126,8 @@ func (r *Run) serverSentence(e model.Event) string {
 	holder := r.Holder(e.Hold)
 	if holder != "" {
 		lock = holder + "'s lock"
+	} else if e.Client != "" {
+		lock = clip(e.Client) + "'s " + lock
 	}
 	expiry := "with no expiry"
 	if e.Until > 0 {

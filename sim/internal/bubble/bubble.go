@@ -6,6 +6,7 @@ import (
 	"context"
 	cryptorand "crypto/rand"
 	"fmt"
+	"math"
 	"math/rand"
 	randv2 "math/rand/v2"
 	"os"
@@ -28,6 +29,7 @@ var turn sync.Mutex
 
 // Body is what runs in the bubble. It adds to progress while it is getting somewhere,
 // and reports whether timers or channels of the bubble may be left in a sync.Pool.
+// If it finds progress negative, it was given up as hung, and must go no further.
 type Body func(progress *atomic.Int64) (pooled bool)
 
 // Run runs body. It returns where a goroutine was started that outlived body, if one did.
@@ -62,6 +64,9 @@ func Run(t *testing.T, seed uint64, body Body) (leak string, err error) {
 		})
 	}()
 	end, hang := watch(ended, &progress)
+	if hang != nil {
+		progress.Store(math.MinInt64)
+	}
 	if end.pooled || hang != nil {
 		EmptyPools()
 	}

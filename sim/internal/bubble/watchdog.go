@@ -100,7 +100,8 @@ func diagnose(outOfPatience bool) error {
 		}
 		return nil
 	}
-	stuck := goroutines[0]
+	// A mutex may be held by the goroutine that is really stuck.
+	stuck := goroutines[max(slices.IndexFunc(goroutines, func(g goroutine) bool { return !strings.Contains(g.state, "Mutex") }), 0)]
 	remedy := "It waits for something outside the simulation. Create channels and timers inside the workload's Start or Serve."
 	switch {
 	case strings.Contains(stuck.state, "Mutex"):
@@ -108,7 +109,14 @@ func diagnose(outOfPatience bool) error {
 	case strings.HasPrefix(stuck.state, "IO wait"), strings.HasPrefix(stuck.state, "syscall"):
 		remedy = "It uses a real socket or file. Take Redis clients from Process.Redis, and put other services behind Run.Service."
 	}
-	return fmt.Errorf("the run hung: a goroutine is stuck in %s. %s%s", stuck.state, remedy, stuck.site())
+	// The goroutines of net/http name no caller, but one that waits for them does.
+	site := stuck.site()
+	for _, g := range newestBubble() {
+		if site == "" && slices.ContainsFunc(g.lines, func(line string) bool { return strings.HasPrefix(line, "net/") }) {
+			site = g.site()
+		}
+	}
+	return fmt.Errorf("the run hung: a goroutine is stuck in %s. %s%s", stuck.state, remedy, site)
 }
 
 // leakSite names the function that started a leaked goroutine: the first by name, so that it repeats.

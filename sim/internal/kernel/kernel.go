@@ -12,6 +12,7 @@ import (
 	"cmp"
 	"container/heap"
 	"fmt"
+	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -44,7 +45,8 @@ type Kernel struct {
 	progress *atomic.Int64
 }
 
-// New returns a kernel for the current bubble. It adds to progress at every step, for a watchdog to see.
+// New returns a kernel for the current bubble. It adds to progress at every step, for a watchdog
+// to see, and freezes if the watchdog has made that negative.
 func New(seed uint64, trace bool, progress *atomic.Int64) *Kernel {
 	k := &Kernel{
 		Dice: dice.Dice(seed).For("run"), start: time.Now(), progress: progress,
@@ -110,7 +112,10 @@ func (k *Kernel) Run(first func()) error {
 	defer close(k.over)
 	first()
 	for steps := 0; !k.stopped; steps++ {
-		k.progress.Add(1)
+		if k.progress.Add(1) < 0 {
+			// The watchdog gave up on this run, and others have begun. Waiting for a mutex stops its clock for good.
+			k.mu.Lock() //nolint:staticcheck
+		}
 		if steps == maxSteps {
 			k.Stop(fmt.Errorf("gave up after %d events, at %v: something retries without a pause", steps, k.now))
 		}
@@ -170,6 +175,15 @@ type Order struct {
 	Rank int
 	ID   int64
 	Text func() string // asked for only to break a tie
+	age  uint64
+}
+
+// ThenByAge breaks a tie of texts by the number of the calling goroutine, so that goroutines
+// that were started in a loop, and ask for the same thing, go in the order of the loop.
+func (o Order) ThenByAge() Order {
+	var header [32]byte
+	_, _ = fmt.Sscanf(string(header[:runtime.Stack(header[:], false)]), "goroutine %d", &o.age)
+	return o
 }
 
 // The ranks of an Order.
@@ -193,7 +207,7 @@ func comparePosts(a, b post) int {
 	if c != 0 || a.order.Text == nil || b.order.Text == nil {
 		return c
 	}
-	return cmp.Compare(a.order.Text(), b.order.Text())
+	return cmp.Or(cmp.Compare(a.order.Text(), b.order.Text()), cmp.Compare(a.order.age, b.order.age))
 }
 
 // Post has f run once every client goroutine is blocked, in a fixed order among others. It is for client goroutines.

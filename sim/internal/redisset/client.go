@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 	"github.com/redis/go-redis/v9/maintnotifications"
@@ -24,6 +25,9 @@ const crowd = 8
 // bufferSize only saves allocation: a simulated connection takes any amount at once.
 const bufferSize = 1024
 
+// redialAfter is go-redis's default, made odd: dials take no time, and their retries would tie with a caller's round time-out.
+const redialAfter = 100*time.Millisecond + 1009*time.Nanosecond
+
 // client is the go-redis hook of one process. It gives each command a step of its
 // own, so that goroutines never race for connections, and knows whose command it is.
 type client struct {
@@ -31,6 +35,7 @@ type client struct {
 	commands    []*command // under way, oldest first
 	owedScripts int        // NOSCRIPT replies not yet followed by an EVAL
 	crowded     *bool
+	unmarked    bool // its commands carry no Call to tell them apart
 }
 
 type command struct {
@@ -43,11 +48,12 @@ type command struct {
 // Connect returns an unmodified go-redis client for each independent part of the deployment:
 // one, except in a quorum. It is for client goroutines.
 func (set *Set) Connect(host *kernel.Host) []redis.UniversalClient {
-	c := &client{host: host, crowded: &set.Crowded}
+	c := &client{host: host, crowded: &set.Crowded, unmarked: set.Discover}
 	set.k.Locked(func() { set.clients[host] = c })
 	options := redis.UniversalOptions{
 		Dialer:   func(_ context.Context, _, addr string) (net.Conn, error) { return host.Dial(addr) },
 		PoolSize: PoolSize, ReadBufferSize: bufferSize, WriteBufferSize: bufferSize, DisableIdentity: true,
+		DialerRetryTimeout:       redialAfter,
 		MaintNotificationsConfig: &maintnotifications.Config{Mode: maintnotifications.ModeDisabled},
 	}
 	var clients []redis.UniversalClient
@@ -114,6 +120,8 @@ func (h hook) admit(ctx context.Context, parts ...redis.Cmder) *command {
 	order := kernel.Order{Rank: kernel.RankCommand, ID: int64(h.server), Text: cmd.text}
 	if cmd.call != nil {
 		order.ID += cmd.call.Hold << 8
+	} else if h.unmarked {
+		order = order.ThenByAge()
 	}
 	h.host.Gate(order, func() {
 		h.commands = append(slices.DeleteFunc(h.commands, func(c *command) bool { return c.finished.Load() }), cmd)

@@ -79,6 +79,9 @@ func (s *server) observeLock(n *lockName, c redisnode.Change, r *request) {
 			s.promise(rec, c.Value.ExpiresAt)
 			s.log(model.Stored, n, whose, r, model.Event{Until: rec.until, Clock: s.now().UnixMicro(), Value: v.counter})
 			s.moment(faults.Granted, n, whose.client)
+			if s.set.Discover {
+				s.guessHolding(n, whose.client)
+			}
 		} else {
 			s.promise(rec, c.Value.ExpiresAt)
 			s.renewed(n, rec, r)

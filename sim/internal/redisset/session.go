@@ -126,6 +126,9 @@ func (ss *session) announce(r *request) {
 	case r.is("subscribe", "ssubscribe", "psubscribe"):
 		set.k.Moment(faults.SubscribeSent, where)
 		return
+	case set.Discover && (r.call == nil || r.call.Done):
+		ss.guess(r)
+		return
 	case r.is("wait", "asking", "ping", "multi", "exec", "script", "unsubscribe", "sunsubscribe"):
 		return
 	case r.is("eval") && c != nil && c.owedScripts > 0:
@@ -147,8 +150,6 @@ func (ss *session) announce(r *request) {
 		if held := name.on(ss.server).recordOf(r.client); held != nil {
 			held.attempts++
 			set.k.Moment(faults.RenewalSent, where)
-		} else if set.Discover {
-			set.k.Moment(faults.AcquireSent, where)
 		}
 	}
 }

@@ -65,6 +65,7 @@ type Set struct {
 	slots    slotMap
 	clients  map[*kernel.Host]*client
 	watch    watchList
+	scripts  map[string]abilities // by SHA-1, if Discover is set
 }
 
 // shard is a primary and its replicas.

@@ -1,0 +1,171 @@
+package sim_test
+
+import (
+	"context"
+	"errors"
+	randv2 "math/rand/v2"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/locksim/locksim/faults"
+	"github.com/locksim/locksim/sim"
+	"github.com/locksim/locksim/sim/locks"
+	"github.com/locksim/locksim/sim/workloads"
+)
+
+// failing has tests as users might write them. Each is run in a child process, since it fails.
+var failing = map[string]func(t *testing.T){
+	"it's broken": func(t *testing.T) { sim.Scenario{Lock: locks.Local(), Workload: workloads.Counter()}.Sweep(t, 10) },
+	"limit":       func(t *testing.T) { paused().Sweep(t, 60) },
+	"rapid":       func(t *testing.T) { sim.Scenario{Lock: locks.None(), Workload: workloads.Counter()}.Rapid(t) },
+	"script":      func(t *testing.T) { sim.Scenario{Lock: locks.None(), Workload: workloads.Counter()}.Script(t) },
+	"missed": func(t *testing.T) {
+		handling(ping).Script(t, faults.Fault{Kind: faults.Pause, Length: time.Second}, faults.Fault{Kind: faults.Pause, Moment: faults.Renewed, Nth: 2})
+	},
+	"no-seeds": func(t *testing.T) { handling(ping).Sweep(t, 0) },
+	"no-work": func(t *testing.T) {
+		handling(func(*sim.Thread, *sim.Process, *sim.Service) error { return errors.New("no") }).Sweep(t, 3)
+	},
+	"no-contention": func(t *testing.T) {
+		sim.Scenario{Lock: locks.None(), Workload: workloads.Counter(), Clients: 1, Faults: []faults.Kind{}}.Sweep(t, 3)
+	},
+	"no-fault": func(t *testing.T) {
+		s := handling(ping)
+		s.Faults = []faults.Kind{faults.Pause, faults.Evict}
+		s.Sweep(t, 10)
+	},
+	"no-invariant": func(t *testing.T) {
+		sim.Scenario{Workload: sim.Workload{Start: func(run *sim.Run) {
+			run.Serve(func(*sim.Process) sim.Handler { return func(*sim.Thread) error { return nil } })
+		}}}.Sweep(t, 3)
+	},
+	"no-context": func(t *testing.T) {
+		handling(func(_ *sim.Thread, _ *sim.Process, db *sim.Service) error {
+			return db.Call(context.Background(), "save", func() {})
+		}).Sweep(t, 3)
+	},
+	"panic": func(t *testing.T) {
+		handling(func(*sim.Thread, *sim.Process, *sim.Service) error { panic("oops") }).Rapid(t)
+	},
+	"random": func(t *testing.T) {
+		handling(func(t *sim.Thread, p *sim.Process, _ *sim.Service) error {
+			return p.Redis().Set(t.Context(), "key", randv2.Int64(), 0).Err()
+		}).Sweep(t, 3)
+	},
+	"mutex": func(t *testing.T) {
+		var mu sync.Mutex
+		handling(func(t *sim.Thread, _ *sim.Process, _ *sim.Service) error {
+			mu.Lock()
+			defer mu.Unlock()
+			return t.Sleep(t.Context(), time.Minute)
+		}).Script(t)
+	},
+	"socket": func(t *testing.T) {
+		listener, err := net.Listen("tcp", "127.0.0.1:0")
+		if err != nil {
+			t.Skip(err)
+		}
+		// This wakes the hung run, which must not disturb the next test.
+		defer listener.Close()
+		handling(func(*sim.Thread, *sim.Process, *sim.Service) error {
+			conn, err := net.Dial("tcp", listener.Addr().String())
+			if err == nil {
+				defer conn.Close()
+				_, err = conn.Read(make([]byte, 1))
+			}
+			return err
+		}).Script(t)
+	},
+}
+
+// paused loses updates, with an excuse, until the environment fixes it.
+func paused() sim.Scenario {
+	return sim.Scenario{
+		Lock: locks.Lockimpl(), Workload: workloads.Counter(), Faults: []faults.Kind{faults.Pause},
+		Fence: sim.Fence(os.Getenv("LOCKSIM_TEST_FENCE")),
+	}
+}
+
+func TestAsAUser(t *testing.T) {
+	if name := os.Getenv("LOCKSIM_TEST_USER"); name != "" {
+		t.Run(name, failing[name])
+	}
+	t.Run("later", func(t *testing.T) { handling(ordinary).Sweep(t, 3) })
+}
+
+// asAUser runs one of the failing tests, and a sound one after it, with dir as their package's folder.
+func asAUser(t *testing.T, dir, name string, env ...string) string {
+	t.Helper()
+	binary, err := os.Executable()
+	if err != nil {
+		t.Fatal(err)
+	}
+	child := exec.Command(binary, "-test.run=^TestAsAUser$", "-test.v", "-rapid.shrinktime=1s")
+	child.Dir, child.Env = dir, append(append(os.Environ(), env...), "LOCKSIM_TEST_USER="+name)
+	output, _ := child.CombinedOutput()
+	says(t, string(output), "--- PASS: TestAsAUser/later")
+	return string(output)
+}
+
+func says(t *testing.T, output string, patterns ...string) {
+	t.Helper()
+	for _, pattern := range patterns {
+		if !regexp.MustCompile(pattern).MatchString(output) {
+			t.Fatalf("no %q in:\n%s", pattern, output)
+		}
+	}
+}
+
+func TestFailuresSayWhy(t *testing.T) {
+	const here = `at \S+check_failing_test.go:\d+`
+	for name, patterns := range map[string][]string{
+		"it's broken": {
+			"exclusion is broken", `clients 2, threads 1, rounds 1, faults \[\]`, "Violation at", "Saved as testdata",
+			regexp.QuoteMeta(`To repeat: go test -run '^TestAsAUser$/^it\x27s_broken$' github.com/locksim/locksim/sim`) + "\n",
+		},
+		"rapid":         {"exclusion is broken", "-rapid.seed", "Violation at", "Saved as testdata", "To repeat"},
+		"script":        {"exclusion is broken", "Violation at", "To repeat"},
+		"missed":        {"fault 2 of the script never took effect", `"renewed" fewer than 2 times`},
+		"no-seeds":      {"at least 1 seed"},
+		"no-work":       {"no pass: the handler never returned nil"},
+		"no-contention": {"no pass: no two calls"},
+		"no-fault":      {`no pass: .* never took effect: evict\.`},
+		"no-invariant":  {"nothing to judge"},
+		"no-context":    {"does not derive from Thread.Context"},
+		"panic":         {"panic: oops", `check_failing_test.go:\d+`, "Saved as testdata"},
+		"random":        {"seed 1 did not repeat: event", `SET key \d+`, "math/rand/v2"},
+		"mutex":         {"Do not hold one across I/O", here},
+		"socket":        {"real socket", "Run.Service", here},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			says(t, asAUser(t, t.TempDir(), name), append(patterns, "--- FAIL: TestAsAUser/")...)
+		})
+	}
+}
+
+func TestSavedCaseIsTriedFirstUntilFixed(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	says(t, asAUser(t, dir, "limit"), "--- FAIL", "the data is wrong", "Cause: pause")
+	saved, _ := filepath.Glob(filepath.Join(dir, "testdata", "locksim", "TestAsAUser_limit", "data-*.json"))
+	if len(saved) != 1 {
+		t.Fatalf("saved %v", saved)
+	}
+	says(t, asAUser(t, dir, "limit"), "--- FAIL", filepath.Base(saved[0])+" still fails", "Cause: pause")
+	says(t, asAUser(t, dir, "limit", "LOCKSIM_TEST_FENCE=claim"), "--- PASS: TestAsAUser/limit", "runs: 61,")
+
+	if err := os.WriteFile(saved[0], []byte(`{"format": 1,`), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if output := asAUser(t, dir, "limit"); !strings.Contains(output, filepath.Base(saved[0])+" cannot be read") {
+		t.Error(output)
+	}
+}

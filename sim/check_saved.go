@@ -1,0 +1,108 @@
+package sim
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/locksim/locksim/faults"
+)
+
+var unsafeInPath = regexp.MustCompile(`[^\pL\pN_-]`)
+
+// savedDir is where the test's cases are kept, from its package's folder.
+func (c *check) savedDir() string {
+	const longest = 60
+	name := []rune(unsafeInPath.ReplaceAllString(c.t.Name(), "_"))
+	return filepath.Join("testdata", "locksim", string(name[:min(len(name), longest)]))
+}
+
+// shrinkAndSave returns the report of a failed run.
+func (c *check) shrinkAndSave(found Result) string {
+	p := failed(found)
+	small, result, err := c.Shrink(c.t, found, p)
+	if err == nil && len(result.Verdicts.Of(p).Violations) == 0 {
+		err = fmt.Errorf("seed %d did not repeat: it violated %s, and then did not", found.Seed, p)
+	}
+	if err != nil {
+		return tell(c.Scenario, found, p) + "\n" + c.noVerdict(found, err)
+	}
+	return tell(small, result, p) + "\n" + c.save(small.Case(result, p)) + "\n" + c.repeatLine()
+}
+
+// save writes a case, and says how that went.
+func (c *check) save(saved Case) string {
+	path := filepath.Join(c.savedDir(), fmt.Sprintf("%s-%016x.json", cmp.Or(saved.Property, "error"), cmp.Or(saved.Digest, saved.Seed)))
+	text, err := json.MarshalIndent(saved, "", "  ")
+	if err = cmp.Or(err, os.MkdirAll(c.savedDir(), 0o755)); err == nil {
+		err = os.WriteFile(path, append(text, '\n'), 0o644)
+	}
+	if err != nil {
+		return fmt.Sprintf("The case could not be saved: %v", err)
+	}
+	return fmt.Sprintf("Saved as %s, which this test now tries first. Commit it.", path)
+}
+
+// trySaved runs the test's saved cases, and stops the test if one still fails.
+func (c *check) trySaved() {
+	c.t.Helper()
+	files, err := os.ReadDir(c.savedDir())
+	if info, statErr := os.Stat(c.savedDir()); err != nil && (errors.Is(statErr, fs.ErrPermission) || statErr == nil && info.IsDir()) {
+		c.t.Fatalf("the saved cases cannot be read: %v", err)
+	}
+	for _, file := range files {
+		if !strings.EqualFold(filepath.Ext(file.Name()), ".json") || strings.HasPrefix(file.Name(), ".") {
+			continue
+		}
+		path := filepath.Join(c.savedDir(), file.Name())
+		saved, err := readCaseFile(path)
+		if err != nil {
+			c.t.Fatalf("the saved case %s cannot be read: %v", path, err)
+		}
+		s, err := c.fitted(saved)
+		if err != nil {
+			c.t.Logf("the saved case %s is left out, because it does not fit the scenario: %v", path, err)
+			continue
+		}
+		result, err := c.play(s, saved.Trial())
+		if err != nil {
+			c.t.Fatalf("the saved case %s has no verdict: %s", path, c.noVerdict(result, err))
+		}
+		if p := failed(result); p != "" {
+			c.t.Fatalf("the saved case %s still fails: %s\n%s", path, tell(s, result, p), c.repeatLine())
+		}
+	}
+}
+
+func readCaseFile(path string) (Case, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return Case{}, err
+	}
+	defer file.Close()
+	return ReadCase(file)
+}
+
+// fitted is the test's scenario at the case's size. The other settings stay the test's, because a fix may lie in them.
+func (c *check) fitted(saved Case) (Scenario, error) {
+	s, was := c.Scenario, saved.Scenario
+	s.Clients, s.Threads, s.Rounds = atMost(was.Clients, s.Clients), atMost(was.Threads, s.Threads), atMost(was.Rounds, s.Rounds)
+	s.Hold, s.Think = atMost(was.Hold, s.Hold), atMost(was.Think, s.Think)
+	if i := slices.IndexFunc(saved.Faults, func(f faults.Fault) bool { return !slices.Contains(s.Faults, f.Kind) }); i >= 0 {
+		return s, fmt.Errorf("it has a %s", saved.Faults[i].Kind)
+	}
+	return s, s.Admits(saved.Faults)
+}
+
+// atMost is the lesser of two settings, of which an unset one does not count.
+func atMost[T int | time.Duration](value, limit T) T {
+	return min(cmp.Or(value, limit), cmp.Or(limit, value))
+}

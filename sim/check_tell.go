@@ -1,0 +1,58 @@
+package sim
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"regexp"
+	"runtime/debug"
+	"strings"
+
+	"github.com/locksim/locksim/faults"
+	"github.com/locksim/locksim/internal/story"
+	"github.com/locksim/locksim/model"
+)
+
+var errNothingToJudge = errors.New("there is nothing to judge: give the scenario a Lock, or call Run.Invariant in the workload's Start")
+
+// tell is the story of a run's violation of p.
+func tell(s Scenario, r Result, p model.Property) string {
+	verdict := r.Verdicts.Of(p)
+	headline := fmt.Sprintf("%s is broken. It promises: %s", p, p.Meaning())
+	if p == model.Data {
+		headline = "the data is wrong."
+	}
+	return fmt.Sprintf("%s\nseed %d, clients %d, threads %d, rounds %d, faults %s\n\n%s\n",
+		headline, r.Seed, s.Clients, s.Threads, s.Rounds, asJSON(r.Faults), strings.Join(story.Tell(r.History, verdict.Violations[0]), "\n"))
+}
+
+func asJSON(plan faults.Plan) string {
+	text, _ := json.Marshal(plan) // a plan is plain data
+	return string(text)
+}
+
+func (c *check) noVerdict(r Result, err error) string {
+	return fmt.Sprintf("%v\nseed %d, faults %s\n%s", err, r.Seed, asJSON(r.Faults), c.repeatLine())
+}
+
+func neverStruck(number int, f faults.Fault, r Result) string {
+	why := "Its target was not there to be struck."
+	if f.Moment != "" {
+		why = fmt.Sprintf("The run may reach the moment %q fewer than %d times.", f.Moment, max(f.Nth, 1))
+	}
+	return fmt.Sprintf("fault %d of the script never took effect: %s\n%s This is what happened:\n\n%s",
+		number, asJSON(faults.Plan{f}), why, strings.Join(story.Tell(r.History, model.Violation{}), "\n"))
+}
+
+// repeatLine is the command that runs this test again, from anywhere in its module.
+func (c *check) repeatLine() string {
+	levels := strings.Split(c.t.Name(), "/")
+	for i, level := range levels {
+		levels[i] = "^" + strings.ReplaceAll(regexp.QuoteMeta(level), "'", `\x27`) + "$"
+	}
+	pkg := "."
+	if build, ok := debug.ReadBuildInfo(); ok && build.Path != "" && build.Path != "command-line-arguments.test" {
+		pkg = strings.TrimSuffix(build.Path, ".test")
+	}
+	return fmt.Sprintf("To repeat: go test -run '%s' %s", strings.Join(levels, "/"), pkg)
+}
