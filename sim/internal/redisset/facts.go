@@ -18,7 +18,7 @@ func (s *server) observe(changes []redisnode.Change, r *request) {
 		return
 	}
 	for _, c := range changes {
-		if set.Discover && set.watch.byKey[c.Key] == nil && c.Value != nil && !c.Value.ExpiresAt.IsZero() {
+		if set.Discover && set.watch.byKey[c.Key] == nil && c.Value != nil && !c.Value.ExpiresAt.IsZero() && r != nil && slices.Index(redisnode.Keys(r.args), c.Key) == 0 {
 			set.Watch(c.Key, kernel.Keys{Lock: c.Key})
 		}
 		if n := set.watch.byKey[c.Key]; n != nil && c.Key == n.keys.Lock {
