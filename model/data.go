@@ -22,6 +22,7 @@ type dataKey struct {
 type trace struct {
 	cause string // empty if there is no excuse
 	holds []int64
+	at    time.Duration // of the stale write, if there is one
 	text  string
 }
 
@@ -41,7 +42,7 @@ func (x *index) checkData(f *findings) {
 			if k.traced == nil {
 				k.traced = x.traceBreach(k)
 			}
-			v.Holds = k.traced.holds
+			v.Holds, v.At = k.traced.holds, cmp.Or(k.traced.at, e.At)
 			f.addAs(v, k.traced.cause, func() string {
 				what := cmp.Or(strings.TrimSuffix(e.Text, "."), "its invariant is false")
 				return fmt.Sprintf("The data is wrong: %s. %s", plain(what), k.traced.text)
@@ -95,7 +96,7 @@ func (x *index) traceBreach(k *dataKey) *trace {
 			}
 			cause, why := x.excuseStale(k, w, missed)
 			if cause == "" || first == nil {
-				first = &trace{cause, []int64{w.Hold, missed.Hold}, fmt.Sprintf(
+				first = &trace{cause, []int64{w.Hold, missed.Hold}, w.At, fmt.Sprintf(
 					"%s read %q at %s and its write landed at %s, without having seen what %s wrote at %s. %s",
 					x.byID[w.Hold].who(), w.Name, clock(read.At), clock(w.At), x.byID[missed.Hold].who(), clock(missed.At), why())}
 			}

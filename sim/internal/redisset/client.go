@@ -117,6 +117,7 @@ func (h hook) admit(ctx context.Context, parts ...redis.Cmder) *command {
 	if len(parts) == 0 || slices.Contains(handshake, parts[0].Name()) {
 		return cmd
 	}
+	growStack(len(parts))
 	order := kernel.Order{Rank: kernel.RankCommand, ID: int64(h.server), Text: cmd.text}
 	if cmd.call != nil {
 		order.ID += cmd.call.Hold << 8
@@ -128,6 +129,15 @@ func (h hook) admit(ctx context.Context, parts ...redis.Cmder) *command {
 		*h.crowded = *h.crowded || len(h.commands) >= crowd
 	})
 	return cmd
+}
+
+// growStack makes room for go-redis's deep calls in one step, while there is little to copy.
+// Locks start a goroutine for each request, and doubling its stack three times was a fifth of a run.
+//
+//go:noinline
+func growStack(i int) byte {
+	var frame [10 << 10]byte
+	return frame[i%len(frame)]
 }
 
 func (c *command) text() string {
