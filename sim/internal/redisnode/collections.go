@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/alicebob/miniredis/v2/fpconv"
@@ -13,6 +14,7 @@ import (
 
 // miniredis runs the list, set and sorted-set commands. These handlers go before it where it checks
 // arguments less strictly than Redis or in another order, and after it where its RESP3 differs.
+// They answer a fair queue's most frequent reads themselves, for speed.
 
 // integers reports whether all args are integers, and replies with an error if not.
 func (c *call) integers(args ...string) bool {
@@ -42,8 +44,17 @@ func atListIndex(c *call, args []string) {
 		c.fail("ERR no such key")
 	case list == nil:
 		c.null()
-	case c.integers(args[2]):
+	case !c.integers(args[2]):
+	case c.command.name == "lset":
 		delegate(c, args)
+	default:
+		index, _ := parseInt(args[2])
+		length := int64(len(list.Items))
+		if index < -length || index >= length {
+			c.null()
+		} else {
+			c.bulk(list.Items[(index+length)%length])
+		}
 	}
 }
 
@@ -86,6 +97,14 @@ func (c *call) nestPairs(start int) {
 }
 
 func listPosition(c *call, args []string) {
+	if list := c.node.lookup(args[1]); len(args) == 3 && list != nil && list.Type == "list" {
+		if at := slices.Index(list.Items, args[2]); at >= 0 {
+			c.count(at)
+		} else {
+			c.null()
+		}
+		return
+	}
 	for option := range slices.Chunk(args[3:], 2) {
 		name := strings.ToUpper(option[0])
 		n, ok := parseInt(option[len(option)-1])
@@ -220,6 +239,22 @@ func sortedAdd(c *call, args []string) {
 	case has("nx") && (has("gt") || has("lt")) || has("gt") && has("lt"):
 		c.fail("ERR GT, LT, and/or NX options at the same time are not compatible")
 	default:
+		before, start := c.node.lookup(args[1]), len(c.out)
 		delegate(c, args)
+		unconditional := !has("nx") && !has("gt") && !has("lt")
+		if len(rest) > 2 && unconditional && c.out[start] != '-' && rescores(before, rest) {
+			c.node.write(Change{Key: args[1], Value: c.node.lookup(args[1])}) // even if a later pair undid it
+		}
 	}
+}
+
+// rescores reports whether any pair of score and member differs from what a sorted set, which may be nil, has.
+func rescores(set *Value, pairs []string) bool {
+	for i := 0; set != nil && i < len(pairs); i += 2 {
+		score, _ := strconv.ParseFloat(pairs[i], 64)
+		if at := slices.Index(set.Items, pairs[i+1]); at >= 0 && set.Scores[at] != score {
+			return true
+		}
+	}
+	return false
 }

@@ -144,7 +144,7 @@ func defineHashCommands() {
 	define("hlen hgetall hkeys hvals", 2, 0, oneKey, onHash(hashList))
 }
 
-// defineDelegatedCommands lists what miniredis runs.
+// defineDelegatedCommands lists what miniredis runs, wholly or in part.
 func defineDelegatedCommands() {
 	const counts = writes | alwaysCounts
 

@@ -67,7 +67,8 @@ func TestTransactionsMatchRedis(t *testing.T) {
 		w.same("multi", "set a 9", "get", "exec", "get a")
 		w.same("multi", "set a 9", "exec x", "exec", "get a")
 		w.same("multi", "multi", "watch a", "incr a", "exec")
-		for _, interference := range []string{"set a 5", "set a 5", "get a", "pexpire a 100000", "setnx a 1", "del a", "del a", "sadd a x", "sadd a x", "flushall"} {
+		for _, interference := range []string{"set a 5", "set a 5", "get a", "pexpire a 100000", "setnx a 1", "del a", "del a", "sadd a x", "sadd a x", "flushall",
+			"zadd a 1 x", "zadd a 1 x", "zadd a 2 x 1 x", "zadd a nx 2 x 1 x"} {
 			w.same("watch a b")
 			other.same(interference)
 			w.same("multi", "incr c", "exec")
