@@ -132,9 +132,9 @@ func build(b bug, dir string) (program string, err error) {
 	if err = errors.Join(err, os.WriteFile(overlayFile, description, 0o600)); err != nil {
 		return "", err
 	}
-	// Debug information for go-redis's many methods is much of the build's time.
+	// Debug information and inlining for go-redis's many methods are most of the build's time.
 	output, err := exec.Command("go", "build", "-overlay", overlayFile, "-o", program, "-ldflags=-s -w",
-		"-gcflags=./...=-dwarf=false", "./internal/seeded/probe").CombinedOutput()
+		"-gcflags=./...=-dwarf=false -l", "./internal/seeded/probe").CombinedOutput()
 	if err != nil {
 		return "", fmt.Errorf("%s does not build: %w\n%s", b.name, err, output)
 	}
