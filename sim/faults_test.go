@@ -154,3 +154,25 @@ func TestMinReplicasStopsACutOffPrimary(t *testing.T) {
 		t.Errorf("paths %v, error %v", r.Paths, err)
 	}
 }
+
+// The pause ends both holds while Redis still has their record. The inner Unlock removes it; the outer must not claim to.
+func TestUnlockingTwoEndedHoldsTellsTheTruth(t *testing.T) {
+	nested := serving(func(_ *sim.Process, t *sim.Thread) error {
+		ctx := t.Context()
+		for range 2 {
+			h, err := t.Lock(ctx, sim.Request{Name: "row"})
+			if err != nil {
+				return err
+			}
+			defer h.Unlock() //nolint:errcheck // the checkers judge it
+			ctx = h.Context()
+		}
+		return t.Sleep(ctx, time.Second)
+	})
+	r := mustPlay(t, sim.Scenario{Lock: locks.Lockimpl(), Workload: nested, Clients: 1, Rounds: 1}, sim.Trial{Faults: faults.Plan{
+		{Kind: faults.Pause, Moment: faults.Holding, Nth: 2, Length: 29600 * time.Millisecond},
+	}})
+	if got := violated(r); len(got) > 0 || r.Paths["holder told of loss"] != 2 {
+		t.Errorf("violations %q, paths %v", got, r.Paths)
+	}
+}

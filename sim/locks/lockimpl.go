@@ -75,15 +75,10 @@ func (newMutex lockimplLocker) Lock(ctx context.Context, r sim.Request) (sim.Hol
 	}, nil
 }
 
-// releaseOutcome keeps what an error says about the release. That the hold had ended early is known from its context.
+// releaseOutcome passes on what Unlock said. ErrLost claims only that the hold was gone, not that this call released anything.
 func releaseOutcome(err error) error {
-	switch {
-	case errors.Is(err, lockimpl.ErrUnknownOutcome):
-		return err
-	case errors.Is(err, lockimpl.ErrNotHeld):
+	if !errors.Is(err, lockimpl.ErrUnknownOutcome) && (errors.Is(err, lockimpl.ErrNotHeld) || errors.Is(err, lockimpl.ErrLost)) {
 		return errors.Join(sim.ErrNotHeld, err)
-	case errors.Is(err, lockimpl.ErrLost):
-		return nil
 	}
 	return err
 }
