@@ -6,6 +6,7 @@ import (
 	"html/template"
 	"net/url"
 	"slices"
+	"strings"
 
 	"github.com/locksim/locksim/internal/story"
 	"github.com/locksim/locksim/model"
@@ -81,7 +82,7 @@ func (f Finding) scene(root string, maxBytes int) (scene, error) {
 	s, err := newScene(f.Run.History, v, words.flag, maxBytes)
 	s.ID, s.Name, s.Title, s.Lead, s.Finding = string(f.Property), string(f.Property), words.failure, v.Text, &f
 	if f.Case != nil {
-		s.Lead += fmt.Sprintf(" This is the smallest case found: seed %d, with %s.", f.Case.Seed, plural(len(f.Case.Faults), "fault"))
+		s.Lead += fmt.Sprintf(" The case shown is seed %d, with %s.", f.Case.Seed, plural(len(f.Case.Faults), "fault"))
 		s.Links = []labelled{{"The case file", (&url.URL{Path: root + f.File}).String()}}
 	}
 	return s, err
@@ -130,6 +131,21 @@ func (r reportView) Properties() []propertyView {
 		views = append(views, propertyView{p, r.Summary.Properties[p].Status, shown, slices.Contains(r.Required, p)})
 	}
 	return views
+}
+
+func (r reportView) Sentences() []string { return strings.SplitAfterN(r.Summary.Verdict, ". ", 2) }
+
+// Changes groups the remedies that are one change, verified for several properties.
+func (r reportView) Changes() [][]Remedy {
+	var changes [][]Remedy
+	for _, remedy := range r.Remedies {
+		i := slices.IndexFunc(changes, func(same []Remedy) bool { return same[0].Flags == remedy.Flags })
+		if i < 0 {
+			i, changes = len(changes), append(changes, nil)
+		}
+		changes[i] = append(changes[i], remedy)
+	}
+	return changes
 }
 
 // Tone is the status whose colour the verdict takes. A result in doubt never looks like a pass.

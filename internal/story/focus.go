@@ -17,6 +17,7 @@ type scope struct {
 	clients, names map[string]bool
 	faults         map[int]bool
 	from, to       time.Duration
+	breach         model.Event // the violation itself, or else the first that its writes can have caused
 }
 
 // focus returns a test for the events that bear on v.
@@ -41,7 +42,7 @@ func (r *Run) focus(v model.Violation) func(model.Event) bool {
 			}
 			return during && (e.Client == "" || s.clients[e.Client])
 		case model.Breach:
-			return e.At == v.At || (e.At >= s.from && e.Name != "" && s.names[e.Name] && (during || s.holds[e.Hold]))
+			return e == s.breach
 		case model.CounterLost:
 			return aboutTokens && during && s.names[e.Name]
 		case model.Dropped:
@@ -92,10 +93,14 @@ func (r *Run) scopeOf(v model.Violation) scope {
 			s.to = max(s.to, c.Left)
 		}
 	}
+	written := map[string]bool{}
 	for _, e := range r.events {
 		if (e.Kind == model.Read || e.Kind == model.Write) && s.holds[e.Hold] {
-			s.names[e.Name] = true
+			s.names[e.Name], written[e.Name] = true, written[e.Name] || e.Result == model.OK
 			s.to = max(s.to, e.At)
+		}
+		if e.Kind == model.Breach && ((e.At == v.At && e.Name == v.Name) || (s.breach.Kind == "" && written[e.Name])) {
+			s.breach = e
 		}
 	}
 	r.pickFaults(&s, v)

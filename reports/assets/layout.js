@@ -63,13 +63,13 @@ class Track {
     });
   }
 
-  // Of shapes that end within `grain` of one another, only the first is listed.
+  // Of shapes of one kind that end within `grain` of one another, only the first is listed.
   *between(from, to, grain) {
-    let drawn = -Infinity;
+    const drawn = {};
     for (let i = bisect(this.reach, u => u < from); i < this.items.length && this.items[i].u0 <= to; i++) {
       const item = this.items[i];
-      if (item.u1 < from || (Math.abs(item.u1 - drawn) < grain && item.u1 - item.u0 < grain)) continue;
-      drawn = item.u1;
+      if (item.u1 < from || (Math.abs(item.u1 - drawn[item.kind]) < grain && item.u1 - item.u0 < grain)) continue;
+      drawn[item.kind] = item.u1;
       yield item;
     }
   }
