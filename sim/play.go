@@ -37,7 +37,7 @@ func (s Scenario) Play(t *testing.T, trial Trial) (Result, error) {
 	leak, err := bubble.Run(t, trial.Seed, func(progress *atomic.Int64) bool {
 		run = newRun(s, plan, kernel.New(trial.Seed, trial.Trace, progress))
 		failure = run.perform()
-		return run.redis == nil || run.redis.Crowded || !s.builtIn()
+		return run.redis != nil && run.redis.Crowded || !s.builtIn()
 	})
 	if err != nil {
 		return result, err

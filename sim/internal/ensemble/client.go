@@ -28,11 +28,12 @@ const (
 type Client struct {
 	Conn *zk.Conn
 
-	e       *Ensemble
-	host    *kernel.Host
-	number  int64
-	call    atomic.Pointer[kernel.Call]
-	closing atomic.Bool
+	e        *Ensemble
+	host     *kernel.Host
+	number   int64
+	call     atomic.Pointer[kernel.Call]
+	closing  atomic.Bool
+	pausedBy *kernel.Strike // the pause that held up its last ping
 }
 
 // Connect starts a client, which opens its session in the background. It is for client goroutines.
@@ -64,12 +65,18 @@ func (c *Client) Close() {
 	}
 }
 
+func (c *Client) pinged() { c.pausedBy = c.host.PausedBy() }
+
 // dial takes a step of its own, so that it does not race the callers whom a lost connection woke.
 // It times out on a silent link, where the kernel's would succeed and leave the client in a long handshake.
 func (c *Client) dial(_, addr string, timeout time.Duration) (net.Conn, error) {
 	k, wait := c.e.k, kernel.MinLatency
 	order := kernel.Order{Rank: kernel.RankCommand, ID: c.number}
 	live := c.host.Gate(order, func() {
+		if c.pausedBy != nil { // the client finds only now that the pause cost it its connection
+			c.pausedBy.Hit(c.host, nil, 0)
+			c.pausedBy = nil
+		}
 		server := c.e.memberAt(addr).host
 		if s := k.Obstacle(c.host, server); s != nil && s.Kind != faults.Stall {
 			s.Hit(c.host, server, timeout)
@@ -83,7 +90,7 @@ func (c *Client) dial(_, addr string, timeout time.Duration) (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	k.Locked(func() { conn.(*kernel.Conn).Session().(*peer).call = &c.call })
+	k.Locked(func() { conn.(*kernel.Conn).Session().(*peer).client = c })
 	return &socket{Conn: conn, client: c}, nil
 }
 

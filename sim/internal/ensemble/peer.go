@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/locksim/locksim/faults"
@@ -16,7 +15,7 @@ import (
 type peer struct {
 	member *member
 	conn   *kernel.Conn
-	call   *atomic.Pointer[kernel.Call] // that the client is working for
+	client *Client
 
 	hello, welcome  []byte // the first packet each way, which have a format of their own
 	helloReceived   bool
@@ -64,6 +63,7 @@ func (p *peer) Sent(data []byte) *kernel.Call {
 		c := p.member.e.contenderOf(p.session)
 		switch {
 		case r.Op == zkserver.Ping:
+			p.client.pinged()
 			if c != nil && c.stored {
 				p.moment(faults.RenewalSent, c.line.name)
 			}
@@ -75,7 +75,7 @@ func (p *peer) Sent(data []byte) *kernel.Call {
 		case r.Watch && c != nil:
 			p.moment(faults.SubscribeSent, c.line.name)
 		}
-		call = p.call.Load()
+		call = p.client.call.Load()
 	}
 	return call
 }

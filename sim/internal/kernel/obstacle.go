@@ -1,5 +1,7 @@
 package kernel
 
+import "cmp"
+
 // Obstacle returns a fault that keeps two hosts from conversing, or nil. A silent link comes before a frozen host.
 func (k *Kernel) Obstacle(a, b *Host) *Strike {
 	for _, rule := range []*silence{k.silenceBetween(a, b), k.silenceBetween(b, a)} {
@@ -7,10 +9,13 @@ func (k *Kernel) Obstacle(a, b *Host) *Strike {
 			return rule.strike
 		}
 	}
-	for _, h := range []*Host{a, b} {
-		if len(h.pauses) > 0 {
-			return h.pauses[0]
-		}
+	return cmp.Or(a.PausedBy(), b.PausedBy())
+}
+
+// PausedBy returns a pause or stall that has the host frozen, or nil.
+func (h *Host) PausedBy() *Strike {
+	if len(h.pauses) == 0 {
+		return nil
 	}
-	return nil
+	return h.pauses[0]
 }

@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/go-zookeeper/zk"
+
+	"github.com/locksim/locksim/sim/internal/zkserver"
 )
 
 var openToAll = zk.WorldACL(zk.PermAll)
@@ -30,6 +32,7 @@ type client struct {
 	expiries  int
 	restoring bool // watches are to be restored, and the request has not gone out yet
 	watches   []<-chan zk.Event
+	dropAt    zkserver.Op // the kind of request that is to lose its connection, once
 }
 
 func connect(t *testing.T, addr string, timeout time.Duration) *client {
@@ -76,11 +79,15 @@ type tap struct {
 }
 
 func (t tap) Write(packet []byte) (int, error) {
-	const setWatches = 101
-	if binary.BigEndian.Uint32(packet[8:]) == setWatches {
-		t.client.mu.Lock()
-		t.client.restoring = false
-		t.client.mu.Unlock()
+	c := t.client
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	switch op := zkserver.Op(binary.BigEndian.Uint32(packet[8:])); {
+	case op == zkserver.SetWatches:
+		c.restoring = false
+	case op == c.dropAt && op != 0:
+		c.dropAt = 0
+		return len(packet), t.Close()
 	}
 	return t.Conn.Write(packet)
 }

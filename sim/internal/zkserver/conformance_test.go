@@ -11,6 +11,8 @@ import (
 
 	"github.com/go-zookeeper/zk"
 	"pgregory.net/rapid"
+
+	"github.com/locksim/locksim/sim/internal/zkserver"
 )
 
 const patient = 20 * tick
@@ -222,6 +224,11 @@ func TestAgreesWithZooKeeper(t *testing.T) {
 		compare(t, restoredWatches(t, genuine), restoredWatches(t, simulated))
 	})
 
+	t.Run("the lock recipe waits behind its own node", func(t *testing.T) {
+		orphan(t, genuine)
+		orphan(t, simulated)
+	})
+
 	t.Run("session expiry", func(t *testing.T) {
 		compare(t, expiry(t, genuine), expiry(t, simulated))
 	})
@@ -269,4 +276,34 @@ func expiry(t *testing.T, addr string) []string {
 		t.Errorf("the client of %s was told of %d expiries, want 1", addr, n)
 	}
 	return s.finish()
+}
+
+// orphan shows the flaw that the simulator finds in the recipe: Lock leaves its node behind
+// when it fails, and the next Lock on that connection waits for it.
+func orphan(t *testing.T, addr string) {
+	s := newStage(t, addr, "/orphan", patient, patient)
+	locker, observer := s.clients[0], s.clients[1]
+	lock := zk.NewLock(locker.Conn, s.root, openToAll)
+	locker.mu.Lock()
+	locker.dropAt = zkserver.GetChildren2
+	locker.mu.Unlock()
+	if err := lock.Lock(); !errors.Is(err, zk.ErrConnectionClosed) {
+		t.Fatalf("the first Lock returned %v", err)
+	}
+	left, _, err := observer.Children(s.root)
+	if len(left) != 1 {
+		t.Fatalf("the failed Lock left %q (%v), want one node", left, err)
+	}
+	locker.awaitSession()
+	second := make(chan error, 1)
+	go func() { second <- lock.Lock() }()
+	select {
+	case err := <-second:
+		t.Fatalf("the second Lock returned %v while the first one's node was there", err)
+	case <-time.After(200 * time.Millisecond):
+	}
+	if err := errors.Join(observer.Delete(s.root+"/"+left[0], -1), <-second); err != nil {
+		t.Fatal(err)
+	}
+	s.finish()
 }
