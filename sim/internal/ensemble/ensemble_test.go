@@ -1,6 +1,7 @@
 package ensemble_test
 
 import (
+	"bytes"
 	"os"
 	"slices"
 	"strings"
@@ -159,6 +160,23 @@ func TestARequestThatIsNotServedStopsTheRun(t *testing.T) {
 	}}}
 	if _, err := s.Play(t, sim.Trial{Faults: faults.Plan{}}); err == nil || !strings.Contains(err.Error(), "getACL") {
 		t.Errorf("got %v, want an error that names getACL", err)
+	}
+}
+
+func TestTheSavedCasesStillShowTheClientsWeaknesses(t *testing.T) {
+	for file, property := range map[string]model.Property{"zookeeper-orphan.json": model.Liveness, "zookeeper-pause.json": model.Exclusion} {
+		saved, err := os.ReadFile("../../../docs/cases/" + file)
+		if err != nil {
+			t.Fatal(err)
+		}
+		c, err := sim.ReadCase(bytes.NewReader(saved))
+		if err != nil {
+			t.Fatal(err)
+		}
+		s := c.Scenario.Scenario(locks.ZooKeeper(), workloads.Orders())
+		if got := play(t, s, c.Seed, c.Faults...).Verdicts.Of(property).Status; got != model.Broken {
+			t.Errorf("%s: %s is %s", file, property, got)
+		}
 	}
 }
 

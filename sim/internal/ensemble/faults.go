@@ -93,8 +93,7 @@ func (c *clock) monotonic(now time.Duration) time.Duration {
 	const steps = 1 << 16
 	reading := now
 	for _, d := range c.drifts {
-		shift := max(d.Shift, -d.Length) // it can stand still, but not run backwards
-		reading += shift / steps * min((now-d.began)/max(d.Length/steps, 1), steps)
+		reading += d.Shift / steps * min((now-d.began)/max(d.Length/steps, 1), steps)
 	}
 	return reading
 }
