@@ -33,7 +33,7 @@ func (m Message) Reset() { m.link.close() }
 type Network struct {
 	mu        sync.Mutex
 	changed   *sync.Cond
-	tap       func(Message)
+	taps      []func(Message)
 	silences  []*silence
 	links     map[*link]bool
 	listeners map[string]net.Listener // by name
@@ -54,16 +54,16 @@ func (l *link) close() {
 }
 
 func newNetwork() *Network {
-	n := &Network{links: map[*link]bool{}, listeners: map[string]net.Listener{}, tap: func(Message) {}}
+	n := &Network{links: map[*link]bool{}, listeners: map[string]net.Listener{}}
 	n.changed = sync.NewCond(&n.mu)
 	return n
 }
 
-// Tap has f called with each message before it is passed on. While f blocks, the message waits.
+// Tap has f called with each message before it is passed on. While f blocks, the message waits. It may edit Data in place.
 func (n *Network) Tap(f func(Message)) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	n.tap = f
+	n.taps = append(n.taps, f)
 }
 
 // Silence holds back the bytes that travel between the endpoints that between accepts. They arrive after heal.
@@ -176,8 +176,11 @@ func (n *Network) pump(l *link, from io.Reader, to *net.TCPConn, reply bool) {
 			n.awaitPassage(l, reply)
 			return
 		}
-		m, tap := n.message(l, buffer[:size], reply)
-		if tap(m); !n.awaitPassage(l, reply) {
+		m, taps := n.message(l, buffer[:size], reply)
+		for _, tap := range taps {
+			tap(m)
+		}
+		if !n.awaitPassage(l, reply) {
 			l.close()
 			return
 		}
@@ -187,7 +190,7 @@ func (n *Network) pump(l *link, from io.Reader, to *net.TCPConn, reply bool) {
 	}
 }
 
-func (n *Network) message(l *link, data []byte, reply bool) (Message, func(Message)) {
+func (n *Network) message(l *link, data []byte, reply bool) (Message, []func(Message)) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if data = bytes.Clone(data); !reply {
@@ -195,7 +198,7 @@ func (n *Network) message(l *link, data []byte, reply bool) (Message, func(Messa
 			l.client = n.recognize(data)
 		}
 	}
-	return Message{Client: l.client, Server: l.server, Reply: reply, Data: data, Request: l.request, link: l}, n.tap
+	return Message{Client: l.client, Server: l.server, Reply: reply, Data: data, Request: l.request, link: l}, n.taps
 }
 
 // Servers have no dialer of ours, but name themselves early on: a Sentinel outright, a replica by its port.

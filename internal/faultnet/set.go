@@ -1,6 +1,7 @@
 package faultnet
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"net"
@@ -31,11 +32,15 @@ type Set struct {
 	*Network
 	Nodes    []*Node // the first starts as the primary
 	Sentinel *Node   // nil for one server
+
+	running context.Context
+	stop    context.CancelFunc
 }
 
 // Start runs a server for each name. config gives a server's own lines of redis.conf.
 func Start(ctx context.Context, names []string, config func(name string) []string) (_ *Set, err error) {
 	s := &Set{Network: newNetwork()}
+	s.running, s.stop = context.WithCancel(context.Background())
 	defer func() {
 		if err != nil {
 			s.Stop()
@@ -143,6 +148,26 @@ func (s *Set) Detect(ctx context.Context, old *Node, downAfter time.Duration) (h
 	return heir, nil
 }
 
+// Mislead keeps the news of a failover from one client until inform is called, as a Sentinel on its side of
+// a partition would: asked for the primary it still names old, and it announces no switch.
+func (s *Set) Mislead(client string, old *Node) (inform func()) {
+	informed, inform := context.WithCancel(s.running)
+	s.Tap(func(m Message) {
+		if m.Client != client || m.Server != Sentinel || !m.Reply || informed.Err() != nil {
+			return
+		}
+		if bytes.Contains(m.Data, []byte("message\r\n")) {
+			<-informed.Done()
+			return
+		}
+		for _, node := range s.Nodes {
+			// The system's free ports all have five digits.
+			copy(m.Data, bytes.ReplaceAll(m.Data, []byte("\n"+port(node.Front)+"\r"), []byte("\n"+port(old.Front)+"\r")))
+		}
+	})
+	return inform
+}
+
 // AwaitSwitch returns once Sentinel has announced heir. From then on it detects nothing again.
 func (s *Set) AwaitSwitch(ctx context.Context, heir *Node) error {
 	err := poll(ctx, func() bool {
@@ -179,5 +204,6 @@ func (s *Set) Stop() {
 	for _, node := range s.Nodes {
 		node.Stop()
 	}
+	s.stop()
 	s.close()
 }

@@ -41,18 +41,19 @@ type attempt struct {
 	pauses      map[string]int // in effect, by process
 	last, grant mark           // the latest step, and the latest grant
 	hurry       bool           // the remaining steps cannot change the result
+	strays      map[*call]bool // callers outside the violation that have missed a step, and are no longer waited for
 	departure   string         // where the real run left the simulated one
 }
 
 // newAttempt chooses the time scale. Each attempt after the first runs slower, for a machine that is too busy.
 func newAttempt(s sim.Scenario, v model.Violation, sc *script, number int) *attempt {
-	a := &attempt{scenario: s, violation: v, script: sc, unit: shortUnit, clients: map[string]*client.Process{}, pauses: map[string]int{}}
+	a := &attempt{scenario: s, violation: v, script: sc, unit: shortUnit, clients: map[string]*client.Process{}, pauses: map[string]int{}, strays: map[*call]bool{}}
 	if slices.ContainsFunc(sc.faults, func(f *fault) bool { return f.Kind == faults.Failover }) {
 		a.unit = failoverUnit
 	}
 	a.unit += a.unit / 2 * time.Duration(number-1)
 	lease := s.Lease
-	if i := sc.find(func(st step) bool { return st.action == awaitGrant && slices.Contains(v.Holds, st.call.Hold) }); i >= 0 && sc.steps[i].call.Lease > 0 {
+	if i := sc.find(func(st step) bool { return st.action == awaitGrant && sc.leads(st.call, v) }); i >= 0 && sc.steps[i].call.Lease > 0 {
 		lease = min(max(sc.steps[i].call.Lease, s.Lease/4), s.Lease)
 	}
 	a.scale = float64(a.unit) / float64(lease)

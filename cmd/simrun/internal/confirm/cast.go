@@ -68,6 +68,11 @@ func (c *call) granted() bool { return c.locked != nil && c.locked.Result == mod
 
 func (s *source) inCast(hold int64) bool { return s.calls[hold] != nil && s.calls[hold].root.cast }
 
+// leads reports whether c's caller is one of those that v is about.
+func (s *source) leads(c *call, v model.Violation) bool {
+	return slices.ContainsFunc(v.Holds, func(hold int64) bool { return s.calls[hold] != nil && s.calls[hold].root == c.root })
+}
+
 func (s *source) addToCast(hold int64) {
 	if c := s.calls[hold]; c != nil {
 		c.root.cast = true
@@ -89,6 +94,7 @@ func (s *source) chooseCast(v model.Violation) {
 		case e.Kind == model.Fault:
 			if c := s.trigger(e); c != nil {
 				c.root.cast = true
+				s.addToCast(s.waitedFor(c, e))
 			}
 		case e.Kind == model.Hit && (e.Cause == string(faults.Drop) || e.Cause == string(faults.Delay)):
 			s.addToCast(e.Hold)
@@ -126,6 +132,20 @@ func (s *source) trigger(fault model.Event) *call {
 	return nil
 }
 
+// waitedFor returns the hold without which c would not reach the fault's moment, or 0 if it is not a waiter's moment.
+func (s *source) waitedFor(c *call, fault model.Event) (hold int64) {
+	f := s.plan[fault.Fault-1]
+	if f.At > 0 || f.Moment != faults.Queued && f.Moment != faults.SubscribeSent && f.Moment != faults.Woken {
+		return 0
+	}
+	for _, e := range s.events {
+		if e.Kind == model.Stored && e.Name == c.Name && e.Hold != c.Hold && e.At < fault.At {
+			hold = e.Hold
+		}
+	}
+	return hold
+}
+
 // openCall returns the client's oldest call that was waiting or holding at a time, or nil.
 func (s *source) openCall(client string, at time.Duration) *call {
 	for _, c := range s.roots {
@@ -139,7 +159,8 @@ func (s *source) openCall(client string, at time.Duration) *call {
 
 // startOf is when a call is made for real. Waiters race for a lock that frees, and real ones may finish in another
 // order. So a call starts only once it is next in line, and once the holders that are left out have gone.
-func (s *source) startOf(c *call) time.Duration {
+// A real failover may outlast a call that makes one try, which therefore starts after it; with late, every call does.
+func (s *source) startOf(c *call, late bool) time.Duration {
 	if c.root != c || c.locked == nil && len(c.grants) == 0 {
 		return c.At
 	}
@@ -151,6 +172,9 @@ func (s *source) startOf(c *call) time.Duration {
 	}
 	start := c.At
 	for _, e := range s.events {
+		if promotion := e.Kind == model.Note && e.Fault != 0; promotion && (late || c.Try) && c.At <= e.At && e.At < turn {
+			return turn
+		}
 		other := s.calls[e.Hold]
 		if e.At >= turn || e.Name != c.Name || other == nil || other.root == c {
 			continue

@@ -57,12 +57,19 @@ func (a *attempt) keepPace(ctx context.Context, from mark, st step) {
 
 // await waits for what a step expects, for as long as it took in the simulated run and half a lease more.
 func (a *attempt) await(ctx context.Context, st step, done func() bool) bool {
+	if st.call != nil && st.action != awaitGrant && st.action != land && a.pauses[st.call.Client] > 0 {
+		return done() // a simulated process's timers fire in a pause, but a stopped one does nothing
+	}
 	deadline := a.record.now() + windDown
-	if !a.hurry {
+	if !a.hurry && (st.call == nil || !a.strays[st.call.root]) {
 		due := max(a.project(a.grant, st.at), a.project(a.last, st.at), a.record.now())
 		deadline = min(due, a.record.now()+a.lease*5/4) + a.unit/2
 	}
-	return a.record.await(ctx, deadline, done)
+	met := a.record.await(ctx, deadline, done)
+	if !met && st.call != nil && !a.script.leads(st.call, a.violation) {
+		a.strays[st.call.root] = true
+	}
+	return met
 }
 
 func (a *attempt) tell(verb client.Verb, st step) {
@@ -103,7 +110,7 @@ func (a *attempt) callerStep(ctx context.Context, st step) {
 		a.await(ctx, st, func() bool { return r.has(st.event.Kind, c.Hold) || over() })
 		if st.event.Kind == model.Locked && c.granted() && r.locked(c.Hold).Result != model.OK && !a.hurry && c.root == c {
 			a.departure = fmt.Sprintf("%s did not get the lock where it did in the simulated run", c.Client)
-			a.hurry = slices.Contains(a.violation.Holds, c.Hold)
+			a.hurry = a.script.leads(c, a.violation)
 		}
 	}
 }
@@ -145,7 +152,7 @@ func (a *attempt) storeStep(ctx context.Context, st step) {
 		a.await(ctx, st, func() bool { return find(client.Prepared).Kind != "" || r.has(model.Unlock, c.Hold) })
 	case st.action == send:
 		a.tell(client.Send, st)
-		if a.pauses[c.Client] == 0 && find(client.Prepared).Result == model.OK {
+		if find(client.Prepared).Result == model.OK {
 			a.await(ctx, st, func() bool { return find(client.Sent).Kind != "" })
 		}
 	case st.action == land && find(client.Prepared).Result == model.OK:

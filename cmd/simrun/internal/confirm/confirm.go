@@ -104,7 +104,7 @@ func Run(ctx context.Context, w io.Writer, s sim.Scenario, c sim.Case, simulated
 	src.chooseCast(goal.violation)
 	t := teller{w, goal}
 	for number := 1; ; number++ {
-		a := newAttempt(s, goal.violation, writeScript(src, goal.violation, s.Store == sim.InDatabase), number)
+		a := newAttempt(s, goal.violation, writeScript(src, goal.violation, s.Store == sim.InDatabase, number > 1), number)
 		if number == 1 {
 			if err := a.script.checkStoreFaults(); err != nil {
 				return false, err

@@ -24,7 +24,8 @@ const (
 type failover struct {
 	lagging  *atomic.Bool
 	endLag   func()
-	unaware  map[string]func() // by client: lets it hear from Sentinel again
+	promoted *faultnet.Node
+	unaware  map[string]func() // by client: lets it hear of the promotion
 	switched chan struct{}
 }
 
@@ -82,7 +83,7 @@ func (a *attempt) promote(ctx context.Context, f *fault) error {
 	a.awaitSwitches(ctx)
 	f.unaware = map[string]func(){}
 	for name := range a.clients {
-		f.unaware[name] = a.set.Silence(func(from, to string) bool { return from == faultnet.Sentinel && to == name })
+		f.unaware[name] = a.set.Mislead(name, a.set.Node(f.event.Node))
 	}
 	patient, cancel := context.WithTimeout(ctx, failoverPatience)
 	defer cancel()
@@ -93,7 +94,7 @@ func (a *attempt) promote(ctx context.Context, f *fault) error {
 	}
 	a.record.log(model.Event{Kind: model.Note, Node: heir.Name, Fault: f.event.Fault, Text: "Sentinel promotes " + heir.Name + " in place of " + f.event.Node})
 	a.observer.upset(heir.Name, faults.Failover)
-	f.switched = make(chan struct{})
+	f.promoted, f.switched = heir, make(chan struct{})
 	go func() {
 		defer close(f.switched)
 		_ = a.set.AwaitSwitch(ctx, heir) // fails only when the attempt is over
@@ -121,12 +122,18 @@ func (a *attempt) hear(ctx context.Context, st step) {
 	}
 	for hold, c := range a.script.calls {
 		// A holder that hears early may save a record that should have run out. A waiter comes to no harm.
-		if c.Client == who && c.root.cast && a.record.locked(hold).Result == model.OK && !a.record.has(model.Unlock, hold) {
+		if c.Client == who && a.observer.expiry(st.fault.promoted.Name, c.Name, hold) > a.record.now() {
 			a.keepPace(ctx, a.grant, st)
-			break
 		}
 	}
+	if st.fault.Mode == faults.Killed || a.hurry {
+		inform()
+		return
+	}
+	// Only the announcement gets a client off its connections to a primary that still lives.
+	a.awaitSwitches(ctx)
 	inform()
+	a.record.sleepUntil(ctx, a.record.now()+firstAnswer)
 }
 
 // rejoin waits for Sentinel to make the old primary a replica, if a later fault may depend on that.

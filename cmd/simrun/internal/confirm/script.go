@@ -27,7 +27,7 @@ const (
 	lag         // replication, from the call's next request on
 	strike
 	promote
-	hear // a client may hear from Sentinel again
+	hear // a client hears of the promotion
 	heal
 	rejoin
 )
@@ -61,7 +61,7 @@ type script struct {
 	climax time.Duration // the steps after this only wind down
 }
 
-func writeScript(src *source, v model.Violation, useStore bool) *script {
+func writeScript(src *source, v model.Violation, useStore, late bool) *script {
 	s := &script{source: src}
 	grants := map[int64]int{}
 	previous := map[*call]time.Duration{} // each caller's latest step
@@ -79,7 +79,7 @@ func writeScript(src *source, v model.Violation, useStore bool) *script {
 		}
 		switch e.Kind {
 		case model.Lock:
-			add(lock, s.startOf(c), 0)
+			add(lock, s.startOf(c, late), 0)
 		case model.GiveUp:
 			add(giveUp, e.At, 0)
 		case model.Unlock:
@@ -132,7 +132,7 @@ func (s *script) addFault(i int) {
 	s.faults = append(s.faults, f)
 	// A fault at the moment of a write falls between the caller's check and the request.
 	s.steps = append(s.steps, step{action: strike, at: e.At + 1, event: e, fault: f})
-	end := e.At + f.Length + 2
+	end := e.At + max(f.Length-1, 1) // before whatever it had held up
 	if f.Kind == faults.Failover {
 		end = s.addFailover(f, s.events[i:])
 	}
@@ -144,7 +144,7 @@ func (s *script) addFault(i int) {
 
 // addFailover adds the steps between a failover's start and its heal, and returns the time of the heal.
 func (s *script) addFailover(f *fault, rest []model.Event) time.Duration {
-	end := f.event.At + max(f.Length, f.Detect+2*inFlight)
+	end := f.event.At + max(f.Length, f.Detect+2*inFlight) - instant
 	heard := map[string]bool{}
 	for _, e := range rest {
 		next := step{at: e.At, event: e, fault: f}
