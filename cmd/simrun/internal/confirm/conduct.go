@@ -108,6 +108,9 @@ func (a *attempt) callerStep(ctx context.Context, st step) {
 		}
 	case awaitReport:
 		a.await(ctx, st, func() bool { return r.has(st.event.Kind, c.Hold) || over() })
+		if st.event.Kind == model.Locked && !c.granted() {
+			a.tell(client.Unlock, st) // in case the real call won its race with the caller giving up
+		}
 		if st.event.Kind == model.Locked && c.granted() && r.locked(c.Hold).Result != model.OK && !a.hurry && c.root == c {
 			a.departure = fmt.Sprintf("%s did not get the lock where it did in the simulated run", c.Client)
 			a.hurry = a.script.leads(c, a.violation)
@@ -117,8 +120,8 @@ func (a *attempt) callerStep(ctx context.Context, st step) {
 
 func (a *attempt) startCall(ctx context.Context, st step) {
 	r, c := a.record, st.call
-	if c.Try && c.root == c {
-		a.keepPace(ctx, a.grant, st) // a call that waits may as well be early
+	if c.Try && c.root == c && c.granted() && a.observer.takenUntil(c.Name) > r.now() {
+		a.keepPace(ctx, a.grant, st) // for a lease to run out; a call that waits may as well be early
 	}
 	before, _ := r.snapshot()
 	a.tell(client.Lock, st)

@@ -93,13 +93,12 @@ func (a *attempt) promote(ctx context.Context, f *fault) error {
 		return err
 	}
 	a.record.log(model.Event{Kind: model.Note, Node: heir.Name, Fault: f.event.Fault, Text: "Sentinel promotes " + heir.Name + " in place of " + f.event.Node})
-	a.observer.upset(heir.Name, faults.Failover)
 	f.promoted, f.switched = heir, make(chan struct{})
 	go func() {
 		defer close(f.switched)
 		_ = a.set.AwaitSwitch(ctx, heir) // fails only when the attempt is over
 	}()
-	return nil
+	return a.observer.upset(heir.Name, faults.Failover, func() error { return nil })
 }
 
 func (a *attempt) awaitSwitches(ctx context.Context) {

@@ -171,10 +171,14 @@ func (o *observer) findBroken(name string, primary view) {
 	}
 }
 
-// upset takes stock of a server that a fault has promoted, restarted or made evict a key.
-func (o *observer) upset(node string, cause faults.Kind) {
+// upset takes stock of a server that change has promoted, restarted or made evict a key.
+// No reply is looked into meanwhile, or its request would get the blame.
+func (o *observer) upset(node string, cause faults.Kind, change func() error) error {
 	o.mu.Lock()
 	defer o.mu.Unlock()
+	if err := change(); err != nil {
+		return err
+	}
 	if o.blame = cause; cause == faults.Failover {
 		o.primary = node
 	}
@@ -193,6 +197,7 @@ func (o *observer) upset(node string, cause faults.Kind) {
 		o.views[at] = now
 		o.findBroken(name, now)
 	}
+	return nil
 }
 
 func (o *observer) log(kind model.Kind, at place, hold int64, e model.Event) {
@@ -214,6 +219,13 @@ func (o *observer) expiry(node, name string, hold int64) time.Duration {
 		}
 	}
 	return 0
+}
+
+// takenUntil returns when a name's key on the primary runs out, or 0 if there is none.
+func (o *observer) takenUntil(name string) time.Duration {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.views[place{o.primary, name}].until
 }
 
 // callOf returns the owner of the client's latest call on a name that began with an event of the

@@ -104,17 +104,17 @@ func (a *attempt) apply(ctx context.Context, f *fault) (text string, err error) 
 	case faults.Restart:
 		node.Kill()
 		f.undo = func(ctx context.Context) error {
-			err := node.Restart(ctx)
-			a.observer.upset(node.Name, faults.Restart)
-			return err
+			return a.observer.upset(node.Name, faults.Restart, func() error { return node.Restart(ctx) })
 		}
 		return node.Name + " is killed with SIGKILL, to be started again", nil
 	case faults.Evict:
-		if node.Client.Del(ctx, f.key).Val() == 0 {
-			return "", errMissed
-		}
-		a.observer.upset(node.Name, faults.Evict)
-		return fmt.Sprintf("%s is deleted from %s, as an eviction would", f.key, node.Name), nil
+		err = a.observer.upset(node.Name, faults.Evict, func() error {
+			if node.Client.Del(ctx, f.key).Val() == 0 {
+				return errMissed
+			}
+			return nil
+		})
+		return fmt.Sprintf("%s is deleted from %s, as an eviction would", f.key, node.Name), err
 	case faults.Partition:
 		return a.partition(f), nil
 	case faults.Failover:
@@ -131,7 +131,7 @@ func (a *attempt) heal(ctx context.Context, st step) error {
 	if f.applied && f.Kind != faults.Failover {
 		a.keepPace(ctx, f.began, st)
 	}
-	if f.applied && f.Length > 0 {
+	if f.applied && (f.Length > 0 || f.Kind == faults.Failover) {
 		a.record.log(model.Event{Kind: model.FaultEnd, Fault: f.event.Fault, Cause: string(f.Kind)})
 	}
 	undo := f.undo

@@ -77,6 +77,7 @@ func (ts *traps) moments(m faultnet.Message) (moments []faults.Moment, aboutLock
 	names, r := ts.observer.namesIn(m.Request), ts.observer.record
 	for _, name := range names {
 		switch {
+		case m.Reply && m.Data[0] == '-': // nothing ran, and the server may be a replica by now
 		case m.Reply:
 			moments = append(moments, ts.observer.answered(m, name)...)
 		case r.callOf(m.Client, name, model.Unlock) != 0:
