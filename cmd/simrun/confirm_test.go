@@ -84,7 +84,7 @@ func TestConfirmAppliesOtherFaults(t *testing.T) {
 	}{
 		`"kind": "restart", "moment": "holding", "length": "1ms"`:                  {0, "(cause: restart)"},
 		`"kind": "restart", "mode": "always", "moment": "holding", "length": "1s"`: {1, "after the restart"},
-		`"kind": "evict", "moment": "holding"`:                                     {1, "the eviction lost it"},
+		`"kind": "evict", "moment": "holding"`:                                     {0, "(cause: evict)"},
 		`"kind": "crash", "moment": "granted", "length": "1s"`:                     {1, "expires on redis-1"},
 		`"kind": "stall", "moment": "release-sent", "length": "1s"`:                {1, "at its moment, release-sent"},
 		`"kind": "drop", "mode": "reply", "moment": "granted"`:                     {1, "at its moment, granted"},

@@ -159,7 +159,7 @@ func (s *source) openCall(client string, at time.Duration) *call {
 
 // startOf is when a call is made for real. Waiters race for a lock that frees, and real ones may finish in another
 // order. So a call starts only once it is next in line, and once the holders that are left out have gone.
-// A real failover or restart may outlast a call that makes one try, which therefore starts after it; with late, every call does.
+// A single try must not come before the failover, restart or eviction that let it in, so it starts after; with late, every call does.
 func (s *source) startOf(c *call, late bool) time.Duration {
 	if c.root != c || c.locked == nil && len(c.grants) == 0 {
 		return c.At
@@ -172,7 +172,7 @@ func (s *source) startOf(c *call, late bool) time.Duration {
 	}
 	start := c.At
 	for _, e := range s.events {
-		if outage := e.Kind == model.Note && e.Fault != 0 || e.Kind == model.Fault && e.Cause == string(faults.Restart); outage &&
+		if outage := e.Kind == model.Note && e.Fault != 0 || e.Kind == model.Fault && (e.Cause == string(faults.Restart) || e.Cause == string(faults.Evict)); outage &&
 			(late || c.Try) && c.At <= e.At && e.At < turn {
 			return turn
 		}

@@ -122,10 +122,17 @@ func (o *observer) answered(m faultnet.Message, name string) (moments []faults.M
 		case expired:
 			o.log(model.Removed, at, hold, model.Event{At: before.until, Cause: "expired"})
 		default:
-			o.log(model.Removed, at, hold, model.Event{Cause: "deleted", By: o.record.callOf(m.Client, name, model.Unlock)})
+			by := hold
+			if !o.record.has(model.Unlock, hold) {
+				by = o.record.callOf(m.Client, name, model.Unlock)
+			}
+			o.log(model.Removed, at, hold, model.Event{Cause: "deleted", By: by})
 			delete(o.promises, hold)
-			moments = append(moments, faults.Released)
 		}
+	}
+	// The reply to a waiter that the release woke may have been seen first.
+	if releasing := o.record.callOf(m.Client, name, model.Unlock); releasing != 0 && o.record.has(model.Removed, releasing) {
+		moments = append(moments, faults.Released)
 	}
 	for owner, hold := range now.holds {
 		switch {
