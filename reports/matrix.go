@@ -77,15 +77,23 @@ func (m Matrix) headline() string {
 
 // Doubts gives each reason why a cell cannot be trusted.
 func (m Matrix) Doubts() (doubts []string) {
+	unfinished := 0
 	for _, row := range m.Rows {
 		for i, cell := range row.Cells {
 			if cell.Summary == nil {
+				continue
+			}
+			if cell.Summary.Interrupted && cell.Summary.Untrusted == 0 {
+				unfinished++
 				continue
 			}
 			for _, doubt := range cell.Summary.Doubts() {
 				doubts = append(doubts, fmt.Sprintf("%s, faults %s: %s", row.label(), m.Columns[i], doubt))
 			}
 		}
+	}
+	if unfinished > 0 {
+		doubts = append(doubts, fmt.Sprintf("Partial: interrupted, with %s unfinished.", plural(unfinished, "cell")))
 	}
 	return doubts
 }

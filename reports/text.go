@@ -56,17 +56,10 @@ func (r Report) Text(t Terminal) string {
 		p.story(r)
 	}
 	for _, f := range r.Findings {
-		p.WriteString("\n" + p.paint(f.Status, f.title()) + "\n")
-		p.line("  " + f.Violation().Text)
-		if f.Case == nil {
-			p.steps(story.Tell(f.Run.History, f.Violation()))
+		if r.Run != nil {
+			f.Run = *r.Run // the run just told, not its shrunk case
 		}
-		if f.Command != "" {
-			p.line("  The run:  " + f.Command)
-		}
-		if f.Replay != "" {
-			p.line("  Its case: " + f.Replay)
-		}
+		p.finding(f)
 	}
 	for _, remedy := range r.Remedies {
 		p.WriteString("\n" + p.paint(model.Held, fmt.Sprintf("Remedy for %s: %s", remedy.Property, remedy.Flags)) + "\n")
@@ -87,6 +80,21 @@ func (r Report) Text(t Terminal) string {
 		}
 	}
 	return p.String()
+}
+
+func (p *page) finding(f Finding) {
+	p.WriteString("\n" + p.paint(f.Status, f.title()) + "\n")
+	if f.Case == nil {
+		p.steps(story.Tell(f.Run.History, f.Violation()))
+		return
+	}
+	p.line("  " + f.Violation().Text)
+	if f.Replay != "" {
+		p.line("  Smallest case: " + f.Replay)
+	}
+	if f.Command != "" {
+		p.line("  As found:      " + f.Command)
+	}
 }
 
 // story tells a single run, and draws it around its gravest violation.

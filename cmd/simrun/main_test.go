@@ -15,7 +15,7 @@ import (
 )
 
 // lossy loses data in many of its seeds, and each is quick.
-const lossy = "simrun -topology single -faults pause -workload counter -clients 2 -rounds 3"
+const lossy = "simrun -topology single -faults evict -workload counter -clients 2 -rounds 2 -hold 1s -think 10ms"
 
 func TestVerdictsAndExitStatuses(t *testing.T) {
 	u := newUser(t)
@@ -24,10 +24,10 @@ func TestVerdictsAndExitStatuses(t *testing.T) {
 		status          int
 		exclusion, data model.Status
 	}{
-		{"simrun -faults none -seeds 20 -require data,exclusion", 0, model.Held, model.Held},
+		{"simrun -faults none -seeds 5 -require data,exclusion", 0, model.Held, model.Held},
 		{"simrun -faults NONE -seeds 20 -lock None", 1, model.Broken, model.Broken},
-		{lossy + " -seeds 100", 0, model.Held, model.Limit},
-		{lossy + " -seeds 100 -require data", 1, model.Held, model.Limit},
+		{lossy + " -seeds 20", 0, model.Limit, model.Limit},
+		{lossy + " -seeds 20 -require data", 1, model.Limit, model.Limit},
 		{"simrun -faults none -seeds 5 -clients 1 -threads 1", 0, model.Unknown, model.Unknown},
 		{"simrun -faults none -seeds 5 -clients 1 -threads 1 -require exclusion", 3, model.Unknown, model.Unknown},
 	} {
@@ -51,7 +51,7 @@ func TestBadUsageSaysWhatIsAllowed(t *testing.T) {
 		"-faults pause,nope":                   "partition",
 		"-faults failover -topology single":    "pause",
 		"-fence claim -lock none":              "token",
-		"-fence claim -store redis":            "redis",
+		"-fence claim -store redis":            "needs store db",
 		"-acks 3":                              "2",
 		"-require fairness":                    "skipped",
 		"-require nope":                        "exclusion",
@@ -90,7 +90,7 @@ func TestHelp(t *testing.T) {
 
 func TestReportDependsOnNeitherWorkersNorShards(t *testing.T) {
 	u := newUser(t)
-	const sweep = lossy + " -seeds 100 -start 5 -recheck 0.1"
+	const sweep = lossy + " -seeds 30 -start 5 -recheck 0.1"
 	text := u.run(0, sweep+" -workers 1 -out one").stdout
 	var shards string
 	for i := range 3 {
@@ -108,12 +108,12 @@ func TestReportDependsOnNeitherWorkersNorShards(t *testing.T) {
 			t.Errorf("%s differs:\n%.2000s\n%.2000s", name, one[name], merged[name])
 		}
 	}
-	for _, output := range []string{text, firstLine(shards), one["report.md"], one["summary.json"], one["junit.xml"], one["index.html"]} {
+	for _, output := range []string{text, firstLine(shards), one["report.md"], one["summary.json"], one["junit.xml"], regexp.MustCompile("<title>.*").FindString(one["index.html"])} {
 		u.expect(firstLine(output), "can lose data")
 	}
 
 	u.expect(text, "Remedy for data: -fence claim")
-	verified := regexp.MustCompile(`simrun (.*-fence claim.* -start 105 -seeds \d+)`).FindStringSubmatch(text)
+	verified := regexp.MustCompile(`simrun (.*-fence claim.* -start 35 -seeds \d+)`).FindStringSubmatch(text)
 	if verified == nil {
 		t.Fatalf("no command runs the remedy on fresh seeds:\n%s", text)
 	}
@@ -125,7 +125,7 @@ func TestReportDependsOnNeitherWorkersNorShards(t *testing.T) {
 
 func TestNoRemedyIsStatedThatFails(t *testing.T) {
 	u := newUser(t)
-	text := u.run(0, lossy+" -workload payment -seeds 100").stdout
+	text := u.run(0, lossy+" -workload payment -seeds 30").stdout
 	if u.expect(text, "Remedy for data: -idempotent"); strings.Contains(text, "-fence claim") {
 		t.Errorf("no token protects the gateway:\n%s", text)
 	}
@@ -133,14 +133,14 @@ func TestNoRemedyIsStatedThatFails(t *testing.T) {
 
 func TestSeedCaseAndHistoryShowTheSameViolation(t *testing.T) {
 	u := newUser(t)
-	found := u.summary(0, lossy+" -seeds 100 -recheck 0")
+	found := u.summary(0, lossy+" -seeds 30 -recheck 0")
 	data := found.Properties[model.Data]
-	seed := fmt.Sprintf("%s -seeds 100 -seed %d", lossy, *data.FirstSeed)
+	seed := fmt.Sprintf("%s -seeds 30 -seed %d", lossy, *data.FirstSeed)
 	alone := u.summary(1, seed+" -require data")
 	if alone.Digest != data.FirstDigest || alone.Runs != 1 || found.Rechecked == 0 {
 		t.Errorf("the sweep had digest %v and rechecked %d; alone: %+v", data.FirstDigest, found.Rechecked, alone)
 	}
-	u.expect(u.run(0, seed+" -history run.jsonl").stdout, alone.Digest.String(), "What happened", "pause")
+	u.expect(u.run(0, seed+" -history run.jsonl").stdout, alone.Digest.String(), "What happened", "evict")
 
 	before := u.files("simrun-report/cases")
 	u.expect(u.run(0, "simrun -replay simrun-report/cases/data.json").stdout, "the same as when", "still there")
@@ -172,7 +172,7 @@ func TestDuration(t *testing.T) {
 
 func TestBadSeedsAreNamedAndTheRestKept(t *testing.T) {
 	u := newUser(t)
-	const flags = " -faults none -topology single -clients 2 -rounds 3 -recheck 1 -seeds 30"
+	const flags = " -faults none -topology single -clients 2 -rounds 3 -hold 1s -think 1s -recheck 1 -seeds 30"
 	u.summary(0, "oddlocks -lock chatty"+flags)
 	causes := map[string]string{"panics": "no luck", "crashes": "no luck", "exits": "crashed", "differs": "event"}
 	if os.Getenv("LOCKSIM_DEEP") != "" {

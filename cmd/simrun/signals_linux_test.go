@@ -92,6 +92,6 @@ func TestKilledWorkerLosesNoSeed(t *testing.T) {
 func TestCommandWithHostileNameCanBePasted(t *testing.T) {
 	u := newUser(t)
 	text := u.run(1, "oddlocks -faults none -seed 1").stdout
-	paste := exec.Command("sh", "-c", regexp.MustCompile(`The run: +(.*)`).FindStringSubmatch(text)[1]+" -json")
+	paste := exec.Command("sh", "-c", regexp.MustCompile(`As found: +(.*)`).FindStringSubmatch(text)[1]+" -json")
 	u.expect(text, "printf", u.parse(u.start(paste)(1).stdout).Digest.String())
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/locksim/locksim/cmd/simrun/internal/catalog"
 	"github.com/locksim/locksim/faults"
+	"github.com/locksim/locksim/internal/story"
 	"github.com/locksim/locksim/internal/textual"
 	"github.com/locksim/locksim/model"
 	"github.com/locksim/locksim/reports"
@@ -152,9 +153,9 @@ func (f *flags) scenario(known catalog.Catalog) (*sim.Settings, []string) {
 	s := &sim.Settings{Lock: known.Locks[0].Name, Workload: known.Workloads[0].Name}
 	f.group()
 	first := len(f.order)
-	f.text(&s.Lock, "lock", fmt.Sprintf("the lock to test, by its `NAME` in \"simrun list\" (%q)", s.Lock))
-	keyword(f, &s.Topology, "topology", "the `KIND` of servers (the lock's first)", sim.Topologies()...)
-	f.text(&s.Workload, "workload", fmt.Sprintf("the code that uses the lock, by `NAME` (%q)", s.Workload))
+	f.text(&s.Lock, "lock", fmt.Sprintf("the lock to test, by its `NAME` in \"simrun list\" (%s)", story.Plain(s.Lock)))
+	keyword(f, &s.Topology, "topology", "the `KIND` of servers (sentinel, if the lock can use it)", sim.Topologies()...)
+	f.text(&s.Workload, "workload", fmt.Sprintf("the code that uses the lock, by `NAME` (%s)", story.Plain(s.Workload)))
 	f.add("faults", "all, none, or `KINDS` with commas (all): "+textual.List(faults.Kinds()), func(value string) (err error) {
 		switch textual.Fold(value) {
 		case "all":
@@ -191,7 +192,7 @@ func (f *flags) workers() *int {
 
 func (f *flags) require() *[]model.Property {
 	var required []model.Property
-	f.add("require", "a limit on these `PROPERTIES` is a failure: "+textual.List(model.Properties()), func(value string) error {
+	f.add("require", "a limit on a property in this `LIST` is a failure: "+textual.List(model.Properties()), func(value string) error {
 		more, err := keywords("property", value, model.Properties())
 		required = append(required, more...)
 		return err
