@@ -13,7 +13,10 @@ import (
 	"github.com/locksim/locksim/sim"
 )
 
-var pauses = sim.Scenario{Lock: sim.Lock{Name: "a lock"}, Workload: sim.Workload{Name: "a workload"}, Faults: []faults.Kind{faults.Pause}}
+var pauses = sim.Scenario{
+	Lock:     sim.Lock{Name: "a lock", Open: func(*sim.Process) sim.Locker { return nil }},
+	Workload: sim.Workload{Name: "a workload"}, Faults: []faults.Kind{faults.Pause},
+}
 
 func runWith(seed uint64, fired int, v model.Verdict) sim.Result {
 	v.Property = model.Exclusion

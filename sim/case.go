@@ -177,7 +177,10 @@ func (c *Case) UnmarshalJSON(data []byte) error {
 }
 
 func (c Case) validate() error {
-	if c.Property != "" || c.Status != "" {
+	if c.Property == "" && c.Status != "" {
+		return errors.New(`"status" needs a "property"`)
+	}
+	if c.Property != "" {
 		if err := textual.OneOf("property", c.Property, model.Properties()); err != nil {
 			return err
 		}

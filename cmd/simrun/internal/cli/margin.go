@@ -20,7 +20,7 @@ import (
 	"github.com/locksim/locksim/sim"
 )
 
-const marginSeeds = 450
+const marginSeeds = 180
 
 const marginIntro = `simrun margin searches for the shortest pause, partition, delay and clock jump that violates each property.
 

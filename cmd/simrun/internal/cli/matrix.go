@@ -15,7 +15,11 @@ import (
 	"github.com/locksim/locksim/sim"
 )
 
-const matrixSeeds = 100
+// Many short runs find more in the time than a few long ones.
+const (
+	matrixSeeds  = 60
+	matrixRounds = 2
+)
 
 const matrixIntro = `simrun matrix sweeps every lock, with and without remedies, under each kind of fault, and draws a heat map.
 Some of the locks are broken on purpose, so it exits 1 only for a stale page.
@@ -27,7 +31,7 @@ Some of the locks are broken on purpose, so it exits 1 only for a stale page.
 `
 
 func runMatrix(known catalog.Catalog, args []string) (int, error) {
-	plan := matrix.Plan{Workload: known.Workloads[0].Name, Seeds: matrixSeeds}
+	plan := matrix.Plan{Workload: known.Workloads[0].Name, Seeds: matrixSeeds, Rounds: matrixRounds}
 	var lockFlags []string
 	var pagePath string
 	var onlyCheck bool
@@ -40,6 +44,7 @@ func runMatrix(known catalog.Catalog, args []string) (int, error) {
 		return err
 	})
 	f.text(&plan.Workload, "workload", fmt.Sprintf("the workload's `NAME` (%q)", plan.Workload))
+	number(f, &plan.Rounds, "rounds", 1, 1e9, fmt.Sprintf("`N` acquisitions by each goroutine (%d)", matrixRounds))
 	number(f, &plan.Seeds, "seeds", 1, 1e9, fmt.Sprintf("`N` seeds in each cell (%d)", matrixSeeds))
 	workers, out := f.workers(), f.output("the cells' summaries")
 	f.text(&pagePath, "page", "put the tables in this Markdown `FILE`, between its markers; write a report only if -out is given")
@@ -50,7 +55,7 @@ func runMatrix(known catalog.Catalog, args []string) (int, error) {
 	if plan.Locks == nil {
 		plan.Locks = known.Locks
 	}
-	scenario, err := known.Resolve(sim.Settings{Lock: plan.Locks[0].Name, Workload: plan.Workload})
+	scenario, err := known.Resolve(sim.Settings{Lock: plan.Locks[0].Name, Workload: plan.Workload, Rounds: plan.Rounds})
 	if err != nil {
 		return 0, err
 	}
@@ -75,7 +80,7 @@ func runMatrix(known catalog.Catalog, args []string) (int, error) {
 	if bar.clear(); err != nil && ctx.Err() == nil {
 		return ExitUntrusted, err
 	}
-	m.Command = shell.Join(slices.Concat(lab.Program, []string{"matrix"}, lockFlags, []string{"-workload", plan.Workload, "-seeds", fmt.Sprint(plan.Seeds)})...)
+	m.Command = shell.Join(slices.Concat(lab.Program, []string{"matrix"}, lockFlags, []string{"-workload", plan.Workload, "-rounds", fmt.Sprint(plan.Rounds), "-seeds", fmt.Sprint(plan.Seeds)})...)
 	if out.dir != "" {
 		err = m.Write(out.dir)
 	}

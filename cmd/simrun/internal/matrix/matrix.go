@@ -22,6 +22,7 @@ import (
 type Plan struct {
 	Locks    []sim.Lock
 	Workload string
+	Rounds   int
 	Seeds    int  // in each cell
 	Cases    bool // shrink a case for each cell with a violation
 
@@ -43,8 +44,8 @@ func columns() []column {
 }
 
 // setUps returns the lock as it comes, and then with each remedy that it can use.
-func setUps(known catalog.Catalog, lock sim.Lock, workload string) ([]sim.Settings, error) {
-	scenario, err := known.Resolve(sim.Settings{Lock: lock.Name, Workload: workload})
+func (p Plan) setUps(known catalog.Catalog, lock sim.Lock) ([]sim.Settings, error) {
+	scenario, err := known.Resolve(sim.Settings{Lock: lock.Name, Workload: p.Workload, Rounds: p.Rounds})
 	if err != nil {
 		return nil, err
 	}
@@ -54,7 +55,7 @@ func setUps(known catalog.Catalog, lock sim.Lock, workload string) ([]sim.Settin
 		func(s *sim.Settings) { s.Acks, s.Persist = 2, sim.PersistAlways },
 		func(s *sim.Settings) { s.Fence = sim.FenceClaim },
 		func(s *sim.Settings) { s.Topology = sim.Quorum },
-		func(s *sim.Settings) { s.Idempotent = workload == "payment" },
+		func(s *sim.Settings) { s.Idempotent = p.Workload == "payment" },
 	} {
 		changed := plain
 		change(&changed)
@@ -75,7 +76,7 @@ func (p Plan) Run(ctx context.Context, lab sweep.Lab, build reports.Build) (repo
 	}
 	var work []func() error
 	for _, lock := range p.Locks {
-		all, err := setUps(lab.Catalog, lock, p.Workload)
+		all, err := p.setUps(lab.Catalog, lock)
 		if err != nil {
 			return m, err
 		}
