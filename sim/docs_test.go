@@ -1,0 +1,57 @@
+package sim_test
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+)
+
+// The test in docs/testing.md, in a module of its own, must fail as the page says, and pass with the page's fix.
+func TestDocsFindADoubleCharge(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it builds another module")
+	}
+	t.Parallel()
+	root, err := filepath.Abs("..")
+	if err != nil {
+		t.Fatal(err)
+	}
+	read := func(name string) string {
+		text, err := os.ReadFile(filepath.Join(root, name))
+		if err != nil {
+			t.Fatal(err)
+		}
+		return strings.ReplaceAll(string(text), "\r\n", "\n")
+	}
+	dir := t.TempDir()
+	write := func(name, text string) {
+		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	goCommand := func(args ...string) string {
+		cmd := exec.Command("go", args...)
+		cmd.Dir, cmd.Env = dir, append(os.Environ(), "GOWORK=off", "GOPROXY=off")
+		output, _ := cmd.CombinedOutput()
+		return string(output)
+	}
+	blocks := regexp.MustCompile("(?s)```go\n(.*?)```").FindAllStringSubmatch(read("docs/testing.md"), 2)
+	test, fix := blocks[0][1], blocks[1][1]
+	if lines := strings.Count(test, "\n"); lines >= 60 {
+		t.Errorf("the test has %d lines", lines)
+	}
+
+	// This stands in for "go mod tidy", which needs the network.
+	const module = "github.com/locksim/locksim"
+	write("go.mod", read("go.mod"))
+	write("go.sum", read("go.sum"))
+	says(t, goCommand("mod", "edit", "-module=shop", "-require="+module+"@v0.0.0", "-replace="+module+"="+root), "^$")
+
+	write("shop_test.go", test)
+	says(t, goCommand("test"), "--- FAIL", `order-\d was charged 2 times`, "Fault ", "gateway runs charge", `To repeat: go test -run '\^TestNoDoubleCharge\$' shop\n`)
+	write("shop_test.go", regexp.MustCompile(`.*gateway\.Call.*\n`).ReplaceAllLiteralString(test, fix))
+	says(t, goCommand("test", "-v"), "--- PASS", "runs: 101,")
+}
