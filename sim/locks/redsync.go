@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"math/rand"
 	"time"
 
 	"github.com/go-redsync/redsync/v4"
@@ -34,8 +35,14 @@ type redsyncLocker struct {
 	lease   time.Duration
 }
 
+// redsyncDelay is random, as the default is, and about as long as the other locks' polls.
+func redsyncDelay(int) time.Duration {
+	return pollInterval*3/4 + time.Duration(rand.Int63n(int64(pollInterval/5)))
+}
+
 func (l redsyncLocker) Lock(ctx context.Context, r sim.Request) (sim.Hold, error) {
-	mutex := l.library.NewMutex(r.Name, redsync.WithExpiry(cmp.Or(r.Lease, l.lease)), redsync.WithTries(math.MaxInt))
+	mutex := l.library.NewMutex(r.Name, redsync.WithExpiry(cmp.Or(r.Lease, l.lease)),
+		redsync.WithTries(math.MaxInt), redsync.WithRetryDelayFunc(redsyncDelay))
 	lock := mutex.LockContext
 	if r.Try {
 		lock = mutex.TryLockContext

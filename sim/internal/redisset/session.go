@@ -122,6 +122,7 @@ func (ss *session) announce(r *request) {
 	set := ss.server.set
 	where := kernel.Where{Client: r.client, Server: ss.server.host}
 	c := set.clients[r.client]
+	set.asksAfterReplicas = set.asksAfterReplicas || r.is("wait", "info")
 	switch {
 	case r.is("subscribe", "ssubscribe", "psubscribe"):
 		set.k.Moment(faults.SubscribeSent, where)

@@ -56,6 +56,8 @@ type Set struct {
 
 	// Crowded is set if a client may have had to wait for a pooled connection.
 	Crowded bool
+	// asksAfterReplicas is set once a client has sent WAIT or INFO, as a lock may without being told to.
+	asksAfterReplicas bool
 
 	Config
 	k        *kernel.Kernel
@@ -162,7 +164,9 @@ func (set *Set) label(sh *shard) string {
 }
 
 // NeedsPeers implements kernel.Topology.
-func (set *Set) NeedsPeers() bool { return set.Acks > 0 || set.MinReplicas > 0 }
+func (set *Set) NeedsPeers() bool {
+	return set.Acks > 0 || set.MinReplicas > 0 || set.asksAfterReplicas
+}
 
 // Inject implements kernel.Topology.
 func (set *Set) Inject(s *kernel.Strike) {
