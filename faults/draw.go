@@ -56,12 +56,23 @@ func (p planner) plan() Plan {
 		f := p.fault(swarm[i%len(swarm)])
 		if i > 0 && p.oneIn(3) {
 			// Trouble on top of trouble.
-			last := plan[i-1]
+			last := plan[len(plan)-1]
 			f.Moment, f.Nth, f.At = last.Moment, last.Nth, last.At+pick(p, 0, p.between(0, 5*time.Millisecond), p.between(0, last.Length))
 		}
-		plan = append(plan, f)
+		if plan = append(plan, f); f.Kind == Delay && slices.Contains(p.Kinds, Partition) && p.oneIn(3) {
+			plan[len(plan)-1].Length = p.between(clientTimeout/5, clientTimeout*9/10)
+			plan = append(plan, p.outageAfter(plan[len(plan)-1]))
+		}
 	}
 	return plan
+}
+
+// outageAfter has a link die just after it was slow, as links do.
+func (p planner) outageAfter(slow Fault) Fault {
+	return Fault{
+		Kind: Partition, Mode: ClientLinks, Client: slow.Client, Length: p.between(p.Lease, 2*p.Lease),
+		Moment: slow.Moment, Nth: slow.Nth, At: slow.At + slow.Length + 5*time.Millisecond,
+	}
 }
 
 // tender lists the moments at which a kind is most likely to do harm.

@@ -15,7 +15,7 @@ import (
 	"github.com/locksim/locksim/sim"
 )
 
-const defaultSeeds = 250
+const defaultSeeds = 500
 
 const intro = `simrun runs a lock under faults on a simulated clock, and says whether it can lose data.
 
