@@ -130,8 +130,8 @@ func (r *Run) pickFaults(s *scope, v model.Violation) {
 	}
 }
 
-// Involved returns the holds that v names and those they re-enter. If it names none, they are
-// the last two that wrote its key before it.
+// Involved returns the holds that v names, those they re-enter, and any whose record stood in the way
+// throughout. If there are none, they are the last two that wrote its key before it.
 func (r *Run) Involved(v model.Violation) []int64 {
 	var holds []int64
 	seen := map[int64]bool{}
@@ -143,6 +143,11 @@ func (r *Run) Involved(v model.Violation) []int64 {
 	}
 	for _, hold := range v.Holds {
 		add(hold)
+	}
+	for _, record := range r.Records {
+		if record.Name == v.Name && v.At < v.Until && record.From <= v.At && v.Until <= record.To {
+			add(record.Hold)
+		}
 	}
 	if len(holds) > 0 || IsZero(v) {
 		return holds

@@ -118,3 +118,18 @@ func TestLateWriteIsExplained(t *testing.T) {
 		}
 	}
 }
+
+func TestAStuckWaiterMeetsTheRecordInItsWay(t *testing.T) {
+	const s = time.Second
+	h := model.History{Events: []model.Event{
+		{At: 1 * s, Kind: model.Lock, Client: "a", Name: "n", Hold: 1},
+		{At: 2 * s, Kind: model.Stored, Node: "redis", Name: "n", Hold: 1},
+		{At: 3 * s, Kind: model.Fault, Fault: 1, Cause: "crash", Client: "a", Text: "a crashes"},
+		{At: 4 * s, Kind: model.Lock, Client: "b", Name: "n", Hold: 2},
+		{At: 99 * s, Kind: model.End},
+	}}
+	text := strings.Join(story.Tell(h, model.Violation{At: 60 * s, Until: 99 * s, Name: "n", Holds: []int64{2}}), "\n")
+	if !strings.Contains(text, "a's lock, with no expiry") || !strings.Contains(text, "a crashes") {
+		t.Errorf("want the record and the crash:\n%s", text)
+	}
+}

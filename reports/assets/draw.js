@@ -43,7 +43,7 @@ class Painter {
     if (layout.violation) this.violation(layout.violation);
     for (const lane of layout.lanes.values()) {
       lane.rows.forEach((track, row) => { for (const bar of this.visible(track, 6)) this.bar(bar, lane, row); });
-      for (const arrow of this.visible(lane.arrows, layout.violation && this.zoom > 8 ? 0 : 12)) this.arrow(arrow);
+      for (const arrow of this.visible(lane.arrows, 14)) this.arrow(arrow);
       this.marks(lane);
     }
     this.badges();
@@ -219,8 +219,7 @@ class Painter {
       if (step.kind === 'violation') [x, y] = [(this.flagX ?? -100) + 13, layout.bottom + 16];
       if (step.kind === 'fault') {
         const row = layout.faultRows.find(r => r.track.items.some(f => f.from === step.from || f.to === step.from));
-        const starts = row?.track.items.some(f => f.from === step.from);
-        if (row) [x, y] = [x + (starts ? 11 : -11), row.top + 12];
+        if (row) [x, y] = [x + 11, row.top + 12];
       }
       const nudged = Math.max(x, (taken.get(y) ?? -Infinity) + 18);
       if (!current && (nudged - x > 40 || !layout.violation)) return;

@@ -114,7 +114,7 @@ function arrange(picture, { everything, trueTime }) {
     const barTop = y + (busy.has(lane) ? HEIGHT.badges + 2 : 6);
     const rowHeight = busy.has(lane) ? HEIGHT.row : HEIGHT.idle - 10;
     const markTop = barTop + Math.max(rows.length, 1) * rowHeight;
-    const captionRows = ownMarks.length === 0 ? 0 : lane.role === 'client' ? 1 : 2;
+    const captionRows = ownMarks.length === 0 ? 0 : lane.role === 'client' ? 1 : ownMarks.some(mark => mark.kind === 'breach') ? 3 : 2;
     const bottom = markTop + captionRows * HEIGHT.caption + (busy.has(lane) ? HEIGHT.gap : 4);
     lanes.set(lane, {
       ...lane, busy: busy.has(lane), top: y, bottom, barTop, rowHeight, markTop, captionRows, middle: barTop + rowHeight / 2 - 1,
