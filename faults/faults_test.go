@@ -96,7 +96,7 @@ func TestPlansWithNoKindsAreEmpty(t *testing.T) {
 func TestBadFaultsAreRefusedByName(t *testing.T) {
 	for text, want := range map[string]string{
 		`[{"kind":"pause"},{"kind":"flood"}]`:                           `faults[1]: kind "flood" is not one of: pause,`,
-		`[{"kind":"pause","lenght":"1s"}]`:                              `unknown field "lenght"`,
+		`[{"kind":"pause","period":"1s"}]`:                              `unknown field "period"`,
 		`[{"kind":"pause","length":"soon"}]`:                            `"soon" is not a duration`,
 		`[{"kind":"pause","length":"-1s"}]`:                             `length -1s is not between`,
 		`[{"kind":"pause","nth":2}]`:                                    `nth needs a moment`,

@@ -186,7 +186,7 @@ func (a *acquisition) abandon(ctx context.Context, err error) error {
 	switch {
 	case errors.Is(err, ErrBusy), errors.Is(err, ErrLost):
 		return err
-	case a.unanswered && !(a.busy && clean):
+	case a.unanswered && (!a.busy || !clean):
 		return unknownOutcome(err)
 	case a.busy:
 		return fmt.Errorf("%w: %w", ErrBusy, err)

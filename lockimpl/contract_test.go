@@ -179,7 +179,7 @@ var clauses = map[string]func(c *contract){
 	"a release wakes a waiter, the oldest if the lock is fair": func(c *contract) {
 		hold := c.lock(c.a)
 		waiters := []*pending{c.wait(c.b)}
-		if c.kind.name == fair.name {
+		if c.name == fair.name {
 			waiters = append(waiters, c.wait(c.a), c.wait(c.b))
 		}
 		for _, waiter := range waiters {

@@ -75,7 +75,7 @@ func TestLateRenewalDoesNotReviveAHold(t *testing.T) {
 		p := w.process()
 		hold := w.lock(p)
 		p.breakAll(lateReply(lease * 3 / 4))
-		awaitEnd(w, hold, lease)
+		_ = awaitEnd(w, hold, lease)
 		time.Sleep(lease)
 		equal(w, "valid", hold.ValidUntil().After(time.Now()), false)
 		equal(w, "locked", w.locked(), false)

@@ -101,7 +101,7 @@ func listeners(t *testing.T, java *javaPeer, channel string) int64 {
 // On the fake clock, a message cannot be mistaken for a heartbeat.
 func TestRedissonWakesAWaiterAtOnce(t *testing.T) {
 	inBubble(t, kinds, func(w *world) {
-		java := &javaPeer{t: w, rdb: w.rdb, name: name, owner: javaOwner, fair: w.kind.name == fair.name}
+		java := &javaPeer{t: w, rdb: w.rdb, name: name, owner: javaOwner, fair: w.name == fair.name}
 		java.lock()
 		waiter := w.wait(w.process().Mutex)
 		java.unlock()

@@ -180,7 +180,7 @@ func (m *machine) free() {
 	}
 	time.Sleep(200 * instant)
 	i := slices.IndexFunc(m.waiters, func(w modelWaiter) bool { return !w.waiting() })
-	if i < 0 || i > 0 && m.kind.name == fair.name {
+	if i < 0 || i > 0 && m.name == fair.name {
 		m.t.Fatalf("the free lock went to waiter %d", i)
 	}
 	m.expect(m.waiters[i].err)

@@ -153,6 +153,13 @@ func (c candidate) plainerFaults() iter.Seq[candidate] {
 // quickestFailover keeps a shrunk case believable: no Sentinel promotes a replica in a millisecond.
 const quickestFailover = time.Second
 
+func shortestLength(f faults.Fault) time.Duration {
+	if f.Kind == faults.Restart {
+		return quickestFailover / 10
+	}
+	return 2 * f.Detect
+}
+
 func (c candidate) shorterTimes() iter.Seq[candidate] {
 	return func(yield func(candidate) bool) {
 		for _, part := range []time.Duration{100, 2} {
@@ -176,7 +183,7 @@ func (c candidate) shorterTimes() iter.Seq[candidate] {
 				}
 			}
 			for e := range c.eachFault(
-				func(f *faults.Fault) { shortenTo(&f.Length, 2*f.Detect) },
+				func(f *faults.Fault) { shortenTo(&f.Length, shortestLength(*f)) },
 				func(f *faults.Fault) { shorten(&f.At) },
 				func(f *faults.Fault) { shortenTo(&f.Detect, quickestFailover) },
 				func(f *faults.Fault) { shorten(&f.Notify) },

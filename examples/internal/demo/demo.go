@@ -138,7 +138,7 @@ func (e Example) runWorkers(ctx context.Context, addr, prefix string) error {
 }
 
 func (e *Env) deleteKeys(ctx context.Context) {
-	for keys := e.Redis.Scan(ctx, 0, e.prefix+"*", 1000).Iterator(); keys.Next(ctx); {
-		e.Redis.Del(ctx, keys.Val())
+	for key := range e.Redis.Scan(ctx, 0, e.prefix+"*", 1000).Iterator().Vals(ctx) {
+		e.Redis.Del(ctx, key)
 	}
 }

@@ -252,7 +252,7 @@ func (c *Conn) Read(p []byte) (int, error) {
 	defer k.mu.Unlock()
 	for waited := false; ; waited = true {
 		switch {
-		case c.closed, waited && k.stopped && len(c.incoming) == 0:
+		case c.closed, waited && k.stopped && len(c.incoming) == 0 && !c.deadline.IsZero():
 			c.reading = false
 			return 0, net.ErrClosed
 		case len(c.incoming) > 0:
@@ -269,10 +269,14 @@ func (c *Conn) Read(p []byte) (int, error) {
 		}
 		c.reading = true
 		c.watchDeadline()
+		over := k.over
+		if waited && k.stopped {
+			over = nil // with no deadline, only Close ends the read: a reader that nobody stops has leaked
+		}
 		k.mu.Unlock()
 		select {
 		case <-c.readable:
-		case <-k.over:
+		case <-over:
 			time.Sleep(afterlifeLag)
 		}
 		k.mu.Lock()
@@ -316,6 +320,9 @@ func (c *Conn) Close() error {
 	}
 	c.closed = true
 	c.deadlineTimer.Cancel()
+	if k.stopped {
+		c.signal()
+	}
 	c.Client.Defer(c.order(RankClose), func() {
 		c.hangUp()
 		if c.reading {

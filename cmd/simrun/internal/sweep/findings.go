@@ -3,6 +3,7 @@ package sweep
 import (
 	"context"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"sync"
 
@@ -31,6 +32,14 @@ func (l Lab) Command(s sim.Settings, more ...string) string {
 // Replay returns the command that runs a case file.
 func (l Lab) Replay(file string) string {
 	return shell.Join(slices.Concat(l.Program, []string{"-replay", file})...)
+}
+
+// ReplayInReport is Replay from the report's folder, where a relative path to the program would lead nowhere.
+func (l Lab) ReplayInReport(file string) string {
+	if program := l.Program[len(l.Program)-1]; !filepath.IsAbs(program) {
+		l.Program = []string{filepath.Base(program)}
+	}
+	return l.Replay(file)
 }
 
 // Recheck runs each reported seed again, and records in sum those that do not repeat.
@@ -92,7 +101,7 @@ func (l Lab) Findings(s sim.Scenario, sum reports.Summary, runs map[uint64]sim.R
 // Finding shows a violation of p by a run, whose case goes in file.
 func (l Lab) Finding(s sim.Scenario, run sim.Result, p model.Property, file string) reports.Finding {
 	saved := s.Case(run, p)
-	return reports.Finding{Property: p, Status: saved.Status, Case: &saved, Run: run, File: file, Replay: l.Replay(file)}
+	return reports.Finding{Property: p, Status: saved.Status, Case: &saved, Run: run, File: file, Replay: l.ReplayInReport(file)}
 }
 
 // Shrink replaces the finding's case and run by the smallest that show the same. If that fails, the finding stays as it is.

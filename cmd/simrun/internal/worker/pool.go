@@ -50,7 +50,7 @@ func (p *Pool) Size() int { return cap(p.slots) }
 func (p *Pool) Close() {
 	for range p.Size() {
 		if w := <-p.slots; w != nil {
-			w.stop()
+			_ = w.stop()
 		}
 	}
 }
