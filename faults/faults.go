@@ -58,7 +58,7 @@ type Mode string
 // The modes of a partition: which links go silent.
 const (
 	ClientLinks  Mode = "client"   // every link of the client
-	ServerLink   Mode = "link"     // between the client and the server
+	OneLink      Mode = "link"     // between the client and the server
 	StoreLinks   Mode = "store"    // between the client and its database or other services
 	ServerLinks  Mode = "server"   // every link of the server
 	ReplicaLinks Mode = "replicas" // between the server and the other servers
@@ -94,7 +94,7 @@ const (
 func (k Kind) Modes() []Mode {
 	switch k {
 	case Partition:
-		return []Mode{ClientLinks, ServerLink, StoreLinks, ServerLinks, ReplicaLinks}
+		return []Mode{ClientLinks, OneLink, StoreLinks, ServerLinks, ReplicaLinks}
 	case Failover:
 		return []Mode{Killed, CutOff, CutOffWithReplica}
 	case Drop, Delay:

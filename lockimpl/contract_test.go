@@ -331,7 +331,7 @@ func TestBadArgumentsAreNamed(t *testing.T) {
 		"nil":                 openLocks(t, nil).Mutex("a"),
 		"WithLease(30ns)":     openLocks(t, rdb, lockimpl.WithLease(30)).Mutex("a"),
 		"WithReplicaAcks(-1)": openLocks(t, rdb, lockimpl.WithReplicaAcks(-1)).FairMutex("a"),
-		"FixedLease(0s)":      openLocks(t, rdb).Mutex("a", lockimpl.FixedLease(0)),
+		"WithFixedLease(0s)":  openLocks(t, rdb).Mutex("a", lockimpl.WithFixedLease(0)),
 		"empty":               openLocks(t, rdb).Mutex(""),
 		"reserved":            openLocks(t, rdb).Mutex(counterKey("a")),
 	} {

@@ -87,7 +87,7 @@ func ExampleFixedLease() {
 	locks := lockimpl.New(rdb)
 	defer locks.Close()
 
-	hold, err := locks.Mutex("report", lockimpl.FixedLease(time.Second)).Lock(context.Background())
+	hold, err := locks.Mutex("report", lockimpl.WithFixedLease(time.Second)).Lock(context.Background())
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -96,7 +96,7 @@ func TestContextSeesTheLossWithoutItsTimer(t *testing.T) {
 		},
 	}
 	inBubble(t, onlyPlain, func(w *world) {
-		m := w.process().locks.Mutex(name, lockimpl.FixedLease(time.Second))
+		m := w.process().locks.Mutex(name, lockimpl.WithFixedLease(time.Second))
 		for method, hasEnded := range checks {
 			hold := mustLock(w.ctx, w, m)
 			hold.StopTimer()
@@ -121,7 +121,7 @@ func TestLostKeyIsReportedAtTheNextRenewal(t *testing.T) {
 func TestFixedLeaseIsNotRenewed(t *testing.T) {
 	inBubble(t, kinds, func(w *world) {
 		p := w.process()
-		hold := mustLock(w.ctx, w, w.mutex(p.locks, name, lockimpl.FixedLease(time.Minute)))
+		hold := mustLock(w.ctx, w, w.mutex(p.locks, name, lockimpl.WithFixedLease(time.Minute)))
 		matches(w, awaitEnd(w, hold, time.Minute), lockimpl.ErrLost)
 		equal(w, "locked when the context ends", w.locked(), true)
 		equal(w, "requests", p.roundTrips(), 1)
@@ -134,13 +134,13 @@ func TestNestedLeasesNeverShortenEachOther(t *testing.T) {
 	inBubble(t, kinds, func(w *world) {
 		p := w.process()
 		outer := w.lock(p)
-		short := mustLock(outer.Context(), w, w.mutex(p.locks, name, lockimpl.FixedLease(time.Second)))
+		short := mustLock(outer.Context(), w, w.mutex(p.locks, name, lockimpl.WithFixedLease(time.Second)))
 		equal(w, "TTL", w.ttl(), lease)
 		matches(w, awaitEnd(w, short, time.Second), lockimpl.ErrLost)
 		matches(w, short.Unlock(w.ctx), lockimpl.ErrLost)
 		equal(w, "count", w.count(outer.Owner()), "1")
 
-		long := mustLock(outer.Context(), w, w.mutex(p.locks, name, lockimpl.FixedLease(time.Hour)))
+		long := mustLock(outer.Context(), w, w.mutex(p.locks, name, lockimpl.WithFixedLease(time.Hour)))
 		time.Sleep(2 * lease)
 		must(w, outer.Unlock(w.ctx))
 		sent := p.roundTrips()
@@ -153,7 +153,7 @@ func TestNestedLeasesNeverShortenEachOther(t *testing.T) {
 func TestRenewedHoldInsideAFixedOne(t *testing.T) {
 	inBubble(t, kinds, func(w *world) {
 		p := w.process()
-		outer := mustLock(w.ctx, w, w.mutex(p.locks, name, lockimpl.FixedLease(time.Second)))
+		outer := mustLock(w.ctx, w, w.mutex(p.locks, name, lockimpl.WithFixedLease(time.Second)))
 		inner := mustLock(outer.Context(), w, p.Mutex)
 		time.Sleep(3 * lease)
 		matches(w, context.Cause(outer.Context()), lockimpl.ErrLost)

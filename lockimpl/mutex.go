@@ -25,7 +25,7 @@ func (c *Client) Mutex(name string, opts ...MutexOption) *Mutex {
 	}
 	m.invalid = errors.Join(c.invalid, validateName(name, c.cluster != nil))
 	if m.fixed {
-		m.invalid = errors.Join(m.invalid, validateLease("FixedLease", m.lease))
+		m.invalid = errors.Join(m.invalid, validateLease("WithFixedLease", m.lease))
 	}
 	return m
 }

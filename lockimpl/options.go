@@ -64,8 +64,8 @@ func validateLease(option string, d time.Duration) error {
 // A MutexOption configures a [Mutex].
 type MutexOption func(*Mutex)
 
-// FixedLease turns the watchdog off: each hold ends after d, unless it is unlocked before.
-func FixedLease(d time.Duration) MutexOption {
+// WithFixedLease turns the watchdog off: each hold ends after d, unless it is unlocked before.
+func WithFixedLease(d time.Duration) MutexOption {
 	return func(m *Mutex) { m.lease, m.fixed = d, true }
 }
 

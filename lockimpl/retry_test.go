@@ -132,7 +132,7 @@ func TestGrantThatArrivesTooLateIsAskedAgain(t *testing.T) {
 	inBubble(t, kinds, func(w *world) {
 		p := w.process()
 		p.breakNext(lateReply(2 * time.Second))
-		hold := mustLock(w.ctx, w, w.mutex(p.locks, name, lockimpl.FixedLease(time.Second)))
+		hold := mustLock(w.ctx, w, w.mutex(p.locks, name, lockimpl.WithFixedLease(time.Second)))
 		if left := time.Until(hold.ValidUntil()); left <= 0 || left >= w.ttl() {
 			w.Errorf("the hold has %v left, and Redis keeps it for %v", left, w.ttl())
 		}

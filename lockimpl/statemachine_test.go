@@ -108,7 +108,7 @@ func (m *machine) try(ctx context.Context, p process, outer *modelHold) {
 	var opts []lockimpl.MutexOption
 	fixed := rapid.Bool().Draw(m.t, "fixed")
 	if fixed {
-		opts = append(opts, lockimpl.FixedLease(fixedLease))
+		opts = append(opts, lockimpl.WithFixedLease(fixedLease))
 	}
 	reenters := outer != nil && outer.live()
 	m.mishap(p)

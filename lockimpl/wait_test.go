@@ -33,7 +33,7 @@ func TestWaitersGetTheLockAsEachLeaseRunsOut(t *testing.T) {
 		shared := w.process()
 		var waiters []*pending
 		for _, p := range []process{shared, shared, w.process()} {
-			waiters = append(waiters, w.wait(w.mutex(p.locks, name, lockimpl.FixedLease(brief))))
+			waiters = append(waiters, w.wait(w.mutex(p.locks, name, lockimpl.WithFixedLease(brief))))
 		}
 		must(w, hold.Unlock(w.ctx))
 		time.Sleep(2*brief + 20*instant)

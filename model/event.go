@@ -110,12 +110,12 @@ type Result string
 
 // The results of lock calls, releases and writes.
 const (
-	OK        Result = "ok"
-	Busy      Result = "busy"      // someone else had the lock
-	Cancelled Result = "cancelled" // the caller gave up; says nothing about the server
-	NotHeld   Result = "not-held"  // a release found the hold gone
-	Uncertain Result = "unknown"   // any other error: the call may or may not have taken effect
-	Refused   Result = "refused"
+	OK             Result = "ok"
+	Busy           Result = "busy"      // someone else had the lock
+	Cancelled      Result = "cancelled" // the caller gave up; says nothing about the server
+	NotHeld        Result = "not-held"  // a release found the hold gone
+	UnknownOutcome Result = "unknown"   // any other error: the call may or may not have taken effect
+	Refused        Result = "refused"
 )
 
 // Event is one line of a history. Its Kind says which other fields are set.

@@ -9,9 +9,9 @@ import (
 )
 
 var results = map[Kind][]Result{
-	Locked:   {OK, Busy, Cancelled, NotHeld, Uncertain},
-	Unlocked: {OK, NotHeld, Cancelled, Uncertain},
-	Write:    {OK, Refused, Uncertain},
+	Locked:   {OK, Busy, Cancelled, NotHeld, UnknownOutcome},
+	Unlocked: {OK, NotHeld, Cancelled, UnknownOutcome},
+	Write:    {OK, Refused, UnknownOutcome},
 }
 
 func (k Kind) isCallStep() bool {

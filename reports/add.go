@@ -68,7 +68,7 @@ func (s *Summary) Add(r sim.Result) {
 	addSeconds(&s.SimulatedSeconds, r.Simulated.Seconds())
 	addSeconds(&s.WantedSeconds, wanted.Seconds())
 	addSeconds(&s.UnavailableSeconds, unavailable.Seconds())
-	addCounts(s.FaultsFired, r.Fired)
+	addCounts(s.FaultsFired, r.FaultsFired)
 	addCounts(s.Paths, r.Paths)
 	addCounts(s.Tallies, r.Tallies)
 	bounds := WaitBounds()

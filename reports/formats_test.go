@@ -53,8 +53,8 @@ func TestMarkdownFitsAComment(t *testing.T) {
 
 func TestColourOnlyWhenAsked(t *testing.T) {
 	r := Report{Summary: sweepOf(0, 1)}
-	if strings.Contains(r.Text(Terminal{}), "\x1b") || !strings.Contains(r.Text(Terminal{Colour: true}), "\x1b[1;33mlimit") {
-		t.Errorf("got %q and %q", r.Text(Terminal{}), r.Text(Terminal{Colour: true}))
+	if strings.Contains(r.Text(Terminal{}), "\x1b") || !strings.Contains(r.Text(Terminal{Color: true}), "\x1b[1;33mlimit") {
+		t.Errorf("got %q and %q", r.Text(Terminal{}), r.Text(Terminal{Color: true}))
 	}
 }
 

@@ -22,7 +22,7 @@ func runWith(seed uint64, fired int, v model.Verdict) sim.Result {
 	v.Property = model.Exclusion
 	return sim.Result{
 		Seed: seed, Digest: seed * 0x9e3779b97f4a7c15, Simulated: time.Duration(seed) * 1234567891,
-		Fired: map[faults.Kind]int{faults.Pause: fired}, Verdicts: model.Verdicts{v},
+		FaultsFired: map[faults.Kind]int{faults.Pause: fired}, Verdicts: model.Verdicts{v},
 	}
 }
 

@@ -11,8 +11,8 @@ import (
 
 // Terminal describes where text will be shown.
 type Terminal struct {
-	Colour bool
-	Width  int // in columns, for the timeline; 100 if zero
+	Color bool
+	Width int // in columns, for the timeline; 100 if zero
 }
 
 // page collects lines for a terminal. Whatever it is given stays text.
@@ -33,7 +33,7 @@ func (p *page) block(indent, text string) {
 
 func (p *page) paint(status model.Status, text string) string {
 	text = story.Plain(text)
-	if !p.Colour {
+	if !p.Color {
 		return text
 	}
 	codes := map[model.Status]string{model.Held: "32", model.Limit: "1;33", model.Broken: "1;31", model.Unknown: "35", model.Skipped: "2"}

@@ -131,7 +131,7 @@ func (c *check) play(s Scenario, trial Trial) (Result, error) {
 	}
 	c.runs++
 	c.work += result.Work
-	for kind := range result.Fired {
+	for kind := range result.FaultsFired {
 		c.fired[kind] = true
 	}
 	for _, v := range result.Verdicts {

@@ -112,8 +112,8 @@ func TestScriptedFaultsDoWhatTheySay(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			if r.Fired[c.fault.Kind] != 1 {
-				t.Fatalf("the fault did not take effect: %v", r.Fired)
+			if r.FaultsFired[c.fault.Kind] != 1 {
+				t.Fatalf("the fault did not take effect: %v", r.FaultsFired)
 			}
 			got := violated(r)
 			if len(c.want) == 0 && len(got) > 0 {

@@ -117,7 +117,7 @@ func (h *Held) returned(k *kernel.Kernel, err error) {
 	p := h.thread.process
 	h.call.Done, h.thread.seat.waiting = true, false
 	p.host.Calls = slices.DeleteFunc(p.host.Calls, func(c *kernel.Call) bool { return c == h.call })
-	e := model.Event{Kind: model.Locked, Result: model.Uncertain, Node: h.call.Node}
+	e := model.Event{Kind: model.Locked, Result: model.UnknownOutcome, Node: h.call.Node}
 	if err != nil {
 		if errors.Is(err, ErrBusy) {
 			e.Result = model.Busy
@@ -225,7 +225,7 @@ func (h *Held) released(k *kernel.Kernel, call *kernel.Call, err error) {
 	call.Done = true
 	e := model.Event{Kind: model.Unlocked, Result: model.OK, Node: call.Node}
 	if err != nil {
-		if e.Result, e.Text = model.Uncertain, err.Error(); errors.Is(err, ErrNotHeld) {
+		if e.Result, e.Text = model.UnknownOutcome, err.Error(); errors.Is(err, ErrNotHeld) {
 			e.Result = model.NotHeld
 		}
 		k.Reached("release ended " + string(e.Result))

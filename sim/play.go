@@ -76,7 +76,7 @@ func (r *Run) fill(result *Result, leak string) {
 	}
 	result.History = model.History{Setup: setup, Events: append(k.Events, model.Event{At: r.ended, Kind: model.End})}
 	result.Simulated, result.Acquisitions, result.Work = r.ended, r.acquisitions, r.work
-	result.Fired, result.Paths, result.Tallies = k.Fired, k.Paths, r.tallies
+	result.FaultsFired, result.Paths, result.Tallies = k.Fired, k.Paths, r.tallies
 }
 
 // Repeat makes the run behind first again. If anything differs, the error names the first event that did.

@@ -87,7 +87,7 @@ func TestTheStandardSweepReachesEveryFaultAndRarePath(t *testing.T) {
 		}
 		for seed := uint64(1); seed <= 300 && len(missing) > 0; seed++ {
 			r := mustPlay(t, s, sim.Trial{Seed: seed})
-			missing = slices.DeleteFunc(missing, func(name string) bool { return r.Paths[name]+r.Fired[faults.Kind(name)] > 0 })
+			missing = slices.DeleteFunc(missing, func(name string) bool { return r.Paths[name]+r.FaultsFired[faults.Kind(name)] > 0 })
 			for _, v := range r.Verdicts {
 				if v.Status == model.Broken {
 					t.Errorf("%s, seed %d: %s is broken: %s", topology, seed, v.Property, v.Violations[0].Text)

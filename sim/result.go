@@ -31,7 +31,7 @@ type Result struct {
 	Simulated    time.Duration
 	Acquisitions int                 // lock calls that returned a hold, re-entry aside
 	Work         int                 // rounds that the workload completed
-	Fired        map[faults.Kind]int // faults that took effect
+	FaultsFired  map[faults.Kind]int // faults that took effect
 	Paths        map[string]int      // rare paths reached, such as "grant lost in failover"
 	Tallies      map[string]int      // the workload's own counts, such as "apples sold"
 }

@@ -37,8 +37,8 @@ func (t *Thread) Index() int { return t.index }
 // Round counts the thread's rounds from 0. After faults, a few more follow the scenario's Rounds.
 func (t *Thread) Round() int { return t.round }
 
-// Intn returns the seed's next choice for this round, from 0 to n-1.
-func (t *Thread) Intn(n int) int { return t.dice.Intn(n) }
+// IntN returns the seed's next choice for this round, from 0 to n-1.
+func (t *Thread) IntN(n int) int { return t.dice.Intn(n) }
 
 // Work passes the time of a critical section: up to the scenario's Hold, or until ctx ends.
 func (t *Thread) Work(ctx context.Context) error {

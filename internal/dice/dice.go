@@ -35,7 +35,7 @@ func (d *Dice) Uint64() uint64 {
 	return uint64(*d)
 }
 
-// Intn draws from [0, n), or returns 0 if that is empty.
+// IntN draws from [0, n), or returns 0 if that is empty.
 func (d *Dice) Intn(n int) int {
 	return int(d.Uint64() % uint64(max(n, 1)))
 }

@@ -51,7 +51,7 @@ type lockimplLocker func(name string, options ...lockimpl.MutexOption) *lockimpl
 func (newMutex lockimplLocker) Lock(ctx context.Context, r sim.Request) (sim.Hold, error) {
 	var options []lockimpl.MutexOption
 	if r.Lease > 0 {
-		options = append(options, lockimpl.FixedLease(r.Lease))
+		options = append(options, lockimpl.WithFixedLease(r.Lease))
 	}
 	var hold *lockimpl.Hold
 	var err error

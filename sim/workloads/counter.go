@@ -21,7 +21,7 @@ func startCounter(run *sim.Run) {
 		return func(t *sim.Thread) error {
 			// Mostly one name, for contention; now and then another, so that a process holds several.
 			name := "counter:1"
-			if t.Round() > 0 && t.Intn(4) == 0 {
+			if t.Round() > 0 && t.IntN(4) == 0 {
 				name = "counter:2"
 			}
 			return guard(t, run.Scenario(), name, func(h *sim.Held) error {

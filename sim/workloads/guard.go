@@ -14,12 +14,12 @@ type section func(h *sim.Held) error
 // A caller whose impatient attempt fails then waits its turn, so without faults the work gets done.
 func guard(t *sim.Thread, s sim.Scenario, name string, work section) error {
 	ctx, request := t.Context(), sim.Request{Name: name}
-	patience := max(s.Hold*time.Duration(t.Intn(1000))/1000, time.Microsecond)
-	if t.Intn(3) == 0 {
+	patience := max(s.Hold*time.Duration(t.IntN(1000))/1000, time.Microsecond)
+	if t.IntN(3) == 0 {
 		// About as long as a request takes, to give up while it is in flight.
-		patience = time.Duration(1+t.Intn(3000)) * time.Microsecond
+		patience = time.Duration(1+t.IntN(3000)) * time.Microsecond
 	}
-	switch t.Intn(10) {
+	switch t.IntN(10) {
 	case 0:
 		request.Try = true
 	case 1:
@@ -30,7 +30,7 @@ func guard(t *sim.Thread, s sim.Scenario, name string, work section) error {
 		defer cancel()
 		defer time.AfterFunc(patience, cancel).Stop()
 	case 3:
-		request.Lease = (s.Lease * time.Duration(25+t.Intn(76)) / 100).Round(time.Millisecond)
+		request.Lease = (s.Lease * time.Duration(25+t.IntN(76)) / 100).Round(time.Millisecond)
 	case 4, 5:
 		if s.Lock.Reentrant {
 			work = reentering(t, s, name, work)
@@ -58,11 +58,11 @@ func locked(ctx context.Context, t *sim.Thread, request sim.Request, work sectio
 // reentering takes the lock again, as a helper function would: around the work, or briefly before it.
 func reentering(t *sim.Thread, s sim.Scenario, name string, work section) section {
 	return func(outer *sim.Held) error {
-		request := sim.Request{Name: name, Try: t.Intn(2) == 0}
-		if t.Intn(2) == 0 {
+		request := sim.Request{Name: name, Try: t.IntN(2) == 0}
+		if t.IntN(2) == 0 {
 			return locked(outer.Context(), t, request, work)
 		}
-		if t.Intn(2) == 0 {
+		if t.IntN(2) == 0 {
 			request.Lease = (s.Lease / 10).Round(time.Millisecond)
 		}
 		if err := locked(outer.Context(), t, request, func(*sim.Held) error { return nil }); err != nil {

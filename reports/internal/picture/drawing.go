@@ -206,7 +206,7 @@ func (d *drawing) markOf(e model.Event) (kind, label string) {
 }
 
 var answers = map[model.Result]string{
-	model.Busy: "told: busy", model.Cancelled: "gives up", model.NotHeld: "told: no longer its lock", model.Uncertain: "gets an error",
+	model.Busy: "told: busy", model.Cancelled: "gives up", model.NotHeld: "told: no longer its lock", model.UnknownOutcome: "gets an error",
 }
 
 // addArrows draws the messages, and gives each reply the oldest request that its call has open on that link.

@@ -143,7 +143,7 @@ func TestEveryMomentIsReached(t *testing.T) {
 			continue
 		}
 		r := play(t, holding(2, lease), 1, faults.Fault{Kind: faults.Pause, Moment: m, Length: time.Second})
-		if r.Fired[faults.Pause] != 1 {
+		if r.FaultsFired[faults.Pause] != 1 {
 			t.Errorf("no fault struck at %s", m)
 		}
 	}
@@ -194,7 +194,7 @@ func TestSweep(t *testing.T) {
 		}
 		known := map[model.Property]bool{
 			model.Liveness:  r.Paths["zookeeper: a session queued behind its own node"] > 0,
-			model.Exclusion: r.Fired[faults.Pause] > 0, model.Overlap: r.Fired[faults.Pause] > 0,
+			model.Exclusion: r.FaultsFired[faults.Pause] > 0, model.Overlap: r.FaultsFired[faults.Pause] > 0,
 		}
 		r.Verdicts = slices.DeleteFunc(r.Verdicts, func(v model.Verdict) bool { return known[v.Property] })
 		wantNothingBroken(t, r)

@@ -89,7 +89,7 @@ func (s *Strike) partition() {
 		s.Begin(client, nil, "%s is cut off from everything for %v%s", client.Name, length, way)
 		s.Hit(client, nil, s.Length)
 		askers, answerers = Among(client), anyone
-	case faults.ServerLink:
+	case faults.OneLink:
 		s.Begin(client, server, "%s is cut off from %s for %v%s", client.Name, server.Name, length, way)
 		s.Hit(client, server, s.Length)
 		askers, answerers = Among(client), Among(server)

@@ -72,11 +72,11 @@ func check(_ catalog.Catalog, args []string) (int, error) {
 
 // judge gives a history the form of a simulated run.
 func judge(h model.History) sim.Result {
-	run := sim.Result{History: h, Verdicts: model.Judge(h), Acquisitions: len(h.Waits()), Fired: map[faults.Kind]int{}}
+	run := sim.Result{History: h, Verdicts: model.Judge(h), Acquisitions: len(h.Waits()), FaultsFired: map[faults.Kind]int{}}
 	for _, e := range h.Events {
 		run.Simulated = max(run.Simulated, e.At)
 		if e.Kind == model.Fault {
-			run.Fired[faults.Kind(e.Cause)]++
+			run.FaultsFired[faults.Kind(e.Cause)]++
 		}
 	}
 	return run

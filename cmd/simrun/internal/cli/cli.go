@@ -81,7 +81,7 @@ func openLab(known catalog.Catalog, workers int) (context.Context, sweep.Lab, fu
 
 func terminal() reports.Terminal {
 	width, _, err := term.GetSize(int(os.Stdout.Fd()))
-	return reports.Terminal{Width: width, Colour: err == nil && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
+	return reports.Terminal{Width: width, Color: err == nil && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
 }
 
 func inputName(path string) string {

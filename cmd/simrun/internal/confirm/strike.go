@@ -189,7 +189,7 @@ func (a *attempt) partition(f *fault) (text string) {
 	switch f.Mode {
 	case faults.ClientLinks:
 		text, cut = who+" is cut off from everything", func(asker, _ string) bool { return asker == who }
-	case faults.ServerLink:
+	case faults.OneLink:
 		text, cut = who+" is cut off from "+node, func(asker, answerer string) bool { return asker == who && answerer == node }
 	case faults.StoreLinks:
 		return who + " is cut off from its database and services"

@@ -39,7 +39,7 @@ func (c *caller) lock(ctx context.Context, o Order) {
 	c.report(Report{Kind: model.Lock, Hold: o.Hold})
 	hold, err := c.locker.Lock(ctx, o.Request)
 	if err != nil {
-		result := model.Uncertain
+		result := model.UnknownOutcome
 		if errors.Is(err, sim.ErrBusy) {
 			result = model.Busy
 		} else if c.waiting.Err() != nil {
@@ -115,7 +115,7 @@ func (c *caller) unlock(h *held) {
 	c.report(Report{Kind: model.Unlock, Hold: h.id})
 	r := Report{Kind: model.Unlocked, Hold: h.id, Result: model.OK}
 	if err := h.Unlock(context.Background()); err != nil {
-		if r.Result, r.Text = model.Uncertain, err.Error(); errors.Is(err, sim.ErrNotHeld) {
+		if r.Result, r.Text = model.UnknownOutcome, err.Error(); errors.Is(err, sim.ErrNotHeld) {
 			r.Result = model.NotHeld
 		}
 	}
