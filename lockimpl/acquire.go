@@ -19,7 +19,7 @@ type acquisition struct {
 	waiter  *waiter // nil if the call never waits
 
 	busy         bool // the latest request that ran its course was refused
-	unanswered   bool // a request may have run unseen, or may yet
+	unanswered   int  // requests that may have run unseen, or may yet
 	leftTrace    bool // Redis is known to have a grant or a place in the queue for it
 	failures     int  // in a row
 	failingSince time.Time
@@ -31,6 +31,12 @@ func (a *acquisition) run(ctx context.Context) (*Hold, error) {
 		return nil, err
 	}
 	defer c.running.Done()
+	if 0 < a.wait && a.wait < forever {
+		// Only a request whose context can end is left behind on time.
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithCancel(ctx)
+		defer cancel()
+	}
 
 	a.prepare(ctx)
 	if a.waiter != nil {
@@ -69,9 +75,9 @@ func (a *acquisition) nextRequest() request {
 	case a.reentry:
 		return a.recount
 	case a.waiter == nil:
-		return a.mutex.acquireRequest(a.hold.owner.id, stageOnce)
+		return a.mutex.acquireRequest(a.hold.owner.id, stageOnce, a.unanswered)
 	}
-	return a.mutex.acquireRequest(a.hold.owner.id, a.waiter.beginRequest())
+	return a.mutex.acquireRequest(a.hold.owner.id, a.waiter.beginRequest(), a.unanswered)
 }
 
 // obtain asks until the hold is granted or there is a reason to stop.
@@ -129,7 +135,9 @@ func (a *acquisition) attempt(ctx context.Context) (reply, error) {
 	r := c.ask(ctx, a.nextRequest(), timeout)
 	switch {
 	case r.err != nil:
-		a.unanswered = a.unanswered || unanswered(r.err)
+		if unanswered(r.err) {
+			a.unanswered++
+		}
 		return r, r.err
 	case a.reentry && r.number(0) != statusHeld:
 		c.lose(a.hold.owner)
@@ -144,7 +152,7 @@ func (a *acquisition) attempt(ctx context.Context) (reply, error) {
 	if r.ackErr != nil {
 		return r, r.ackErr
 	}
-	return r, a.hold.grant(sent, r.number(1), a.unanswered)
+	return r, a.hold.grant(sent, r.number(1), a.unanswered > 0)
 }
 
 // mayRetry counts a failure. A call that waits anyway rides out an outage for a lease. A grant that
@@ -169,13 +177,13 @@ func (a *acquisition) mayRetry(err error) bool {
 func (a *acquisition) abandon(ctx context.Context, err error) error {
 	m, c, o := a.mutex, a.mutex.client, a.hold.owner
 	c.mu.Lock()
-	o.unanswered = o.unanswered || a.unanswered
+	o.unanswered = o.unanswered || a.unanswered > 0
 	a.hold.end(errUnlocked)
 	undo := o.releaseRequest()
 	c.mu.Unlock()
 
 	clean := true
-	if a.unanswered || a.leftTrace || a.reentry {
+	if a.unanswered > 0 || a.leftTrace || a.reentry {
 		done := m.cleanUp(ctx, undo, o.serial)
 		select {
 		case clean = <-done:
@@ -186,7 +194,7 @@ func (a *acquisition) abandon(ctx context.Context, err error) error {
 	switch {
 	case errors.Is(err, ErrBusy), errors.Is(err, ErrLost):
 		return err
-	case a.unanswered && (!a.busy || !clean):
+	case a.unanswered > 0 && (!a.busy || !clean):
 		return unknownOutcome(err)
 	case a.busy:
 		return fmt.Errorf("%w: %w", ErrBusy, err)

@@ -40,7 +40,8 @@ type Client struct {
 }
 
 // New returns a client for a single, Sentinel or cluster go-redis client. It does no I/O.
-// If rdb is a Ring or an option is out of range, every call on the client's locks returns an error that says so.
+// If rdb is of any other kind, such as a Ring, or an option is out of range,
+// every call on the client's locks returns an error that says so.
 func New(rdb redis.UniversalClient, opts ...Option) *Client {
 	var id [16]byte
 	rand.Read(id[:])
@@ -56,14 +57,19 @@ func New(rdb redis.UniversalClient, opts ...Option) *Client {
 }
 
 func validateRedis(rdb redis.UniversalClient) error {
-	switch rdb.(type) {
-	case nil:
+	if rdb == nil || rdb == (*redis.Client)(nil) || rdb == (*redis.ClusterClient)(nil) {
 		return errors.New("lockimpl: the Redis client is nil")
+	}
+	switch rdb.(type) {
+	case clusterClient, singleClient:
+		return nil
 	case interface{ SetAddrs(map[string]string) }:
 		return errors.New("lockimpl: a redis.Ring moves keys when a shard is down, which gives a lock two holders; " +
 			"use a single, Sentinel or cluster client")
 	}
-	return nil
+	// A MultiDBClient switches between independent databases, and a wrapper may hide a Ring or a cluster.
+	return fmt.Errorf("lockimpl: a %T does not show which server has a key, so the lock could get two holders; "+
+		"use a *redis.Client or *redis.ClusterClient, or a type that embeds one", rdb)
 }
 
 // Close ends every hold and wait, tries once to release the holds, and returns when the client's goroutines

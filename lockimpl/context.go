@@ -1,6 +1,9 @@
 package lockimpl
 
-import "context"
+import (
+	"context"
+	"errors"
+)
 
 // ownershipKey finds, in a context, the innermost hold of one name.
 type ownershipKey struct {
@@ -100,4 +103,16 @@ func (m *Mutex) holdIn(ctx context.Context) *Hold {
 		return nil
 	}
 	return h
+}
+
+// lossIn returns why the hold of this lock that ctx carries was lost, if that has ended ctx.
+func (m *Mutex) lossIn(ctx context.Context) error {
+	h, ok := ctx.Value(m.ownershipKey()).(*Hold)
+	if !ok || ctx.Err() == nil {
+		return nil
+	}
+	if cause := context.Cause(h.Context()); errors.Is(cause, ErrLost) {
+		return cause
+	}
+	return nil
 }

@@ -329,6 +329,10 @@ func TestBadArgumentsAreNamed(t *testing.T) {
 	for want, m := range map[string]*lockimpl.Mutex{
 		"redis.Ring":          openLocks(t, ring).Mutex("a"),
 		"nil":                 openLocks(t, nil).Mutex("a"),
+		"is nil":              openLocks(t, (*redis.Client)(nil)).Mutex("a"),
+		"which server":        openLocks(t, struct{ redis.UniversalClient }{ring}).Mutex("a"),
+		"MultiDBClient":       openLocks(t, new(redis.MultiDBClient)).Mutex("a"),
+		"to a year":           openLocks(t, rdb, lockimpl.WithLease(1<<62)).Mutex("a"),
 		"WithLease(30ns)":     openLocks(t, rdb, lockimpl.WithLease(30)).Mutex("a"),
 		"WithReplicaAcks(-1)": openLocks(t, rdb, lockimpl.WithReplicaAcks(-1)).FairMutex("a"),
 		"WithFixedLease(0s)":  openLocks(t, rdb).Mutex("a", lockimpl.WithFixedLease(0)),

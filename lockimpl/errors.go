@@ -36,7 +36,11 @@ var (
 	errLateGrant = errors.New("the lease ran out before the reply from Redis arrived")
 )
 
-var errMaybeOwnRelease = errors.New("the lock is gone, perhaps by an earlier copy of this release")
+// Why a release cannot tell whether the hold was lost.
+var (
+	errMaybeOwnRelease = errors.New("the lock is gone, perhaps by an earlier copy of this release")
+	errMaybeOvertaken  = errors.New("the lock is gone, perhaps by the release of its owner's last hold")
+)
 
 func named(name string, err error) error {
 	if err == nil {

@@ -81,7 +81,7 @@ func ExampleWithoutOwnership() {
 	// Output: true
 }
 
-func ExampleFixedLease() {
+func ExampleWithFixedLease() {
 	rdb, stop := exampleRedis()
 	defer stop()
 	locks := lockimpl.New(rdb)

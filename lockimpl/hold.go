@@ -34,7 +34,7 @@ func newHold(ctx context.Context, m *Mutex) *Hold {
 func (h *Hold) Context() context.Context { return &h.ctx }
 
 // Token returns the fencing token, which is higher than that of any earlier holder. Re-entry keeps it.
-// Have the store refuse writes that carry a lower token than it has seen.
+// Claim the data with it before reading, and have the store refuse a write from any but the latest claimant.
 func (h *Hold) Token() int64 { return h.owner.token }
 
 // Owner returns the holder's field in the lock's hash, for logs and [Mutex.IsHeldBy].
@@ -96,6 +96,8 @@ func (h *Hold) release(ctx context.Context, req request, lost error) error {
 		return lost
 	case repeated:
 		return errors.Join(lost, unknownOutcome(errMaybeOwnRelease))
+	case req.script == recountScript && h.owner.released.Load():
+		return errors.Join(lost, unknownOutcome(errMaybeOvertaken))
 	}
 	if lost == nil {
 		c.report(c.hooks.OnLost, "lock lost", h.event(errGone))

@@ -40,6 +40,7 @@ func keysFor(name, clientID string) keys {
 }
 
 // step names the key with the number of the owner's latest change, which makes Redis ignore its earlier requests.
+// Numbers below 0 count the unanswered requests before its grant.
 // It exists only for an owner that has re-entered or left a request unanswered.
 func (k *keys) step(owner string) string { return k.stepPrefix + owner }
 

@@ -3,25 +3,25 @@ package lockimpl
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math"
 	"time"
 )
 
 // Mutex is a named lock. It holds no state of its own: make one for each use, or share one between goroutines.
 type Mutex struct {
+	leasing
 	client  *Client
 	keys    keys
 	fair    bool
-	lease   time.Duration
-	fixed   bool  // the watchdog leaves its holds alone
 	invalid error // what was wrong with its name, its options or its client
 }
 
 // Mutex returns the lock with that name, which is also its key in Redis. When it is released, any waiter may get it.
 func (c *Client) Mutex(name string, opts ...MutexOption) *Mutex {
-	m := &Mutex{client: c, keys: keysFor(name, c.id), lease: c.lease}
+	m := &Mutex{client: c, keys: keysFor(name, c.id), leasing: leasing{lease: c.lease}}
 	for _, opt := range opts {
-		opt(m)
+		opt(&m.leasing)
 	}
 	m.invalid = errors.Join(c.invalid, validateName(name, c.cluster != nil))
 	if m.fixed {
@@ -62,6 +62,11 @@ func (m *Mutex) TryLockFor(ctx context.Context, wait time.Duration) (*Hold, erro
 	c := m.client
 	a := acquisition{mutex: m, start: time.Now(), wait: max(wait, 0)}
 	hold, err := a.run(ctx)
+	if err != nil && !errors.Is(err, ErrLost) {
+		if lost := m.lossIn(ctx); lost != nil {
+			err = fmt.Errorf("%w (%w)", err, lost)
+		}
+	}
 	event := Event{Name: m.Name(), Elapsed: time.Since(a.start), Err: named(m.Name(), err)}
 	if hold != nil {
 		event.Owner, event.Token = hold.Owner(), hold.Token()

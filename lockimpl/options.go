@@ -20,7 +20,7 @@ type settings struct {
 }
 
 // WithLease sets how long a lock outlives a holder that has died. The watchdog renews it
-// every third of that. The default is 30 s; the least is 10 ms.
+// every third of that. The default is 30 s; it may be from 10 ms to a year.
 func WithLease(d time.Duration) Option {
 	return func(s *settings) { s.lease = d }
 }
@@ -55,18 +55,23 @@ func (s *settings) validate() error {
 }
 
 func validateLease(option string, d time.Duration) error {
-	if d < minLease {
-		return fmt.Errorf("lockimpl: %s(%v): a lease must be at least %v", option, d, minLease)
+	if d < minLease || d > maxLease {
+		return fmt.Errorf("lockimpl: %s(%v): a lease must be from %v to a year", option, d, minLease)
 	}
 	return nil
 }
 
 // A MutexOption configures a [Mutex].
-type MutexOption func(*Mutex)
+type MutexOption func(*leasing)
+
+type leasing struct {
+	lease time.Duration
+	fixed bool // the watchdog leaves its holds alone
+}
 
 // WithFixedLease turns the watchdog off: each hold ends after d, unless it is unlocked before.
 func WithFixedLease(d time.Duration) MutexOption {
-	return func(m *Mutex) { m.lease, m.fixed = d, true }
+	return func(l *leasing) { *l = leasing{d, true} }
 }
 
 // Hooks are called as things happen; any may be nil. They run on the goroutine that did the work,

@@ -3,6 +3,7 @@ package lockimpl
 import (
 	"container/list"
 	"slices"
+	"sync/atomic"
 	"time"
 )
 
@@ -13,6 +14,8 @@ type owner struct {
 	id     string
 	serial uint64
 	token  int64
+
+	released atomic.Bool // its last release has been sent
 
 	holds      []*Hold       // those that have not ended, granted or not
 	steps      int           // changes to the hold count so far
@@ -70,6 +73,7 @@ func (o *owner) recountRequest(lease time.Duration) request {
 
 // releaseRequest tells Redis that a hold has ended.
 func (o *owner) releaseRequest() request {
+	o.released.Store(len(o.holds) == 0)
 	switch {
 	case len(o.holds) > 0:
 		return o.recountRequest(0)

@@ -4,9 +4,13 @@ import (
 	"context"
 	"errors"
 	"io"
+	"net"
+	"os"
 	"slices"
 	"testing"
 	"time"
+
+	"github.com/redis/go-redis/v9"
 
 	"github.com/locksim/locksim/lockimpl"
 )
@@ -111,6 +115,85 @@ func TestLateCopyOfAGrantedAcquireIsBarred(t *testing.T) {
 		must(w, w.lock(p).Unlock(w.ctx))
 		time.Sleep(4 * lease)
 		equal(w, "locked", w.locked(), false)
+	})
+}
+
+func TestLateCopyDoesNotHideALoss(t *testing.T) {
+	inBubble(t, kinds, func(w *world) {
+		a, b := w.process(), w.process()
+		a.breakNext(lateRequest(lease/3 + 2*time.Second))
+		hold := w.lock(a)
+		_, err := b.ForceUnlock(w.ctx)
+		must(w, err)
+		must(w, w.lock(b).Unlock(w.ctx))
+		matches(w, awaitEnd(w, hold, lease), lockimpl.ErrLost, lockimpl.ErrNotHeld)
+	})
+}
+
+func TestAGrantBarsOnlyEarlierRequests(t *testing.T) {
+	inBubble(t, kinds, func(w *world) {
+		p := w.process()
+		p.breakNext(loseRequest, lateReply(2*time.Second))
+		mustLock(w.ctx, w, w.mutex(p.locks, name, lockimpl.WithFixedLease(time.Second)))
+	})
+}
+
+// An errgroup cancels its context with the error of another call.
+func TestACancelCauseIsNotTakenForAnAnswer(t *testing.T) {
+	for _, cause := range []error{lockimpl.ErrBusy, lockimpl.ErrLost, redis.Nil} {
+		inBubble(t, kinds, func(w *world) {
+			p := w.process()
+			interrupted := func(ctx context.Context) {
+				ctx, cancel := context.WithCancelCause(ctx)
+				time.AfterFunc(instant, func() { cancel(cause) })
+				p.breakNext(lateReply(2 * instant))
+				_, err := p.Lock(ctx)
+				matches(w, err, lockimpl.ErrUnknownOutcome, context.Canceled)
+			}
+			interrupted(w.ctx)
+			equal(w, "locked", w.locked(), false)
+			outer := w.lock(p)
+			interrupted(outer.Context())
+			equal(w, "count", w.count(outer.Owner()), "1")
+		})
+	}
+}
+
+func TestOvertakenInnerUnlockReportsNoLoss(t *testing.T) {
+	inBubble(t, kinds, func(w *world) {
+		p := w.process()
+		outer := w.lock(p)
+		inner := mustLock(outer.Context(), w, p.Mutex)
+		p.breakNext(lateRequest(2 * instant))
+		result := make(chan error)
+		go func() { result <- inner.Unlock(w.ctx) }()
+		time.Sleep(instant)
+		must(w, outer.Unlock(w.ctx))
+		must(w, w.lock(p).Unlock(w.ctx)) // replaces the receipt
+		matches(w, <-result, lockimpl.ErrUnknownOutcome)
+	})
+}
+
+func TestWaitLimitBoundsASilentDial(t *testing.T) {
+	inBubble(t, kinds, func(w *world) {
+		rdb := redis.NewClient(&redis.Options{Addr: "127.0.0.1:1", Dialer: func(ctx context.Context, _, _ string) (net.Conn, error) {
+			select {
+			case <-ctx.Done():
+			case <-w.ctx.Done():
+			}
+			return nil, &net.OpError{Op: "dial", Err: os.ErrDeadlineExceeded}
+		}})
+		w.Cleanup(func() {
+			rdb.Close()
+			time.Sleep(time.Minute) // for go-redis's dials to end
+		})
+		m := w.mutex(openLocks(w, rdb), name)
+		for wait, limit := range map[time.Duration]time.Duration{5 * time.Second: 7 * time.Second, 0: 4*lease/3 + time.Second} {
+			start := time.Now()
+			if _, err := m.TryLockFor(context.Background(), wait); err == nil || time.Since(start) > limit {
+				w.Errorf("a wait of %v ended after %v with %v", wait, time.Since(start), err)
+			}
+		}
 	})
 }
 

@@ -61,7 +61,8 @@ const (
 )
 
 // acquireRequest asks for the lock for a new owner. In a fair queue, a waiter's request is also its heartbeat.
-func (m *Mutex) acquireRequest(owner, stage string) request {
+// Its grant bars the owner's earlier requests that went unanswered.
+func (m *Mutex) acquireRequest(owner, stage string, unanswered int) request {
 	c := m.client
 	counterTTL := retention
 	if c.permanentTokens {
@@ -69,13 +70,13 @@ func (m *Mutex) acquireRequest(owner, stage string) request {
 	}
 	r := request{
 		keys:  append(make([]string, 0, 6), m.keys.lock, m.keys.step(owner), m.keys.receipt, m.keys.counter),
-		args:  append(make([]any, 0, 7), owner, m.lease.Milliseconds(), counterTTL.Milliseconds()),
+		args:  append(make([]any, 0, 9), owner, m.lease.Milliseconds(), counterTTL.Milliseconds()),
 		acked: true,
 	}
 	if !m.fair {
 		r.script = acquireScript
 		r.keys = append(r.keys, m.keys.line)
-		r.args = append(r.args, stage, c.id, c.lease.Milliseconds())
+		r.args = append(r.args, stage, c.id, c.lease.Milliseconds(), unanswered, retention.Milliseconds())
 		return r
 	}
 	queueTimeout := c.queueTimeout()
@@ -84,7 +85,7 @@ func (m *Mutex) acquireRequest(owner, stage string) request {
 	}
 	r.script = fairAcquireScript
 	r.keys = append(r.keys, m.keys.queue, m.keys.timeouts)
-	r.args = append(r.args, m.keys.channel, c.cluster != nil, queueTimeout.Milliseconds(), m.lease < maxHeartbeat)
+	r.args = append(r.args, m.keys.channel, c.cluster != nil, queueTimeout.Milliseconds(), m.lease < maxHeartbeat, unanswered, retention.Milliseconds())
 	return r
 }
 

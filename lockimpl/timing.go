@@ -10,6 +10,7 @@ import (
 const (
 	defaultLease = 30 * time.Second
 	minLease     = 10 * time.Millisecond
+	maxLease     = 365 * 24 * time.Hour
 
 	// retention is how long Redis keeps an idle name's token counter, and the bar against an owner's late requests.
 	retention = 10 * time.Minute
@@ -76,7 +77,8 @@ func stagger(serial uint64) time.Duration {
 	return time.Duration(1 + serial%1000)
 }
 
-// ended is ctx.Err with the cause attached. It does not depend on whether the deadline's timer has fired yet.
+// ended is ctx.Err, whether or not the deadline's timer has fired yet. The cause is only quoted:
+// it may be another call's error, as in an errgroup, and must not pass for this one's.
 func ended(ctx context.Context) error {
 	err := ctx.Err()
 	if err == nil {
@@ -86,7 +88,7 @@ func ended(ctx context.Context) error {
 		return nil
 	}
 	if cause := context.Cause(ctx); !errors.Is(err, cause) {
-		return fmt.Errorf("%w: %w", err, cause)
+		return fmt.Errorf("%w: %s", err, cause.Error())
 	}
 	return err
 }

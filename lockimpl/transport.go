@@ -2,6 +2,7 @@ package lockimpl
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"sync/atomic"
@@ -16,6 +17,9 @@ type clusterClient interface {
 	ForEachMaster(ctx context.Context, fn func(context.Context, *redis.Client) error) error
 	ReloadState(ctx context.Context)
 }
+
+// singleClient is a *redis.Client, under Sentinel or not, or a type that embeds one.
+type singleClient interface{ Options() *redis.Options }
 
 const maxRedirects = 3
 
@@ -52,7 +56,14 @@ func scriptMissing(err error) bool { return err != nil && redis.HasErrorPrefix(e
 // unless there is nothing to interrupt it for.
 func (c *Client) ask(ctx context.Context, req request, timeout time.Duration) reply {
 	if limit := readTimeout(c.rdb); ctx.Done() == nil && limit > 0 && limit <= timeout {
-		return c.send(ctx, req)
+		// The read time-out leaves out dialling and waiting for a pooled connection, which heed the context.
+		bounded, cancel := context.WithTimeout(ctx, timeout)
+		defer cancel()
+		r := c.send(bounded, req)
+		if errors.Is(r.err, context.DeadlineExceeded) && unanswered(r.err) && ended(bounded) != nil {
+			r.err = errNoReply
+		}
+		return r
 	}
 	sending, abandon := context.WithCancel(context.WithoutCancel(ctx))
 	defer abandon()
@@ -198,7 +209,7 @@ func (c *Client) ackTimeoutOn(node redis.UniversalClient) time.Duration {
 
 // readTimeout returns how long go-redis waits for one node's reply. It is not above 0 if there is no such limit.
 func readTimeout(node redis.UniversalClient) time.Duration {
-	if single, ok := node.(*redis.Client); ok {
+	if single, ok := node.(singleClient); ok {
 		return single.Options().ReadTimeout
 	}
 	return 0

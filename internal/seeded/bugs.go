@@ -51,9 +51,9 @@ var bugs = []bug{
 	{"inner-release-frees", "Releasing a re-entry frees the whole lock", []edit{
 		{"owner.go", "case len(o.holds) > 0:", "case len(o.holds) > 1:"}}},
 	{"cancelled-acquire-stays", "A cancelled acquire is not undone", []edit{
-		{"acquire.go", "if a.unanswered || a.leftTrace || a.reentry {", "if a.leftTrace || a.reentry {"}}},
+		{"acquire.go", "if a.unanswered > 0 || a.leftTrace || a.reentry {", "if a.leftTrace || a.reentry {"}}},
 	{"late-acquire-runs", "An acquire that arrives after its own clean-up is granted", []edit{
-		{"lua/grant.lua", "if stored[1] or stored[2] == owner then", "if false then"}}},
+		{"lua/grant.lua", "if moved_on and (moved_on >= 0 or tonumber(unanswered) < -moved_on) or stored[2] == owner then", "if false then"}}},
 
 	// Replicas.
 	{"grant-acks-unchecked", "A grant counts without its acknowledgements", []edit{

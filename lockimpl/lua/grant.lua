@@ -1,10 +1,12 @@
 -- The start of both acquire scripts. They answer {status, value}.
 local lock, step, receipt, counter = KEYS[1], KEYS[2], KEYS[3], KEYS[4]
 local owner, lease, retention = ARGV[1], ARGV[2], tonumber(ARGV[3])
+local unanswered, bar_ttl = ARGV[#ARGV - 1], ARGV[#ARGV]
 local REFUSED, GRANTED, STALE = 0, 1, 2
 
 local stored = redis.call('mget', step, receipt, counter)
-if stored[1] or stored[2] == owner then
+local moved_on = stored[1] and tonumber(stored[1])
+if moved_on and (moved_on >= 0 or tonumber(unanswered) < -moved_on) or stored[2] == owner then
   return {STALE, 0} -- the owner has moved on since it sent this
 end
 local last = stored[3] and tonumber(stored[3])
@@ -26,8 +28,16 @@ local function issue_token()
   return token
 end
 
+-- An earlier request that is still on its way must not bring the lock back after a loss.
+local function bar_earlier()
+  if unanswered ~= '0' then
+    redis.call('set', step, '-' .. unanswered, 'px', bar_ttl)
+  end
+end
+
 local function grant()
   local token = issue_token()
+  bar_earlier()
   redis.call('hset', lock, owner, '1')
   redis.call('pexpire', lock, lease)
   return {GRANTED, token}
@@ -38,5 +48,6 @@ local free = ttl == -2
 if not free and redis.call('hexists', lock, owner) == 1 then
   -- A repeat of a request that was granted. It must write, or a WAIT after it would prove nothing.
   redis.call('pexpire', lock, string.format('%.0f', math.max(tonumber(lease), ttl)))
+  bar_earlier()
   return {GRANTED, last or issue_token()}
 end
