@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"slices"
 )
 
@@ -103,17 +104,19 @@ func (f *findings) addConflicts(claims, left []claim, excuses func(*call) []excu
 	}
 }
 
-// contended reports whether two owners wanted or held one name at the same time.
+// contended reports whether two owners wanted or held one name at the same time, and one of them got it.
 func (x *index) contended() bool {
 	var claims []claim
 	for _, n := range x.names {
 		claims = claims[:0]
+		var refused *call // stands for all that got nothing, so that they do not count against each other
 		for _, c := range n.calls {
-			s := span{c.At, c.end}
 			if c.held {
-				s.to = c.section().to
+				claims = append(claims, claim{span{c.At, c.section().to}, c, c.root})
+			} else if c.parent == nil {
+				refused = cmp.Or(refused, c)
+				claims = append(claims, claim{span{c.At, c.end}, c, refused})
 			}
-			claims = append(claims, claim{s, c, c.root})
 		}
 		if len(conflicts(claims, 1)) > 0 {
 			return true

@@ -22,7 +22,7 @@ type dataKey struct {
 type trace struct {
 	cause string // empty if there is no excuse
 	holds []int64
-	at    time.Duration // of the stale write, if there is one
+	at    time.Duration // of the stale write or the store's loss, if there is one
 	text  string
 }
 
@@ -42,10 +42,16 @@ func (x *index) checkData(f *findings) {
 			if k.traced == nil {
 				k.traced = x.traceBreach(k)
 			}
-			v.Holds, v.At = k.traced.holds, cmp.Or(k.traced.at, e.At)
-			f.addAs(v, k.traced.cause, func() string {
+			traced := k.traced
+			if traced.at > e.At {
+				traced = &trace{text: "No write before that overtook another, and the store had lost none."}
+			}
+			if v.Holds = traced.holds; v.Holds != nil {
+				v.At = traced.at
+			}
+			f.addAs(v, traced.cause, func() string {
 				what := cmp.Or(strings.TrimSuffix(e.Text, "."), "its invariant is false")
-				return fmt.Sprintf("The data is wrong: %s. %s", plain(what), k.traced.text)
+				return strings.TrimSpace(fmt.Sprintf("The data is wrong: %s. %s", plain(what), traced.text))
 			})
 		}
 	}
@@ -109,7 +115,9 @@ func (x *index) traceBreach(k *dataKey) *trace {
 	case first != nil:
 		return first
 	case k.drop != nil: // nobody wrote after the loss, so no write is stale
-		return &trace{cause: storeCause(k.drop), text: tellDropped(k.drop)}
+		return &trace{cause: storeCause(k.drop), at: k.drop.At, text: tellDropped(k.drop)}
+	case len(k.writes) == 0:
+		return &trace{}
 	}
 	return &trace{text: "No recorded write overtook another, so no fault of the lock's servers is known to explain it."}
 }

@@ -139,7 +139,17 @@ func tellTwoHolders(c conflict, e *excuse) string {
 	text := fmt.Sprintf("Two callers held %q at once, for %s from %s: %s, granted at %s, and %s, granted at %s.",
 		a.Name, clock(c.shared().length()), clock(c.shared().from), a.who(), clock(a.locked.At), b.who(), clock(b.locked.At))
 	if e == nil {
-		text += " Neither had released it or been told that it was lost, and no record lost by a server explains it."
+		text += " Neither had released it or been told that it was lost, and " + whyUnprotected(c)
 	}
 	return text
+}
+
+// whyUnprotected ends a sentence on a conflict that no loss explains.
+func whyUnprotected(c conflict) string {
+	for _, r := range c.first.call.root.records {
+		if r.removedAs(causeDeleted) && r.to <= c.shared().from && r.remover != nil && r.remover.root != r.owner {
+			return fmt.Sprintf("at %s a request of %s had deleted the record of %s.", clock(r.to), r.remover.who(), r.owner.who())
+		}
+	}
+	return "no record lost by a server explains it."
 }

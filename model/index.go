@@ -42,6 +42,7 @@ type call struct {
 
 	// The rest is kept for owners only.
 	reentries []*call
+	open      int           // its calls that have been neither refused nor unlocked
 	ownerEnd  time.Duration // when the last of its calls and holds ended
 	records   []*record
 	lost      []*Event
@@ -71,6 +72,7 @@ func when(e *Event) time.Duration {
 type record struct {
 	span
 	owner       *call  // nil if unknown
+	remover     *call  // whose request removed it; nil if none is known
 	first, last *Event // last is nil if it never went
 	seq         int    // the place of first in the history
 	wrote       []time.Duration
@@ -208,13 +210,12 @@ func (x *index) addCalls() {
 func (x *index) addCall(e *Event, seq int) *call {
 	c := &call{Event: e, beganSeq: seq, gaveUp: forever, valid: forever, died: x.beyond(), ownerEnd: e.At}
 	c.root = c
-	if e.Parent != 0 {
-		c.parent = x.byID[e.Parent]
-	}
-	if c.parent != nil {
-		c.root = c.parent.root
+	// An owner that has let go of everything cannot be re-entered.
+	if parent := x.byID[e.Parent]; e.Parent != 0 && parent != nil && parent.root.open > 0 {
+		c.parent, c.root = parent, parent.root
 		c.root.reentries = append(c.root.reentries, c)
 	}
+	c.root.open++
 	x.byID[e.Hold] = c
 	x.calls = append(x.calls, c)
 	n := x.name(e.Name)
@@ -231,6 +232,9 @@ func (c *call) add(e *Event, seq int) {
 		if e.Until != 0 {
 			c.valid = e.Until
 		}
+		if e.Result != OK {
+			c.root.open--
+		}
 	case Extended:
 		if e.At <= c.valid { // a hold that has ended stays ended
 			c.valid = max(e.Until, e.At)
@@ -238,7 +242,10 @@ func (c *call) add(e *Event, seq int) {
 	case Notice:
 		c.notice = cmp.Or(c.notice, e)
 	case Unlock:
-		c.unlock = cmp.Or(c.unlock, e)
+		if c.unlock == nil {
+			c.unlock = e
+			c.root.open--
+		}
 	case Unlocked:
 		c.unlocked = cmp.Or(c.unlocked, e)
 	}
@@ -283,7 +290,7 @@ func (x *index) addToRecord(open map[recordKey]*record, e *Event, seq int) {
 	r := open[key]
 	// A second Queued or Stored replaces the first, so that each has a place in the order.
 	if r != nil && e.Kind != Renewed {
-		r.to, r.last = e.At, e
+		r.to, r.last, r.remover = e.At, e, x.byID[e.By]
 		delete(open, key)
 		r = nil
 	}

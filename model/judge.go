@@ -17,6 +17,7 @@ const maxKept = 20
 const unexplained = "unexplained"
 
 // Judge checks every property on h. It does not change h, and always gives the same verdicts for it.
+// It trusts h to be possible, with a number of its own for each call; [ReadHistory] checks that.
 func Judge(h History) Verdicts {
 	x := newIndex(h)
 	locks, contended := len(x.calls) > 0, x.contended()
@@ -128,10 +129,11 @@ func plain(word string) string {
 	return word
 }
 
-// clock shows a time or a length in seconds, to the millisecond.
+// clock shows a time or a length in seconds: to the millisecond, or finer where that would show nothing.
 func clock(t time.Duration) string {
-	if t > 0 && t < time.Millisecond {
-		return t.String()
+	digits := 3
+	for unit := time.Millisecond; 0 < t && t < unit; unit /= 10 {
+		digits++
 	}
-	return strconv.FormatFloat(t.Seconds(), 'f', 3, 64) + "s"
+	return strconv.FormatFloat(t.Seconds(), 'f', digits, 64) + "s"
 }

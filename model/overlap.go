@@ -13,10 +13,11 @@ func (x *index) checkOverlap(f *findings) {
 	for _, n := range x.names {
 		sections := make([]claim, 0, len(n.calls))
 		for _, c := range n.calls {
-			if !c.held {
+			// A caller whose hold had ended before it was returned may let go of it at once.
+			if !c.granted() || !c.held && c.section().length() <= reaction {
 				continue
 			}
-			for s := range c.section().without(c.unwinding()) {
+			for s := range c.section().without(x.unwinding(c)) {
 				sections = append(sections, claim{s, c, c.root})
 			}
 		}
@@ -28,7 +29,7 @@ func (x *index) checkOverlap(f *findings) {
 
 // unwinding returns the times after c's hold ended in which its thread was blocked in a nested
 // lock call or release. It runs no protected code then, and cannot reach its own release.
-func (c *call) unwinding() []span {
+func (x *index) unwinding(c *call) []span {
 	late := span{c.end, c.section().to}
 	if late.length() == 0 {
 		return nil
@@ -38,7 +39,11 @@ func (c *call) unwinding() []span {
 		if nested.Thread != c.Thread {
 			continue
 		}
-		for _, s := range [...]span{{nested.At, when(nested.locked)}, {when(nested.unlock), when(nested.unlocked)}} {
+		releasing := span{when(nested.unlock), when(nested.unlocked)}
+		if nested.unlocked == nil && (c.unlock != nil || c.died > x.end) {
+			releasing = span{} // a log may leave out when a release returned
+		}
+		for _, s := range [...]span{{nested.At, when(nested.locked)}, releasing} {
 			if s = s.clip(late); s.length() > 0 {
 				blocked = append(blocked, s)
 			}
@@ -53,13 +58,21 @@ func (x *index) sectionExcuses(c *call) []excuse {
 	if c.end == c.section().to {
 		return excuses
 	}
+	var heldUp []excuse
+	stuck := []span{{c.end, c.end + reaction}}
+	for _, s := range x.unwinding(c) {
+		stuck = append(stuck, span{s.from, s.to + reaction})
+	}
 	x.hitsOn(c, span{c.end, c.section().to + reaction}, func(h hit) bool {
 		if h.Cause == causePause || h.owner == c.root {
-			excuses = append(excuses, excuse{span{max(h.from-reaction, c.end), h.to + reaction}, c, h.Event})
+			s := span{max(h.from-reaction, c.end), h.to + reaction}
+			heldUp, stuck = append(heldUp, excuse{s, c, h.Event}), append(stuck, s)
 		}
 		return true
 	})
-	return excuses
+	// Once it has had the chance to stop, no later fault is to blame.
+	unbroken := union(stuck)[0]
+	return append(excuses, slices.DeleteFunc(heldUp, func(e excuse) bool { return !unbroken.covers(e.span) })...)
 }
 
 func tellOverlap(c conflict, e *excuse) string {
@@ -74,5 +87,5 @@ func tellOverlap(c conflict, e *excuse) string {
 			return text + fmt.Sprintf(" The hold of %s ended at %s, and no fault kept it from stopping.", late.who(), clock(late.end))
 		}
 	}
-	return text + " The lock had let both in and told neither to stop, and no record lost by a server explains it."
+	return text + " The lock had let both in and told neither to stop, and " + whyUnprotected(c)
 }

@@ -79,6 +79,7 @@ func (r *reader) inferSetup() {
 
 // loggedCall is what has been seen of one call.
 type loggedCall struct {
+	name   string
 	parent *loggedCall
 	depth  int    // 1 for an owner, more for each re-entry; 0 until it is known
 	lock   *Event // nil until the events, in order, reach it
@@ -96,7 +97,7 @@ func (r *reader) findCalls() (map[int64]*loggedCall, error) {
 			if other := calls[e.Hold]; other != nil {
 				return nil, r.errorAt(i, fmt.Errorf("call %s also begins on line %d; each call needs an id of its own, across all clients", r.callID(e.Hold), other.lockLine))
 			}
-			calls[e.Hold] = &loggedCall{lockLine: r.sources[i].line}
+			calls[e.Hold] = &loggedCall{name: e.Name, lockLine: r.sources[i].line}
 			locks = append(locks, i)
 		}
 	}

@@ -14,6 +14,9 @@ var results = map[Kind][]Result{
 	Write:    {OK, Refused, UnknownOutcome},
 }
 
+// lossCauses are the faults that can cost a server a record.
+var lossCauses = []string{causeFailover, causeRestart, causeEvict, causeClock, "reshard", "partition", "stall"}
+
 func (k Kind) isCallStep() bool {
 	return k == Lock || k == GiveUp || k == Locked || k == Extended || k == Notice || k == Unlock || k == Unlocked
 }
@@ -30,6 +33,11 @@ func checkFields(e *Event) error {
 	if allowed := results[e.Kind]; allowed != nil {
 		if err := textual.OneOf("result", e.Result, allowed); err != nil {
 			return err
+		}
+	}
+	if e.Kind == Lost && e.Cause != "" {
+		if err := textual.OneOf("cause", e.Cause, lossCauses); err != nil {
+			return fmt.Errorf(`a "lost" line is for a record that a fault took early, and "notice" for a holder that is told: %w`, err)
 		}
 	}
 	missing := ""
@@ -69,12 +77,18 @@ func (r *reader) checkPossible(calls map[int64]*loggedCall) error {
 		switch c := calls[e.Hold]; {
 		case e.Kind == Fault && e.Cause == causeCrash:
 			crashes[e.Client] = i
+		case e.Kind == Breach && !r.Setup.Invariant:
+			return r.errorAt(i, fmt.Errorf(`there is a "breach", but line %d says that no invariant was checked`, r.setupAt))
+		case e.Kind == Lost && e.Until == 0 && r.Setup.Lease > 0 && !r.Setup.ServerFacts:
+			return r.errorAt(i, errors.New(`this "lost" line needs an "until": when the lost lease would have ended`))
+		case e.Kind == Lost && c != nil && c.name != e.Name:
+			err = fmt.Errorf("has another name on line %d", c.lockLine)
 		case e.Kind.isCallStep():
 			err = r.checkStep(c, e, r.sources[i])
 			if e.Kind == Lock {
 				c.event = i
-			} else if crash := crashes[e.Client]; err == nil && e.Kind == Locked && e.Result == OK && crash > c.event {
-				err = fmt.Errorf("is granted after its client crashed on line %d", r.sources[crash].line)
+			} else if crash := crashes[e.Client]; err == nil && crash > c.event {
+				err = fmt.Errorf("has its %q after its client crashed on line %d", e.Kind, r.sources[crash].line)
 			}
 		}
 		if err != nil {

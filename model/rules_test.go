@@ -48,6 +48,8 @@ func TestData(t *testing.T) {
 		{"the store dropped a write", "limit store-restart", turns + "7 dropped version=1 cause=restart; 8 read 2; 9 write 2 version=2; 20 breach"},
 		{"and nobody wrote again", "limit store-restart", turns + "7 dropped version=1 cause=restart; 20 breach"},
 		{"and the invariant survived", "limit store-restart", turns + "7 dropped version=1 cause=restart"},
+		{"it dropped one after the breach", "broken", turns + "20 breach; 30 dropped version=1 cause=restart"},
+		{"a stale write after the breach", "broken", stale + "40 lost 1 cause=failover until=200; 10 breach"},
 		{"it dropped another key", "broken", turns + "7 dropped name=y version=1 cause=restart; 20 breach"},
 		{"a deposed store took the stale write", "limit store-failover", race + "80 write 1 node=old version=2; 90 dropped version=2 cause=failover"},
 		{"one store took both", "broken", stale + "90 dropped version=2 cause=failover"},
