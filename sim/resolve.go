@@ -106,6 +106,8 @@ func (s Scenario) checkRemedies() error {
 		return fmt.Errorf("store redis needs topology single, sentinel or cluster, not %s", s.Topology)
 	case s.Topology == Ensemble && s.Persist != PersistAny && s.Persist != PersistAlways:
 		return fmt.Errorf("an ensemble keeps everything: persist must be any or always, not %s", s.Persist)
+	case replicas == 0 && (s.Acks != 0 || s.MinReplicas != 0):
+		return fmt.Errorf("topology %s has no replicas to count: acks and min-replicas must be 0", s.Topology)
 	case s.Acks < 0 || s.Acks > replicas:
 		return fmt.Errorf("acks must be from 0 to %d, the replicas of a primary in topology %s, not %d", replicas, s.Topology, s.Acks)
 	case s.MinReplicas < 0 || s.MinReplicas > replicas:

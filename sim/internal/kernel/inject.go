@@ -84,6 +84,10 @@ func (k *Kernel) Heal(healed func(backward time.Duration)) {
 	k.finishOne()
 }
 
+// SetBack notes that the clock which expires keys has gone back by d, if d is above 0.
+// It also does so when a replica takes over from a primary whose clock was ahead.
+func (k *Kernel) SetBack(d time.Duration) { k.backward += max(d, 0) }
+
 // Troubled reports whether a fault is in effect or due.
 func (k *Kernel) Troubled() bool { return k.active > 0 }
 
@@ -158,9 +162,7 @@ func (s *Strike) Begin(client, server *Host, format string, args ...any) {
 	k.active++
 	k.Fired[s.Kind]++
 	s.began = k.now
-	if s.Shift < 0 {
-		k.backward -= s.Shift
-	}
+	k.SetBack(-s.Shift)
 	k.Log(model.Event{
 		Kind: model.Fault, Fault: s.Number, Cause: string(s.Kind),
 		Client: client.name(), Node: server.name(), Text: fmt.Sprintf(format, args...),

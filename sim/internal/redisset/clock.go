@@ -55,6 +55,9 @@ func (s *server) moveClock(strike *kernel.Strike) {
 		strike.Begin(nil, s.host, "%s's clock jumps %s by %v", s.host.Name, way, shift)
 		s.hitByClock(strike, 0)
 		s.adjustClock(strike.Shift, 0)
+		if strike.Shift < 0 {
+			s.lengthenPromises()
+		}
 		strike.End()
 		return
 	}
@@ -72,6 +75,17 @@ func (s *server) moveClock(strike *kernel.Strike) {
 		s.adjustClock(0, -drift)
 		strike.End()
 	})
+}
+
+// lengthenPromises follows a jump back, after which the server reports longer TTLs to whoever asks.
+func (s *server) lengthenPromises() {
+	for _, n := range s.set.watch.names {
+		for _, rec := range n.on(s).records {
+			if rec.until != 0 {
+				rec.until = max(rec.until, s.set.k.Now()+rec.expires.Sub(s.now()))
+			}
+		}
+	}
 }
 
 // driftAllowance is the 1 part in 100 by which a clock may drift without excusing anything.

@@ -15,6 +15,7 @@ func (s *server) takeOver(predecessor *server, cause faults.Kind) {
 			s.takeOverName(n, predecessor, cause)
 		}
 	}
+	s.set.k.SetBack(predecessor.now().Sub(s.now()))
 	s.set.lost(cause)
 }
 
