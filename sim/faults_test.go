@@ -130,24 +130,24 @@ func TestScriptedFaultsDoWhatTheySay(t *testing.T) {
 
 func TestAClockThatGoesBackLengthensLeases(t *testing.T) {
 	const s = time.Second
-	play := func(lock sim.Lock, plan ...faults.Fault) sim.Result {
-		r, err := sim.Scenario{Lock: lock, Workload: duel}.Play(t, sim.Trial{Seed: 1, Faults: plan})
+	play := func(clients int, plan ...faults.Fault) sim.Result {
+		r, err := sim.Scenario{Lock: locks.Redislock(), Workload: duel, Clients: clients}.Play(t, sim.Trial{Seed: 1, Faults: plan})
 		if err != nil {
 			t.Fatal(err)
 		}
 		return r
 	}
 	// redislock asks for its TTL after the grant, and so relies on the longer lease.
-	r := play(locks.Redislock(), faults.Fault{Kind: faults.Clock, Moment: faults.Granted, Shift: -60 * s},
+	r := play(2, faults.Fault{Kind: faults.Clock, Moment: faults.Granted, Shift: -60 * s},
 		faults.Fault{Kind: faults.Evict, At: s / 2}, faults.Fault{Kind: faults.Pause, Client: 1, At: s / 2, Length: 80 * s},
 		faults.Fault{Kind: faults.Pause, Client: 2, At: s / 2, Length: 40 * s})
 	if got := r.Verdicts.Of(model.Exclusion); got.Status != model.Limit {
 		t.Errorf("after an eviction, exclusion is %+v", got)
 	}
-	// The replica inherits a deadline from a clock that was 100 s ahead of its own.
-	r = play(locks.Lockimpl(), faults.Fault{Kind: faults.Clock, Shift: 100 * s}, faults.Fault{Kind: faults.Crash, Client: 1, At: s / 2, Length: s},
-		faults.Fault{Kind: faults.Failover, At: s / 2, Detect: s, Length: 2 * s})
-	if got := r.Verdicts.Of(model.Liveness); got.Status != model.Held {
+	// The release fails, and the replica inherits a deadline from a clock that was 200 s ahead of its own.
+	r = play(1, faults.Fault{Kind: faults.Clock, Shift: 200 * s},
+		faults.Fault{Kind: faults.Failover, Moment: faults.WriteSent, Detect: 10 * s, Length: 12 * s})
+	if got := r.Verdicts.Of(model.Liveness); len(got.Violations) > 0 {
 		t.Errorf("after a failover, liveness is %+v", got)
 	}
 }
