@@ -78,7 +78,7 @@ func (r Report) pages() (map[string][]byte, error) {
 
 // scene shows the finding on a page from which root leads to the report's folder.
 func (f Finding) scene(root string, maxBytes int) (scene, error) {
-	v, words := f.Violation(), wordings[f.Property]
+	v, words := f.violation(), wordings[f.Property]
 	s, err := newScene(f.Run.History, v, words.flag, maxBytes)
 	s.ID, s.Name, s.Title, s.Lead, s.Finding = string(f.Property), string(f.Property), words.failure, v.Text, &f
 	if f.Case != nil {
@@ -90,7 +90,7 @@ func (f Finding) scene(root string, maxBytes int) (scene, error) {
 
 // lockName returns the lock behind the finding, whose violation may name a key in the store instead.
 func (f Finding) lockName() string {
-	v := f.Violation()
+	v := f.violation()
 	for _, e := range f.Run.History.Events {
 		if e.Kind == model.Lock && (slices.Contains(v.Holds, e.Hold) || e.Name == v.Name) {
 			return e.Name
@@ -107,7 +107,7 @@ func newScene(h model.History, v model.Violation, flag string, maxBytes int) (sc
 		if step.Event >= 0 {
 			tone = stepTones[h.Events[step.Event].Kind]
 		} else { // the lead of the scene has the conclusion in full
-			step.Text = story.Plain(fmt.Sprintf("Violation: %s. %s", flag, story.Blame(v)))
+			step.Text = story.Plain(fmt.Sprintf("%sViolation: %s. %s", story.Hindsight(p.Steps, v), flag, story.Read(h).Blame(v)))
 		}
 		s.Story = append(s.Story, tonedStep{step, tone})
 	}
@@ -150,8 +150,8 @@ func (r reportView) Changes() [][]Remedy {
 
 // Tone is the status whose colour the verdict takes. A result in doubt never looks like a pass.
 func (r reportView) Tone() model.Status {
-	status := r.Summary.Status()
-	if len(r.Summary.Doubts()) > 0 && gravity(status) < gravity(model.Unknown) {
+	status := r.Summary.status()
+	if len(r.Doubts()) > 0 && gravity(status) < gravity(model.Unknown) {
 		return model.Unknown
 	}
 	return status

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/locksim/locksim/model"
 )
@@ -17,7 +19,7 @@ type scope struct {
 	clients, names map[string]bool
 	faults         map[int]bool
 	from, to       time.Duration
-	breach         model.Event // the violation itself, or else the first that its writes can have caused
+	breach         model.Event // what the check found, if the violation is of the data
 }
 
 // focus returns a test for the events that bear on v.
@@ -25,7 +27,7 @@ func (r *Run) focus(v model.Violation) func(model.Event) bool {
 	if IsZero(v) {
 		return func(model.Event) bool { return true }
 	}
-	if len(r.Involved(v)) == 0 && slices.ContainsFunc(r.events, func(e model.Event) bool { return e.Kind == model.Breach && e.At == v.At }) {
+	if len(r.Involved(v)) == 0 && r.breachAt(v.At) {
 		return r.focusOnWords(v)
 	}
 	s, aboutTokens := r.scopeOf(v), strings.Contains(v.Text, "token")
@@ -58,18 +60,33 @@ func (r *Run) focus(v model.Violation) func(model.Event) bool {
 	}
 }
 
+func (r *Run) breachAt(at time.Duration) bool {
+	return slices.ContainsFunc(r.events, func(e model.Event) bool { return e.Kind == model.Breach && e.At == at })
+}
+
 // focusOnWords is for an invariant that leaves no hold to follow. If its text names
 // a lock, what concerns only other locks is left out; otherwise the whole run is told.
 func (r *Run) focusOnWords(v model.Violation) func(model.Event) bool {
-	names := map[string]bool{}
+	keys := map[string]bool{}
 	for _, e := range r.events {
-		names[e.Name] = e.Name != ""
+		keys[e.Name] = true
 	}
+	delete(keys, "")
+	named := map[string][]string{} // by word
 	mentioned := func(name, text string) (found []string) {
 		for _, word := range append(strings.Fields(text), name) {
-			if word = strings.Trim(word, `"'.,:;()`); names[word] {
-				found = append(found, word)
+			if !keys[word] {
+				word = strings.Trim(strings.TrimSuffix(word, "'s"), `"'.,:;()`)
 			}
+			if _, known := named[word]; !known {
+				named[word] = nil
+				for key := range keys {
+					if identifies(word, key) {
+						named[word] = append(named[word], key)
+					}
+				}
+			}
+			found = append(found, named[word]...)
 		}
 		return found
 	}
@@ -77,6 +94,28 @@ func (r *Run) focusOnWords(v model.Violation) func(model.Event) bool {
 	return func(e model.Event) bool {
 		about := mentioned(e.Name, e.Text)
 		return len(blamed) == 0 || len(about) == 0 || slices.ContainsFunc(about, func(name string) bool { return slices.Contains(blamed, name) })
+	}
+}
+
+// identifies reports whether word is the key or an id within it, as inv-0 is in lock:inv-0.
+// A bare number is no id, or "charged 2 times" would be about order:2. Nor is a prefix such as "lock".
+func identifies(word, key string) bool {
+	if word == key || !strings.ContainsFunc(word, unicode.IsLetter) {
+		return word == key
+	}
+	inWord := func(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) }
+	for from := 0; ; from++ {
+		i := strings.Index(key[from:], word)
+		if i < 0 {
+			return false
+		}
+		from += i
+		rest := key[from+len(word):]
+		before, _ := utf8.DecodeLastRuneInString(key[:from])
+		after, _ := utf8.DecodeRuneInString(rest)
+		if !inWord(before) && !inWord(after) && (strings.ContainsFunc(word, unicode.IsDigit) || !strings.ContainsFunc(rest, inWord)) {
+			return true
+		}
 	}
 }
 
@@ -93,18 +132,26 @@ func (r *Run) scopeOf(v model.Violation) scope {
 			s.to = max(s.to, c.Left)
 		}
 	}
-	written := map[string]bool{}
+	aboutData := r.aboutData(v)
 	for _, e := range r.events {
 		if (e.Kind == model.Read || e.Kind == model.Write) && s.holds[e.Hold] {
-			s.names[e.Name], written[e.Name] = true, written[e.Name] || e.Result == model.OK
+			s.names[e.Name] = true
 			s.to = max(s.to, e.At)
 		}
-		if e.Kind == model.Breach && ((e.At == v.At && e.Name == v.Name) || (s.breach.Kind == "" && written[e.Name])) {
+		if aboutData && e.Kind == model.Breach && e.Name == v.Name && (e.At == v.At || s.breach.Kind == "") {
 			s.breach = e
 		}
 	}
 	r.pickFaults(&s, v)
 	return s
+}
+
+// aboutData reports whether v is a breach, the write behind one, or a write that the store lost.
+func (r *Run) aboutData(v model.Violation) bool {
+	return slices.ContainsFunc(r.events, func(e model.Event) bool {
+		return e.At == v.At && e.Name == v.Name &&
+			(e.Kind == model.Breach || e.Kind == model.Dropped || e.Kind == model.Write && slices.Contains(v.Holds, e.Hold))
+	})
 }
 
 // pickFaults keeps the faults that touched the callers, or everyone, while it mattered.
@@ -130,8 +177,8 @@ func (r *Run) pickFaults(s *scope, v model.Violation) {
 	}
 }
 
-// Involved returns the holds that v names, those they re-enter, and any whose record stood in the way
-// throughout. If there are none, they are the last two that wrote its key before it.
+// Involved returns the holds that v names, those they re-enter, any whose record stood in the way throughout,
+// and any whose release deleted a record of theirs. If there are none, they are the last two that wrote its key before it.
 func (r *Run) Involved(v model.Violation) []int64 {
 	var holds []int64
 	seen := map[int64]bool{}
@@ -147,6 +194,11 @@ func (r *Run) Involved(v model.Violation) []int64 {
 	for _, record := range r.Records {
 		if record.Name == v.Name && v.At < v.Until && record.From <= v.At && v.Until <= record.To {
 			add(record.Hold)
+		}
+	}
+	for _, e := range slices.Backward(r.events) {
+		if e.Kind == model.Removed && e.At <= v.At && seen[e.Hold] {
+			add(e.By)
 		}
 	}
 	if len(holds) > 0 || IsZero(v) {

@@ -35,16 +35,25 @@ func (r *Run) Describe(e model.Event) string {
 	case model.Fault:
 		return fmt.Sprintf("Fault (%s): %s", e.Cause, period(cmp.Or(e.Text, "it strikes "+cmp.Or(e.Client, e.Node, "now"))))
 	case model.FaultEnd:
-		if e.Text == "" {
-			return fmt.Sprintf("The %s is over.", faultNoun(e.Cause))
-		}
-		return fmt.Sprintf("The %s is over: %s", faultNoun(e.Cause), period(e.Text))
+		return r.endSentence(e)
 	case model.Leak:
 		return period("A goroutine outlives its lock: " + e.Text)
 	case model.Healed:
 		return "All faults are over."
 	}
 	return period(e.Text)
+}
+
+func (r *Run) endSentence(e model.Event) string {
+	switch f := r.faults[e.Fault]; {
+	case e.Text != "":
+		return fmt.Sprintf("The %s is over: %s", faultNoun(e.Cause), period(e.Text))
+	case f != nil && f.Kind == "crash" && f.Client != "":
+		return fmt.Sprintf("A new process starts in place of %s.", clip(f.Client))
+	case f != nil && f.Kind == "clock" && f.Node != "":
+		return fmt.Sprintf("%s's clock runs at the right speed again.", clip(f.Node))
+	}
+	return fmt.Sprintf("The %s is over.", faultNoun(e.Cause))
 }
 
 func (r *Run) callerSentence(e model.Event) string {

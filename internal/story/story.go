@@ -6,8 +6,11 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 
+	"github.com/locksim/locksim/internal/textual"
 	"github.com/locksim/locksim/model"
 )
 
@@ -62,10 +65,39 @@ func (r *Run) Steps(v model.Violation) (steps []Step, leftOut int) {
 	for i := range steps {
 		steps[i].Text = Plain(r.sentence(steps[i].Event))
 	}
+	r.introduceSuccessors(steps)
 	if !IsZero(v) {
-		steps = append(steps, Step{At: v.At, Event: -1, Text: Plain(conclusion(v)), rank: vital})
+		steps = append(steps, Step{At: v.At, Event: -1, Text: Plain(Hindsight(steps, v) + r.conclusion(v)), rank: vital})
 	}
 	return steps, leftOut
+}
+
+// introduceSuccessors explains a name such as client-1.2 where it first appears, since the crash may not be in the story.
+func (r *Run) introduceSuccessors(steps []Step) {
+	for _, f := range r.Faults {
+		if f.Kind != "crash" {
+			continue
+		}
+		name := Plain(successor(f.Client))
+		if i := slices.IndexFunc(steps, func(s Step) bool { return strings.Contains(s.Text, name) }); i >= 0 {
+			steps[i].Text += fmt.Sprintf(" (%s is the process that replaced %s after its crash.)", name, Plain(f.Client))
+		}
+	}
+}
+
+// successor is the simulator's name for the process that follows a crashed one.
+func successor(client string) string {
+	first, life, _ := strings.Cut(client, ".")
+	n, _ := strconv.Atoi(life)
+	return fmt.Sprintf("%s.%d", first, max(n, 1)+1)
+}
+
+// Hindsight returns the words that open a conclusion whose time is before that of the last step.
+func Hindsight(steps []Step, v model.Violation) string {
+	if slices.ContainsFunc(steps, func(s Step) bool { return s.At > v.At }) {
+		return "Looking back. "
+	}
+	return ""
 }
 
 // IsZero reports whether v stands for no violation.
@@ -79,8 +111,11 @@ func (r *Run) rankOf(i int, e model.Event) (worth rank, told bool) {
 		return vital, r.losses[promise{e.Node, e.Hold}].event == i
 	case model.Fault, model.CounterLost, model.Dropped, model.Breach, model.Notice, model.Leak:
 		return vital, true
-	case model.Note, model.FaultEnd:
+	case model.Note:
 		return notable, true
+	case model.FaultEnd: // an eviction or a clock's jump has no end to tell of
+		f := r.faults[e.Fault]
+		return notable, e.Cause != "evict" && (f == nil || f.From < e.At)
 	case model.Locked, model.Write:
 		if e.Result == model.Busy {
 			return routine, true
@@ -115,15 +150,36 @@ func trim(steps []Step) []Step {
 	return steps
 }
 
-func conclusion(v model.Violation) string {
-	text := fmt.Sprintf("Violation at %s: %s", Clock(v.At), period(cmp.Or(v.Text, "no details")))
-	return text + " " + Blame(v)
+func (r *Run) conclusion(v model.Violation) string {
+	what := strings.TrimPrefix(strings.TrimSpace(v.Text), "At "+Clock(v.At)+" ")
+	return fmt.Sprintf("Violation at %s: %s %s", Clock(v.At), period(cmp.Or(what, "no details")), r.Blame(v))
 }
 
 // Blame names the cause of v in a sentence.
-func Blame(v model.Violation) string {
+func (r *Run) Blame(v model.Violation) string {
 	if v.Excused {
-		return "Cause: " + v.Cause + "."
+		return "Cause: " + Cause(v.Cause) + "."
 	}
-	return "No fault excuses this."
+	if len(v.Holds) > 0 || !r.breachAt(v.At) {
+		return "No fault excuses this."
+	}
+	// The checkers cannot see what broke the invariant, so they have not ruled the faults out.
+	var kinds []string
+	for _, f := range r.Faults {
+		if f.From <= v.At && !slices.Contains(kinds, f.Kind) {
+			kinds = append(kinds, f.Kind)
+		}
+	}
+	if len(kinds) == 0 {
+		return "It happened without any fault."
+	}
+	return "It happened under these faults: " + textual.List(kinds) + "."
+}
+
+// Cause puts the cause of an excused violation in words.
+func Cause(cause string) string {
+	if kind, ok := strings.CutPrefix(cause, "store-"); ok {
+		return fmt.Sprintf("the store losing a write in the %s", faultNoun(kind))
+	}
+	return cause
 }

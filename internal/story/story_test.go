@@ -31,9 +31,8 @@ func ExampleTell() {
 	// 5.005s: client-1 finishes and releases lock "order:1".
 	// 5.007s: client-1 is told that lock "order:1" was no longer its own.
 	// 7.000s: client-2 sets "order:1" in db to cancelled.
-	// 7.000s: A check finds the data wrong: a paid order was cancelled.
 	// 7.005s: client-2 finishes and releases lock "order:1".
-	// Violation at 3.301s: client-1 and client-2 both held order:1. Cause: failover.
+	// Looking back. Violation at 3.301s: client-1 and client-2 both held order:1. Cause: failover.
 }
 
 func ExampleTimeline() {
@@ -132,4 +131,68 @@ func TestAStuckWaiterMeetsTheRecordInItsWay(t *testing.T) {
 	if !strings.Contains(text, "a's lock, with no expiry") || !strings.Contains(text, "a crashes") {
 		t.Errorf("want the record and the crash:\n%s", text)
 	}
+}
+
+// tells checks the story of v for each of the parts, or for its absence if it starts with "!".
+func tells(t *testing.T, events []model.Event, v model.Violation, parts ...string) {
+	t.Helper()
+	text := strings.Join(story.Tell(model.History{Events: events}, v), "\n")
+	for _, part := range parts {
+		if part, absent := strings.CutPrefix(part, "!"); strings.Contains(text, part) == absent {
+			t.Errorf("%q: want absent %v in:\n%s", part, absent, text)
+		}
+	}
+}
+
+func TestUntracedBreachNamesTheFaults(t *testing.T) {
+	events := []model.Event{
+		{At: 1, Kind: model.Fault, Fault: 1, Cause: "crash", Client: "client-1"},
+		{At: 2, Kind: model.FaultEnd, Fault: 1, Cause: "crash"},
+		{At: 3, Kind: model.Fault, Fault: 2, Cause: "clock", Node: "redis-1"},
+		{At: 3, Kind: model.FaultEnd, Fault: 2, Cause: "clock"},
+		{At: 4, Kind: model.Fault, Fault: 3, Cause: "evict", Node: "redis-1"},
+		{At: 5, Kind: model.FaultEnd, Fault: 3, Cause: "evict"},
+		{At: 6, Kind: model.Note, Text: "gateway runs charge for client-1.2"},
+		{At: 7, Kind: model.Breach, Text: "charged twice"},
+	}
+	v := model.Violation{At: 7, Text: "The data is wrong: charged twice. "}
+	tells(t, events, v, "charged twice. It happened under these faults: crash, clock, evict.", "!excuses", "!Looking back",
+		"A new process starts in place of client-1.", "client-1.2 is the process that replaced client-1", "!is over", "!speed")
+	tells(t, events[6:], v, "without any fault")
+}
+
+func TestInvariantNamesALockByItsID(t *testing.T) {
+	for _, c := range []struct{ ours, other, said string }{
+		{"lock:inv-1", "lock:inv-10", "inv-1 was charged 2 times"},
+		{"{inv-1}:mutex", "{inv-2}:mutex", `"inv-1" was charged 2 times`},
+		{"lock:order:1", "lock:order:2", "the lock let order:1 be charged 2 times"},
+		{"lock/alice", "lock/malice", "alice's balance is wrong"},
+	} {
+		events := []model.Event{
+			{At: 1, Kind: model.Stored, Name: c.ours}, {At: 2, Kind: model.Stored, Name: c.other},
+			{At: 3, Kind: model.Breach, Text: c.said},
+		}
+		tells(t, events, model.Violation{At: 3, Text: c.said}, "stores lock "+story.Quote(c.ours), "!"+c.other)
+	}
+	events := []model.Event{{At: 1, Kind: model.Stored, Name: "order:1"}, {At: 2, Kind: model.Stored, Name: "order:2"}, {At: 3, Kind: model.Breach}}
+	tells(t, events, model.Violation{At: 3, Text: "an order was charged 2 times"}, "order:1", "order:2")
+}
+
+func TestLateReleaseComesWithItsPause(t *testing.T) {
+	events := []model.Event{
+		{At: 1, Kind: model.Lock, Client: "late", Name: "n", Hold: 1},
+		{At: 2, Kind: model.Fault, Fault: 1, Cause: "pause", Client: "late", Text: "late stops"},
+		{At: 3, Kind: model.FaultEnd, Fault: 1, Cause: "pause"},
+		{At: 4, Kind: model.Lock, Client: "a", Name: "n", Hold: 2},
+		{At: 5, Kind: model.Unlock, Client: "late", Name: "n", Hold: 1},
+		{At: 6, Kind: model.Removed, Name: "n", Hold: 2, By: 1, Cause: "deleted"},
+		{At: 7, Kind: model.Lock, Client: "b", Name: "n", Hold: 3},
+	}
+	tells(t, events, model.Violation{At: 8, Name: "n", Holds: []int64{2, 3}}, "late stops", "late finishes and releases")
+}
+
+func TestConclusion(t *testing.T) {
+	h, v := storytest.Failover("order:1")
+	v.At, v.Until, v.Cause, v.Text = 5*time.Second, 0, "store-failover", "At 5.000s it went wrong."
+	tells(t, h.Events, v, "A check finds the data wrong", "Looking back. Violation at 5.000s: it went wrong. Cause: the store losing a write in the failover.")
 }
