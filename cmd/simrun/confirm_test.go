@@ -46,7 +46,7 @@ func TestConfirmFailover(t *testing.T) {
 	t.Parallel()
 	u := newUserWithRedis(t)
 	got := u.run(0, "simrun confirm "+u.findCase("-faults failover", model.Exclusion))
-	u.expect(got.stdout, "Sentinel promotes", "Two callers held", "Confirmed: exclusion was violated on real servers (cause: failover)")
+	u.expect(got.stdout, "Sentinel promotes", "The new primary", "which redis-1 promised to keep", "Two callers held", "Confirmed: exclusion was violated on real servers (cause: failover)")
 }
 
 func TestConfirmPause(t *testing.T) {

@@ -51,6 +51,7 @@ type view struct {
 
 // promise is a record that some server agreed to keep.
 type promise struct {
+	node        string // the last server that had it
 	name, owner string
 	until       time.Duration
 	broken      bool
@@ -153,7 +154,7 @@ func (o *observer) answered(m faultnet.Message, name string) (moments []faults.M
 		default:
 			continue
 		}
-		o.promises[hold] = &promise{name: name, owner: owner, until: now.until}
+		o.promises[hold] = &promise{node: at.node, name: name, owner: owner, until: now.until}
 	}
 	if now.queue > before.queue {
 		moments = append(moments, faults.Queued)
@@ -174,7 +175,7 @@ func (o *observer) findBroken(name string, primary view) {
 			continue
 		}
 		p.broken = true
-		o.log(model.Lost, place{o.primary, name}, hold, model.Event{Until: p.until, Cause: string(o.blame)})
+		o.log(model.Lost, place{p.node, name}, hold, model.Event{Until: p.until, Cause: string(o.blame)})
 	}
 }
 
@@ -197,7 +198,7 @@ func (o *observer) upset(node string, cause faults.Kind, change func() error) er
 		}
 		for hold, p := range o.promises {
 			if _, kept := now.holds[p.owner]; kept && p.name == name {
-				now.holds[p.owner] = hold
+				now.holds[p.owner], p.node = hold, node
 				o.log(model.Stored, at, hold, model.Event{Until: now.until, Cause: string(cause)})
 			}
 		}
