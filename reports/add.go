@@ -50,7 +50,7 @@ func SummaryOf(settings *sim.Settings, r sim.Result) Summary {
 func emptySummary() Summary {
 	s := Summary{
 		Format: summaryFormat, FaultsFired: map[faults.Kind]int{}, Paths: map[string]int{}, Tallies: map[string]int{},
-		Waits: make([]int, len(WaitBounds())+1), Properties: map[model.Property]Tally{},
+		Waits: make([]int, len(waitBounds())+1), Properties: map[model.Property]Tally{},
 	}
 	for _, p := range model.Properties() {
 		s.Properties[p] = Tally{Status: model.Skipped, Causes: map[string]int{}}
@@ -71,7 +71,7 @@ func (s *Summary) Add(r sim.Result) {
 	addCounts(s.FaultsFired, r.FaultsFired)
 	addCounts(s.Paths, r.Paths)
 	addCounts(s.Tallies, r.Tallies)
-	bounds := WaitBounds()
+	bounds := waitBounds()
 	for _, wait := range r.History.Waits() {
 		bucket, _ := slices.BinarySearch(bounds, wait)
 		s.Waits[bucket]++
@@ -144,7 +144,7 @@ func (s *Summary) Settle() {
 		s.Properties[p] = t
 	}
 	s.Seeds = weave(s.Seeds)
-	s.Partial = s.Interrupted || len(s.MissingShards) > 0
+	s.Partial = s.Interrupted || len(s.MissingShards) > 0 || len(s.MissingSeeds) > 0
 	s.Verdict = s.headline()
 }
 

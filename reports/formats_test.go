@@ -58,6 +58,23 @@ func TestColourOnlyWhenAsked(t *testing.T) {
 	}
 }
 
+func TestTerminalExplainsItself(t *testing.T) {
+	lossy := sweepOf(0, 1)
+	lossy.Properties[model.Data] = lossy.Properties[model.Exclusion]
+	lossy.Settle()
+	for want, r := range map[string]Report{
+		"Faults that this kind of lock cannot survive let two callers hold the lock at once (exclusion).\n":                             {Summary: sweepOf(0, 1)},
+		"This set-up can lose data: it did in 14 of 100 runs. The cause is faults that this kind of lock cannot survive. They also let": {Summary: lossy},
+		"limit means: Violated":         {Summary: lossy},
+		"overlap promises: Two callers": {Summary: lossy},
+		"cannot be trusted\n  overlap is required, but has no verdict (not exercised": {Summary: lossy, Required: []model.Property{model.Overlap}},
+	} {
+		if text := r.Text(Terminal{}); !strings.Contains(text, want) {
+			t.Errorf("no %q in:\n%s", want, text)
+		}
+	}
+}
+
 func ExampleSummary_Detail() {
 	fmt.Println(sweepOf(0, 1).Detail(model.Exclusion))
 	// Output: violated in 14 of 100 runs (pause 14); first seed 7

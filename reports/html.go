@@ -30,6 +30,8 @@ var templates = sync.OnceValue(func() *template.Template {
 		"text":      story.Plain,
 		"clock":     story.Clock,
 		"glyph":     glyph,
+		"evidence":  Remedy.evidence,
+		"cost":      Remedy.cost,
 		"plural":    plural,
 		"thousands": thousands,
 	}).ParseFS(assets, "assets/*.html"))
@@ -56,18 +58,19 @@ func glyph(s model.Status) string {
 	return map[model.Status]string{model.Held: "✓", model.Limit: "▲", model.Broken: "✕", model.Unknown: "?", model.Skipped: "–"}[s]
 }
 
-// wording is how a page speaks of a property to a reader who has not met it.
+// wording is how a report speaks of a property to a reader who has not met it.
 type wording struct {
 	failure string // the heading of a finding
 	flag    string // the mark on the timeline
+	let     string // what a fault let happen
 }
 
 var wordings = map[model.Property]wording{
-	model.Exclusion: {"Two callers hold one lock", "two holders at once"},
-	model.Overlap:   {"Two callers work under one lock at once", "two at work at once"},
-	model.Data:      {"The data goes wrong", "data lost"},
-	model.Tokens:    {"A fencing token fails to rise", "token does not rise"},
-	model.Outcome:   {"A call gives a false answer", "false answer"},
-	model.Liveness:  {"The lock is stuck, or lost for no reason", "stuck or lost"},
-	model.Fairness:  {"A waiter is passed over", "served out of order"},
+	model.Exclusion: {"Two callers hold one lock", "two holders at once", "two callers hold the lock at once"},
+	model.Overlap:   {"Two callers work under one lock at once", "two at work at once", "two callers work at once"},
+	model.Data:      {"The data goes wrong", "data lost", "the data go wrong"},
+	model.Tokens:    {"A fencing token fails to rise", "token does not rise", "a fencing token fail to rise"},
+	model.Outcome:   {"A call gives a false answer", "false answer", "a call give a false answer"},
+	model.Liveness:  {"The lock is stuck, or lost for no reason", "stuck or lost", "the lock get stuck or lost"},
+	model.Fairness:  {"A waiter is passed over", "served out of order", "a waiter be passed over"},
 }

@@ -62,7 +62,7 @@ func (c MatrixCell) page() ([]byte, error) {
 
 func (c MatrixCell) square(page string) square {
 	s := c.Summary
-	sq := square{Page: page, Verdict: s.Verdict, Status: c.Status()}
+	sq := square{Page: page, Verdict: s.Verdict, Status: c.status()}
 	if violated := s.Violated(); len(violated) > 0 {
 		share := float64(s.Properties[violated[0]].Violations) / float64(max(s.Runs, 1))
 		sq.Detail = fmt.Sprintf("%s %.0f%%", violated[0], max(100*share, 1))

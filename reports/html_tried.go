@@ -56,7 +56,7 @@ func (r reportView) Figures() []labelled {
 	return append(figures,
 		labelled{span, roughly(s.SimulatedSeconds)},
 		labelled{"Acquisitions", thousands(s.Acquisitions)},
-		labelled{"Time a wanted lock had no holder", fmt.Sprintf("%.1f%%", 100*(1-s.Obtainable()))},
+		labelled{"Time a wanted lock had no holder", fmt.Sprintf("%.1f%%", 100*(1-s.obtainable()))},
 	)
 }
 
@@ -78,7 +78,7 @@ func (r reportView) Paths() []counted   { return ranked(r.Summary.Paths) }
 func (r reportView) Tallies() []counted { return ranked(r.Summary.Tallies) }
 
 func (r reportView) Waits() []counted {
-	bounds := WaitBounds()
+	bounds := waitBounds()
 	var rows []counted
 	for i, n := range r.Summary.Waits {
 		label := fmt.Sprintf("over %v", bounds[len(bounds)-1])
@@ -132,6 +132,9 @@ func (r reportView) Settings() []labelled {
 			seeds += " and " + plural(len(s.Seeds)-1, "more range")
 		}
 		settings = append(settings, labelled{"Seeds", seeds})
+	}
+	if gaps := s.gaps(); len(gaps) > 0 {
+		settings = append(settings, labelled{"Not run", describeSeeds(gaps)})
 	}
 	longest := func(d time.Duration) string {
 		if d == 0 {

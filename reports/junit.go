@@ -50,14 +50,14 @@ func (r Report) junit() ([]byte, error) {
 		c := junitCase{Name: string(p), Class: "locksim"}
 		message := &junitMessage{Message: story.Plain(string(status) + ": " + r.detail(p))}
 		if i := slices.IndexFunc(r.Findings, func(f Finding) bool { return f.Property == p }); i >= 0 {
-			message.Text = printableLines(r.Findings[i].Violation().Text, r.Findings[i].Command)
+			message.Text = printableLines(r.Findings[i].violation().Text, r.Findings[i].Command)
 		}
 		switch {
 		case r.fails(p):
 			c.Failure = message
 			suite.Failures++
-		case status != model.Skipped && r.doubts(p):
-			message.Text = printableLines(s.Doubts()...)
+		case status != model.Skipped && r.inDoubt(p):
+			message.Text = printableLines(r.Doubts()...)
 			c.Error = message
 			suite.Errors++
 		case status == model.Skipped, status == model.Unknown:

@@ -41,7 +41,7 @@ func markdownCode(commands ...string) string {
 func (r Report) markdown() []byte {
 	s := r.Summary
 	b := fmt.Appendf(nil, "## %s\n\n", markdownText(s.Verdict))
-	for _, doubt := range s.Doubts() {
+	for _, doubt := range r.Doubts() {
 		b = fmt.Appendf(b, "> %s\n\n", markdownText(doubt))
 	}
 	b = append(b, "| Property | Status | Meaning | Evidence |\n|---|---|---|---|\n"...)
@@ -51,7 +51,7 @@ func (r Report) markdown() []byte {
 	b = append(b, "\n`limit`: violated, each time through a fault that such a lock cannot survive. `broken`: violated with no such excuse. Only `held` is a pass.\n\n"...)
 	for _, remedy := range r.Remedies {
 		b = fmt.Appendf(b, "### Remedy for %s: %s\n\n%s\n\n%s %s\n\n%s", remedy.Property, markdownText(remedy.Flags),
-			markdownText(remedy.Advice), markdownText(remedy.Evidence()), markdownText(remedy.Cost()), markdownCode(remedy.Command))
+			markdownText(remedy.Advice), markdownText(remedy.evidence()), markdownText(remedy.cost()), markdownCode(remedy.Command))
 	}
 	for _, note := range r.Notes {
 		b = fmt.Appendf(b, "%s\n\n", markdownText(note))
@@ -65,16 +65,18 @@ func (r Report) markdown() []byte {
 	}
 	b = fmt.Appendf(b, "- **build:** %s\n\n", markdownText(s.Build.String()))
 	if s.Scenario != nil {
-		b = append(b, "Runs without a violation are evidence, not proof, and rates under injected faults are not production rates. To repeat this:\n\n"...)
-	} else {
-		b = append(b, "To repeat this:\n\n"...)
+		b = append(b, "Runs without a violation are evidence, not proof, and rates under injected faults are not production rates. "...)
 	}
+	if r.Command == "" {
+		return append(b, "No one command repeats exactly these seeds.\n"...)
+	}
+	b = append(b, "To repeat this:\n\n"...)
 	return append(b, strings.TrimSuffix(markdownCode(r.Command), "\n")...)
 }
 
 func (f Finding) markdown() []byte {
-	b := fmt.Appendf(nil, "### %s\n\n%s\n\n<details><summary>Step by step</summary>\n\n", markdownText(f.title()), markdownText(f.Violation().Text))
-	steps := story.Tell(f.Run.History, f.Violation())
+	b := fmt.Appendf(nil, "### %s\n\n%s\n\n<details><summary>Step by step</summary>\n\n", markdownText(f.title()), markdownText(f.violation().Text))
+	steps := story.Tell(f.Run.History, f.violation())
 	for i, step := range steps {
 		if len(b) > maxMarkdownStory {
 			b = fmt.Appendf(b, "\n%s more in index.html.\n", plural(len(steps)-i, "step"))

@@ -36,12 +36,12 @@ type MatrixCell struct {
 	Finding *Finding // for the gravest violated property, if there is one
 }
 
-// Status is the gravest status of any property, or Skipped for a cell without a sweep.
-func (c MatrixCell) Status() model.Status {
+// status is the gravest status of any property, or Skipped for a cell without a sweep.
+func (c MatrixCell) status() model.Status {
 	if c.Summary == nil {
 		return model.Skipped
 	}
-	return c.Summary.Status()
+	return c.Summary.status()
 }
 
 func (c MatrixCell) losesData() bool {
@@ -54,9 +54,9 @@ func (c MatrixCell) mark() string {
 	case c.Summary == nil:
 		return "-"
 	case c.losesData():
-		return string(c.Status()) + "*"
+		return string(c.status()) + "*"
 	}
-	return string(c.Status())
+	return string(c.status())
 }
 
 const matrixLegend = "Each cell has the gravest status of any property. A star marks lost data, and a dash a fault that the topology lacks."
@@ -87,7 +87,7 @@ func (m Matrix) Doubts() (doubts []string) {
 				unfinished++
 				continue
 			}
-			for _, doubt := range cell.Summary.Doubts() {
+			for _, doubt := range cell.Summary.doubts() {
 				doubts = append(doubts, fmt.Sprintf("%s, faults %s: %s", row.label(), m.Columns[i], doubt))
 			}
 		}
@@ -112,7 +112,7 @@ func (m Matrix) Text(t Terminal) string {
 	for _, row := range m.Rows {
 		fmt.Fprintf(p, "\n%-*s", width, story.Plain(row.label()))
 		for _, cell := range row.Cells {
-			p.WriteString(" " + p.paint(cell.Status(), fmt.Sprintf("%-9s", cell.mark())))
+			p.WriteString(" " + p.paint(cell.status(), fmt.Sprintf("%-9s", cell.mark())))
 		}
 	}
 	p.WriteString("\n\n" + matrixLegend + "\n")
@@ -125,7 +125,7 @@ func (m Matrix) Text(t Terminal) string {
 // StatusTable gives every cell's status in Markdown.
 func (m Matrix) StatusTable() string {
 	return m.table(func(c MatrixCell) string {
-		if c.Status() == model.Broken {
+		if c.status() == model.Broken {
 			return "**" + markdownText(c.mark()) + "**"
 		}
 		return markdownText(c.mark())
@@ -138,7 +138,7 @@ func (m Matrix) ObtainableTable() string {
 		if c.Summary == nil {
 			return "-"
 		}
-		return fmt.Sprintf("%.1f%%", 100*c.Summary.Obtainable())
+		return fmt.Sprintf("%.1f%%", 100*c.Summary.obtainable())
 	}) + "\nEach cell has the share of the time that a lock was wanted in which somebody had it.\n"
 }
 
@@ -169,7 +169,7 @@ func (m Matrix) MarshalJSON() ([]byte, error) {
 	for _, row := range m.Rows {
 		for i, c := range row.Cells {
 			if c.Summary != nil {
-				cells = append(cells, cell{Lock: row.Lock, Remedy: row.Remedy, Faults: m.Columns[i], Status: c.Status(), Summary: c.Summary})
+				cells = append(cells, cell{Lock: row.Lock, Remedy: row.Remedy, Faults: m.Columns[i], Status: c.status(), Summary: c.Summary})
 			}
 			if c.Finding != nil {
 				cells[len(cells)-1].Case = c.Finding.File

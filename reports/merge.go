@@ -12,6 +12,7 @@ import (
 	"github.com/locksim/locksim/internal/strictjson"
 	"github.com/locksim/locksim/internal/textual"
 	"github.com/locksim/locksim/model"
+	"github.com/locksim/locksim/sim"
 )
 
 // MaxShards is the most parts that a sweep can be split into.
@@ -53,12 +54,17 @@ func (s Summary) validate() error {
 		return errors.New("it has no scenario; only sweeps can be merged")
 	case s.Runs < 0 || s.Untrusted < len(s.Troubles) || s.Rechecked < 0 || s.Rechecked > s.Runs:
 		return errors.New("runs, rechecked and untrusted do not add up")
-	case len(s.Waits) != len(WaitBounds())+1:
-		return fmt.Errorf("waits has %d counts, not %d", len(s.Waits), len(WaitBounds())+1)
+	case len(s.Waits) != len(waitBounds())+1:
+		return fmt.Errorf("waits has %d counts, not %d", len(s.Waits), len(waitBounds())+1)
 	case s.Shards != nil && (s.Shards.Of > MaxShards || len(s.Shards.Have) == 0 || slices.Min(s.Shards.Have) < 0 || slices.Max(s.Shards.Have) >= s.Shards.Of):
 		return fmt.Errorf("shards: %v of %d is impossible", s.Shards.Have, s.Shards.Of)
 	case len(s.Seeds) == 0 && s.Runs > 0:
 		return errors.New("it has no seeds; only sweeps can be merged")
+	}
+	// The lock may be unknown to this build, so one that can do everything stands in for it.
+	anyLock := sim.Lock{Name: s.Scenario.Lock, Topologies: sim.Topologies(), Tokens: true, Acks: true}
+	if _, err := s.Scenario.Scenario(anyLock, sim.Workload{Start: func(*sim.Run) {}}).Resolve(); err != nil {
+		return fmt.Errorf("scenario: %w", err)
 	}
 	var seeds uint64
 	for i, span := range s.Seeds {
@@ -95,11 +101,21 @@ func (s Summary) validateTally(p model.Property) error {
 }
 
 // Merge joins summaries into the summary of one sweep over all their seeds. It refuses another
-// scenario or build, and a seed counted twice. If shards are missing, the result is partial and names them.
-// Errors call parts[i] by names[i].
+// scenario or build, and a seed counted twice. If shards are missing, or lack seeds that the others
+// show to be in the sweep, the result is partial and names them.
+// Errors call parts[i] by names[i] or, past the end of names, by its number.
 func Merge(parts []Summary, names []string) (Summary, error) {
 	if len(parts) == 0 {
 		return Summary{}, errors.New("there are no summaries to merge")
+	}
+	names = slices.Clone(names)
+	for i, part := range parts {
+		if i == len(names) {
+			names = append(names, fmt.Sprintf("summary %d", i+1))
+		}
+		if err := part.validate(); err != nil {
+			return Summary{}, fmt.Errorf("%s: %w", names[i], err)
+		}
 	}
 	sum := emptySummary()
 	sum.Build, sum.Scenario, sum.Recheck = parts[0].Build, parts[0].Scenario, parts[0].Recheck
@@ -117,8 +133,9 @@ func Merge(parts []Summary, names []string) (Summary, error) {
 		}
 		if part.Shards != nil {
 			if sum.Shards == nil {
-				sum.Shards = &Shards{Of: part.Shards.Of}
+				sum.Shards = &Shards{Of: part.Shards.Of, Timed: true}
 			}
+			sum.Shards.Timed = sum.Shards.Timed && part.Shards.Timed
 			sum.Shards.Have = append(sum.Shards.Have, part.Shards.Have...)
 		}
 		part.Rechecked = max(0, part.Rechecked-part.reportedUnsampled())
@@ -128,7 +145,8 @@ func Merge(parts []Summary, names []string) (Summary, error) {
 	sum.Rechecked = min(sum.Runs, sum.Rechecked+sum.reportedUnsampled())
 	if sum.Shards != nil {
 		sum.Shards.Have = slices.Compact(slices.Sorted(slices.Values(sum.Shards.Have)))
-		if sum.MissingShards = sum.Shards.missing(); sum.MissingShards == nil {
+		sum.MissingShards, sum.MissingSeeds = sum.Shards.missing(), sum.Shards.missingSeeds(sum.Seeds)
+		if sum.MissingShards == nil && sum.MissingSeeds == nil {
 			sum.Shards = nil
 		}
 	}

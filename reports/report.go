@@ -2,6 +2,7 @@
 package reports
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/locksim/locksim/model"
@@ -12,7 +13,7 @@ import (
 // Its strings are raw: each format escapes them for itself.
 type Report struct {
 	Summary  Summary
-	Command  string           // repeats the sweep or run
+	Command  string           // repeats the sweep or run; empty if no one command does
 	Required []model.Property // a limit on these is a failure
 	Findings []Finding        // one for each violated property, the gravest first
 	Remedies []Remedy         // verified ones only
@@ -37,8 +38,8 @@ type Finding struct {
 	Command string // the command that runs the seed as the sweep did, before shrinking
 }
 
-// Violation returns the violation that the finding is about.
-func (f Finding) Violation() model.Violation {
+// violation returns the violation that the finding is about.
+func (f Finding) violation() model.Violation {
 	if all := f.Run.Verdicts.Of(f.Property).Violations; len(all) > 0 {
 		return all[0]
 	}
@@ -60,7 +61,18 @@ type Remedy struct {
 func (r Report) Failed() bool { return slices.ContainsFunc(model.Properties(), r.fails) }
 
 // Trusted reports whether there is no reason to doubt the result, and every required property has a verdict.
-func (r Report) Trusted() bool { return !slices.ContainsFunc(model.Properties(), r.doubts) }
+func (r Report) Trusted() bool { return !slices.ContainsFunc(model.Properties(), r.inDoubt) }
+
+// Doubts gives each reason why the result cannot be trusted.
+func (r Report) Doubts() []string {
+	doubts := r.Summary.doubts()
+	for _, p := range model.Properties() {
+		if r.requires(p) && r.Summary.Properties[p].Status == model.Unknown {
+			doubts = append(doubts, fmt.Sprintf("%s is required, but has no verdict (%s).", p, r.Summary.Detail(p)))
+		}
+	}
+	return doubts
+}
 
 func (r Report) requires(p model.Property) bool { return slices.Contains(r.Required, p) }
 
@@ -69,7 +81,7 @@ func (r Report) fails(p model.Property) bool {
 	return status == model.Broken || status == model.Limit && r.requires(p)
 }
 
-func (r Report) doubts(p model.Property) bool {
+func (r Report) inDoubt(p model.Property) bool {
 	t := r.Summary.Properties[p]
 	return r.Summary.Partial || r.Summary.Untrusted > 0 || t.TimedOut > 0 || t.Status == model.Unknown && r.requires(p)
 }

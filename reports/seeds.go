@@ -18,6 +18,8 @@ type Span struct {
 type Shards struct {
 	Have []int `json:"have"`
 	Of   int   `json:"of"`
+	// Timed is set if the sweep had a time limit, so that its shards may end at different seeds.
+	Timed bool `json:"timed,omitempty"`
 }
 
 // Len counts the seeds.
@@ -79,6 +81,103 @@ func weave(spans []Span) []Span {
 		return []Span{whole}
 	}
 	return spans
+}
+
+// without returns the seeds of s that are not in o, whose step must divide that of s.
+func (s Span) without(o Span) (rest []Span) {
+	if o.Last < s.First || s.Last < o.First || s.First%o.Step != o.First%o.Step {
+		return []Span{s}
+	}
+	if s.First < o.First {
+		rest = append(rest, Span{s.First, s.First + (o.First-1-s.First)/s.Step*s.Step, s.Step})
+	}
+	if o.Last < s.Last {
+		rest = append(rest, Span{s.Last - (s.Last-o.Last-1)/s.Step*s.Step, s.Last, s.Step})
+	}
+	return rest
+}
+
+// absent returns the seeds from first to last that leave shard when divided by step, and are in none of the spans.
+func absent(spans []Span, first, last, shard, step uint64) []Span {
+	skip := (shard + step - first%step) % step
+	if skip > last-first {
+		return nil
+	}
+	first += skip
+	left := []Span{{first, last - (last-first)%step, step}}
+	for _, have := range spans {
+		if step%have.Step != 0 || shard%have.Step != have.First%have.Step {
+			continue
+		}
+		var rest []Span
+		for _, s := range left {
+			rest = append(rest, s.without(have)...)
+		}
+		left = rest
+	}
+	return left
+}
+
+// missingSeeds returns the seeds that one shard shows to be in the sweep, and that the shard they fall to lacks.
+func (s *Shards) missingSeeds(spans []Span) (missing []Span) {
+	if s.Timed {
+		return nil
+	}
+	var swept []Span
+	for _, span := range slices.SortedFunc(slices.Values(spans), byFirst) {
+		switch n := len(swept) - 1; {
+		case span.Step != uint64(s.Of):
+		case n >= 0 && span.First <= swept[n].Last:
+			swept[n].Last = max(swept[n].Last, span.Last)
+		default:
+			swept = append(swept, span)
+		}
+	}
+	for _, sweep := range swept {
+		for _, shard := range s.Have {
+			missing = append(missing, absent(spans, sweep.First, sweep.Last, uint64(shard), sweep.Step)...)
+		}
+	}
+	return missing
+}
+
+// gaps returns the seeds between the lowest and the highest that did not run. Of an unfinished merge, doubts tells.
+func (s Summary) gaps() (gaps []Span) {
+	if len(s.Seeds) < 2 || s.Shards != nil {
+		return nil
+	}
+	all := s.Seeds[0]
+	for _, span := range s.Seeds {
+		all = Span{min(all.First, span.First), max(all.Last, span.Last), max(all.Step, span.Step)}
+	}
+	if slices.ContainsFunc(s.Seeds, func(span Span) bool { return all.Step%span.Step != 0 }) {
+		return nil // they have no short description
+	}
+	for shard := range all.Step {
+		gaps = append(gaps, absent(s.Seeds, all.First, all.Last, shard, all.Step)...)
+	}
+	return gaps
+}
+
+func byFirst(a, b Span) int { return cmp.Compare(a.First, b.First) }
+
+// describeSeeds names the lowest few of the spans.
+func describeSeeds(spans []Span) string {
+	const most = 5
+	switch {
+	case len(spans) == 0:
+		return ""
+	case len(spans) == 1 && spans[0].Len() == 1:
+		return "seed " + spans[0].String()
+	}
+	var names []string
+	for _, span := range slices.SortedFunc(slices.Values(spans), byFirst)[:min(len(spans), most)] {
+		names = append(names, span.String())
+	}
+	if len(spans) > most {
+		names = append(names, "and "+plural(len(spans)-most, "more range"))
+	}
+	return "seeds " + strings.Join(names, ", ")
 }
 
 func (s *Shards) missing() []int {

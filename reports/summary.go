@@ -25,9 +25,10 @@ type Summary struct {
 
 	Seeds         []Span  `json:"seeds,omitempty"` // those tried; none for a saved case or a checked history
 	Shards        *Shards `json:"shards,omitempty"`
-	Partial       bool    `json:"partial"` // for either of the next two reasons
+	Partial       bool    `json:"partial"` // for any of the next three reasons
 	Interrupted   bool    `json:"interrupted,omitempty"`
 	MissingShards []int   `json:"missing_shards,omitempty"` // set by [Merge]
+	MissingSeeds  []Span  `json:"missing_seeds,omitempty"`  // those that its shards should have had; set by [Merge]
 
 	Runs      int     `json:"runs"`
 	Recheck   float64 `json:"recheck"` // the fraction of seeds picked to run twice
@@ -45,7 +46,7 @@ type Summary struct {
 	FaultsFired map[faults.Kind]int `json:"faults_fired"` // has every chosen kind, even at zero
 	Paths       map[string]int      `json:"paths"`
 	Tallies     map[string]int      `json:"tallies"`
-	Waits       []int               `json:"waits"` // lock calls by how long they waited; see [WaitBounds]
+	Waits       []int               `json:"waits"` // lock calls that waited up to 3 ms, 10 ms, 30 ms and so on to 300 s, and longer
 
 	Properties map[model.Property]Tally `json:"properties"`
 
@@ -104,22 +105,22 @@ func (d *Digest) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// WaitBounds are the upper bounds of Summary.Waits, whose one further count is of longer waits.
-func WaitBounds() []time.Duration {
+// waitBounds are the upper bounds of Summary.Waits, whose one further count is of longer waits.
+func waitBounds() []time.Duration {
 	const ms, s = time.Millisecond, time.Second
 	return []time.Duration{3 * ms, 10 * ms, 30 * ms, 100 * ms, 300 * ms, s, 3 * s, 10 * s, 30 * s, 100 * s, 300 * s}
 }
 
-// Obtainable is the share of the time that a lock was wanted in which somebody had it.
-func (s Summary) Obtainable() float64 {
+// obtainable is the share of the time that a lock was wanted in which somebody had it.
+func (s Summary) obtainable() float64 {
 	if s.WantedSeconds == 0 {
 		return 1
 	}
 	return 1 - s.UnavailableSeconds/s.WantedSeconds
 }
 
-// Status is the gravest status of any property.
-func (s Summary) Status() model.Status {
+// status is the gravest status of any property.
+func (s Summary) status() model.Status {
 	worst := model.Skipped
 	for _, tally := range s.Properties {
 		if gravity(tally.Status) > gravity(worst) {

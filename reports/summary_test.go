@@ -112,7 +112,7 @@ func mergeThroughFiles(parts ...Summary) (Summary, error) {
 
 func ExampleMerge() {
 	merged, err := Merge([]Summary{sweepOf(0, 3), sweepOf(2, 3)}, []string{"0.json", "2.json"})
-	fmt.Println(merged.Runs, merged.Doubts(), err)
+	fmt.Println(merged.Runs, Report{Summary: merged}.Doubts(), err)
 	// Output: 66 [Partial: missing shard 1/3.] <nil>
 }
 
@@ -132,6 +132,7 @@ func TestMergeRefuses(t *testing.T) {
 		"seed 2 is counted twice: in a and in b": func(s *Summary) { *s = sweepOf(0, 1) },
 		"b: it is of another scenario: its acks": func(s *Summary) { s.Scenario.Acks = 2 },
 		`its hold is "1s", but a has unset`:      func(s *Summary) { s.Scenario.Hold = time.Second },
+		"clients must be from 1 to 64, not 9999": func(s *Summary) { s.Scenario.Clients = 9999 },
 		"another build":                          func(s *Summary) { s.Build.ID = "other" },
 		"one of 4 shards":                        func(s *Summary) { *s = sweepOf(1, 4) },
 		"format 2 is newer":                      func(s *Summary) { s.Format = 2 },
@@ -144,6 +145,53 @@ func TestMergeRefuses(t *testing.T) {
 		change(&other)
 		if _, err := mergeThroughFiles(sweepOf(0, 2), other); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
+		}
+	}
+}
+
+func TestMergeNeedsNoNames(t *testing.T) {
+	if _, err := Merge([]Summary{sweepOf(0, 2), sweepOf(0, 2)}, []string{"a"}); err == nil || !strings.Contains(err.Error(), "in a and in summary 2") {
+		t.Error(err)
+	}
+	if _, err := Merge([]Summary{{}}, nil); err == nil {
+		t.Error("a summary without a scenario was merged")
+	}
+}
+
+func TestMergeNamesGaps(t *testing.T) {
+	part := func(seeds Span, timed bool) Summary {
+		s := NewSummary(pauses)
+		for i := range seeds.Len() {
+			s.Add(runWith(seeds.First+i*seeds.Step, 1, heldRun))
+		}
+		if s.Seeds = []Span{seeds}; seeds.Step > 1 {
+			s.Shards = &Shards{Have: []int{int(seeds.First % seeds.Step)}, Of: int(seeds.Step), Timed: timed}
+		}
+		s.Settle()
+		return s
+	}
+	for _, c := range []struct {
+		seeds          []Span
+		timed, partial bool
+		want           string
+	}{
+		{[]Span{{3, 12, 3}, {1, 1, 3}, {2, 11, 3}}, false, true, "missing seeds 4 to 10 in steps of 3."},
+		{[]Span{{3, 12, 3}, {1, 1, 3}, {2, 11, 3}}, true, false, "not run    seeds 4 to 10 in steps of 3\n"},
+		{[]Span{{2, 6, 2}, {1, 3, 2}, {5, 5, 1}}, false, false, "(seeds 1 to 6)"},
+		{[]Span{{1, 5, 1}, {9, 9, 1}}, false, false, "not run    seeds 6 to 8\n"},
+		{[]Span{{2, 4, 2}, {1, 3, 2}, {12, 14, 2}, {11, 13, 2}}, false, false, "seeds 5 to 9 in steps of 2, 6 to 10 in steps of 2\n"},
+	} {
+		var parts []Summary
+		for _, seeds := range c.seeds {
+			parts = append(parts, part(seeds, c.timed))
+		}
+		for range 2 { // merging the result again hides nothing
+			merged, err := mergeThroughFiles(parts...)
+			r := Report{Summary: merged}
+			if text := r.Text(Terminal{}); err != nil || merged.Partial != c.partial || r.Trusted() == c.partial || !strings.Contains(text, c.want) {
+				t.Errorf("%+v: %v\n%s", c, err, text)
+			}
+			parts = []Summary{merged}
 		}
 	}
 }
@@ -163,6 +211,11 @@ func TestSharedSeedAgreesWithCounting(t *testing.T) {
 			}
 			if got, both := a.shared(b); both != (want < 50) || both && got != want {
 				t.Fatalf("%v and %v: got %d, %v; want %d", a, b, got, both, want)
+			}
+			for seed := uint64(0); seed < 50 && a.Step%b.Step == 0; seed++ {
+				if rest := a.without(b); slices.ContainsFunc(rest, func(s Span) bool { return has(s, seed) }) != (has(a, seed) && !has(b, seed)) {
+					t.Fatalf("%v without %v: got %v", a, b, rest)
+				}
 			}
 		}
 	}

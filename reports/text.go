@@ -2,6 +2,8 @@ package reports
 
 import (
 	"fmt"
+	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -43,7 +45,7 @@ func (p *page) paint(status model.Status, text string) string {
 // Text gives the report for a terminal.
 func (r Report) Text(t Terminal) string {
 	p, s := &page{Terminal: t}, r.Summary
-	p.WriteString(p.paint(s.Status(), s.Verdict) + "\n\n")
+	p.WriteString(p.paint(s.status(), s.Verdict) + "\n\n")
 	for _, fact := range s.facts() {
 		p.line(fmt.Sprintf("  %-10s %s", fact.name, fact.text))
 	}
@@ -52,6 +54,7 @@ func (r Report) Text(t Terminal) string {
 		status := s.Properties[property].Status
 		fmt.Fprintf(p, "  %-10s %s %s\n", property, p.paint(status, fmt.Sprintf("%-8s", status)), story.Plain(r.detail(property)))
 	}
+	p.legend(r)
 	if r.Run != nil {
 		p.story(r)
 	}
@@ -63,7 +66,7 @@ func (r Report) Text(t Terminal) string {
 	}
 	for _, remedy := range r.Remedies {
 		p.WriteString("\n" + p.paint(model.Held, fmt.Sprintf("Remedy for %s: %s", remedy.Property, remedy.Flags)) + "\n")
-		for _, text := range []string{remedy.Advice, remedy.Evidence(), remedy.Cost(), remedy.Command} {
+		for _, text := range []string{remedy.Advice, remedy.evidence(), remedy.cost(), remedy.Command} {
 			p.line("  " + text)
 		}
 	}
@@ -73,7 +76,7 @@ func (r Report) Text(t Terminal) string {
 	for _, note := range r.Notes {
 		p.block("", note)
 	}
-	if doubts := s.Doubts(); len(doubts) > 0 {
+	if doubts := r.Doubts(); len(doubts) > 0 {
 		p.WriteString("\n" + p.paint(model.Unknown, "Why this result cannot be trusted") + "\n")
 		for _, doubt := range doubts {
 			p.block("  ", doubt)
@@ -82,13 +85,45 @@ func (r Report) Text(t Terminal) string {
 	return p.String()
 }
 
+var statusMeanings = map[model.Status]string{
+	model.Limit:   "Violated, each time by a fault that this kind of lock cannot survive. It can happen in production.",
+	model.Broken:  "Violated, with no such fault to excuse it.",
+	model.Unknown: "Not put to the test, or the checker gave up. It is not a pass.",
+}
+
+// legend explains those words of the table that a newcomer needs.
+func (p *page) legend(r Report) {
+	var lines, statuses []string
+	for _, property := range model.Properties() {
+		t := r.Summary.Properties[property]
+		if t.Violations > 0 || t.Status != model.Skipped && (property == model.Exclusion || property == model.Overlap) {
+			lines = append(lines, fmt.Sprintf("  %s promises: %s", property, property.Meaning()))
+		}
+		if meaning := statusMeanings[t.Status]; meaning != "" {
+			statuses = append(statuses, fmt.Sprintf("  %s means: %s", t.Status, meaning))
+		}
+	}
+	slices.Sort(statuses)
+	if lines = append(lines, slices.Compact(statuses)...); len(lines) > 0 {
+		p.line("")
+	}
+	for _, line := range lines {
+		p.line(line)
+	}
+}
+
+var restartedClient = regexp.MustCompile(`(client-\d+)\.\d+`)
+
 func (p *page) finding(f Finding) {
 	p.WriteString("\n" + p.paint(f.Status, f.title()) + "\n")
 	if f.Case == nil {
-		p.steps(story.Tell(f.Run.History, f.Violation()))
+		p.steps(story.Tell(f.Run.History, f.violation()))
 		return
 	}
-	p.line("  " + f.Violation().Text)
+	p.line("  " + f.violation().Text)
+	if names := restartedClient.FindStringSubmatch(f.violation().Text); names != nil {
+		p.line(fmt.Sprintf("  (%s is %s, started again after a crash.)", names[0], names[1]))
+	}
 	if f.Replay != "" {
 		p.line("  Smallest case: " + f.Replay)
 	}
@@ -101,7 +136,7 @@ func (p *page) finding(f Finding) {
 func (p *page) story(r Report) {
 	var gravest model.Violation
 	if violated := r.Summary.Violated(); len(violated) > 0 {
-		gravest = Finding{Property: violated[0], Run: *r.Run}.Violation()
+		gravest = Finding{Property: violated[0], Run: *r.Run}.violation()
 	}
 	p.line("")
 	p.line("What happened")
@@ -126,7 +161,7 @@ func (f Finding) title() string {
 	if f.Status == model.Broken {
 		return fmt.Sprintf("%s is broken", f.Property)
 	}
-	return fmt.Sprintf("%s has a limit, caused by %s", f.Property, f.Violation().Cause)
+	return fmt.Sprintf("%s has a limit, caused by %s", f.Property, story.Cause(f.violation().Cause))
 }
 
 func (r Report) detail(p model.Property) string {
@@ -147,17 +182,27 @@ func (s Summary) facts() []summaryFact {
 	} else {
 		facts = append(facts,
 			summaryFact{"set-up", s.setUp()},
-			summaryFact{"tried", fmt.Sprintf("%s%s, %s run twice; %v simulated; %s",
-				plural(s.Runs, "run"), s.seedsTried(), thousands(s.Rechecked), simulated, plural(s.Acquisitions, "acquisition"))},
+			summaryFact{"tried", fmt.Sprintf("%s%s%s; %v simulated; %s",
+				plural(s.Runs, "run"), s.seedsTried(), s.repeated(), simulated, plural(s.Acquisitions, "acquisition"))},
 			summaryFact{"digest", s.Digest.String()},
 		)
 	}
-	for _, fact := range []summaryFact{{"faults", counts(s.FaultsFired)}, {"rare paths", counts(s.Paths)}, {"workload", counts(s.Tallies)}} {
+	for _, fact := range []summaryFact{{"not run", describeSeeds(s.gaps())}, {"faults", counts(s.FaultsFired)}, {"rare paths", counts(s.Paths)}, {"workload", counts(s.Tallies)}} {
 		if fact.text != "" {
 			facts = append(facts, fact)
 		}
 	}
 	return facts
+}
+
+func (s Summary) repeated() string {
+	switch {
+	case s.Rechecked == 0:
+		return ""
+	case s.Runs == 1:
+		return ", repeated as a check"
+	}
+	return fmt.Sprintf(", %s of them repeated as a check", thousands(s.Rechecked))
 }
 
 func (s Summary) seedsTried() string {

@@ -26,7 +26,7 @@ func (s Summary) headline() string {
 	case len(broken) > 0:
 		said = append(said, fmt.Sprintf("Broken, with no fault to excuse it: %s.", textual.List(broken)))
 	case len(limits) > 0:
-		said = append(said, fmt.Sprintf("Nothing is broken, but faults defeat %s.", textual.List(limits)))
+		said = append(said, limitsInWords(limits))
 	case s.Runs == 0:
 		said = append(said, "No run finished, so nothing is known.")
 	case len(unknown) > 0:
@@ -34,10 +34,29 @@ func (s Summary) headline() string {
 	default:
 		said = append(said, fmt.Sprintf("No violation in %s.", s.extent()))
 	}
-	if len(s.Doubts()) > 0 {
+	if len(s.doubts()) > 0 {
 		said = append(said, "This result cannot be trusted.")
 	}
 	return strings.Join(said, " ")
+}
+
+// limitsInWords says what faults led to. If data is among the limits, the sentence before has told of it.
+func limitsInWords(limits []model.Property) string {
+	var harms []string
+	for _, p := range limits {
+		if p != model.Data {
+			harms = append(harms, fmt.Sprintf("%s (%s)", wordings[p].let, p))
+		}
+	}
+	const cause = "The cause is faults that this kind of lock cannot survive."
+	switch let := strings.Join(harms, " and "); len(harms) {
+	case len(limits):
+		return "Faults that this kind of lock cannot survive let " + let + "."
+	case 0:
+		return cause
+	default:
+		return cause + " They also let " + let + "."
+	}
 }
 
 func (s Summary) extent() string {
@@ -57,11 +76,14 @@ func (s Summary) share(runs int) string {
 	return fmt.Sprintf("%s of %s", thousands(runs), plural(s.Runs, "run"))
 }
 
-// Doubts gives each reason why the result cannot be trusted.
-func (s Summary) Doubts() []string {
+// doubts gives each reason why the result cannot be trusted.
+func (s Summary) doubts() []string {
 	var doubts []string
 	if len(s.MissingShards) > 0 {
 		doubts = append(doubts, fmt.Sprintf("Partial: missing %s.", s.Shards.describe(s.MissingShards)))
+	}
+	if len(s.MissingSeeds) > 0 {
+		doubts = append(doubts, fmt.Sprintf("Partial: missing %s. A shard was cut short, or the shards are of different sweeps.", describeSeeds(s.MissingSeeds)))
 	}
 	if s.Interrupted {
 		doubts = append(doubts, fmt.Sprintf("Partial: interrupted, with the results of %s.", plural(s.Runs, "run")))
@@ -117,16 +139,16 @@ func (s Summary) unfired() []faults.Kind {
 	})
 }
 
-// Evidence says what verified the remedy.
-func (r Remedy) Evidence() string {
+// evidence says what verified the remedy.
+func (r Remedy) evidence() string {
 	return fmt.Sprintf("No violation of %s in %s; without the change, the same seeds violated it in %s.",
 		r.Property, plural(r.With.Runs, "fresh run"), plural(r.Without.Properties[r.Property].Violations, "run"))
 }
 
-// Cost says what the remedy costs, in completed work and in time without a lock.
-func (r Remedy) Cost() string {
+// cost says what the remedy costs, in completed work and in time without a lock.
+func (r Remedy) cost() string {
 	return fmt.Sprintf("It completes %.1f%% of the work done without it. A wanted lock has no holder for %.1f%% of the time, against %.1f%%.",
-		100*float64(r.With.Work)/float64(max(r.Without.Work, 1)), 100*(1-r.With.Obtainable()), 100*(1-r.Without.Obtainable()))
+		100*float64(r.With.Work)/float64(max(r.Without.Work, 1)), 100*(1-r.With.obtainable()), 100*(1-r.Without.obtainable()))
 }
 
 // counts lists names with their counts, the highest first.

@@ -49,6 +49,9 @@ func (p *progress) line(done int, total uint64, unit, found string, elapsed time
 	if p.limit > 0 {
 		share = min(1, max(share, float64(elapsed)/float64(p.limit)))
 	}
+	if done == 1 {
+		unit = strings.TrimSuffix(unit, "s")
+	}
 	left := time.Duration(float64(elapsed) * (1 - share) / share).Round(time.Second)
 	return fmt.Sprintf("[%-*s] %d %s, %.0f/s, %v left%s",
 		cells, strings.Repeat("#", int(share*cells)), done, unit, float64(done)/elapsed.Seconds(), left, found)

@@ -29,7 +29,10 @@ func withGrace(ctx context.Context) (context.Context, context.CancelFunc) {
 
 // followUp makes the report of a sweep. If it is to be written, that takes shrinking and a search for remedies.
 func followUp(ctx context.Context, lab sweep.Lab, s sim.Scenario, sum reports.Summary, runs map[uint64]sim.Result, required []model.Property, out *output) reports.Report {
-	report := reports.Report{Summary: sum, Required: required, Command: lab.Command(s.Settings(), slices.Concat(seedFlags(sum), requireFlag(required))...)}
+	report := reports.Report{Summary: sum, Required: required}
+	if len(sum.Seeds) == 1 { // flags can give only one span
+		report.Command = lab.Command(s.Settings(), slices.Concat(seedFlags(sum.Seeds[0], sum.Recheck), requireFlag(required))...)
+	}
 	if out.dir == "" || len(sum.Violated()) == 0 {
 		return report
 	}
@@ -50,31 +53,26 @@ func followUp(ctx context.Context, lab sweep.Lab, s sim.Scenario, sum reports.Su
 		}
 	}
 	if ctx.Err() != nil {
-		report.Notes = append(report.Notes, "The interrupt cut short the shrinking of cases and the search for remedies.")
-		report.Summary.Interrupted = true
-		report.Summary.Settle()
+		note := "The interrupt cut short the shrinking of cases and the search for remedies."
+		if !sum.Partial {
+			note = "The sweep finished, and its verdicts stand. " + note
+		}
+		report.Notes = append(report.Notes, note)
 	}
 	return report
 }
 
 // seedFlags come from the summary, not the command line, so that merged shards give the command of one sweep.
-func seedFlags(sum reports.Summary) (flags []string) {
-	if len(sum.Seeds) == 0 {
-		return nil
+func seedFlags(seeds reports.Span, recheck float64) (flags []string) {
+	if seeds.First != 1 {
+		flags = append(flags, "-start", fmt.Sprint(seeds.First))
 	}
-	first, last := sum.Seeds[0].First, sum.Seeds[0].Last
-	for _, span := range sum.Seeds {
-		first, last = min(first, span.First), max(last, span.Last)
+	flags = append(flags, "-seeds", fmt.Sprint(seeds.Last-seeds.First+1))
+	if seeds.Step > 1 {
+		flags = append(flags, "-shard", fmt.Sprintf("%d/%d", seeds.First%seeds.Step, seeds.Step))
 	}
-	if first != 1 {
-		flags = append(flags, "-start", fmt.Sprint(first))
-	}
-	flags = append(flags, "-seeds", fmt.Sprint(last-first+1))
-	if sum.Shards != nil && len(sum.Shards.Have) == 1 {
-		flags = append(flags, "-shard", fmt.Sprintf("%d/%d", sum.Shards.Have[0], sum.Shards.Of))
-	}
-	if sum.Recheck != sweep.DefaultRecheck {
-		flags = append(flags, "-recheck", fmt.Sprint(sum.Recheck))
+	if recheck != sweep.DefaultRecheck {
+		flags = append(flags, "-recheck", fmt.Sprint(recheck))
 	}
 	return flags
 }
@@ -98,7 +96,7 @@ func (o *output) finish(report reports.Report) (status int, err error) {
 		status = ExitUntrusted
 	}
 	if o.json {
-		for _, doubt := range report.Summary.Doubts() {
+		for _, doubt := range report.Doubts() {
 			complain(errors.New(doubt))
 		}
 		return status, emit(o, report.Summary, "", "", err)

@@ -153,7 +153,7 @@ func (r request) sweep(known catalog.Catalog, scenario sim.Scenario) (int, error
 	}
 	sum.Build = build
 	if r.shards > 1 {
-		sum.Shards = &reports.Shards{Have: []int{r.shard}, Of: r.shards}
+		sum.Shards = &reports.Shards{Have: []int{r.shard}, Of: r.shards, Timed: r.duration > 0}
 	}
 
 	// Even after an interrupt, a reported seed is rechecked; that takes a few runs.
