@@ -11,6 +11,7 @@ import (
 
 	"github.com/locksim/locksim/cmd/simrun/internal/catalog"
 	"github.com/locksim/locksim/cmd/simrun/internal/margin"
+	"github.com/locksim/locksim/cmd/simrun/internal/shell"
 	"github.com/locksim/locksim/faults"
 	"github.com/locksim/locksim/internal/folder"
 	"github.com/locksim/locksim/internal/story"
@@ -30,14 +31,23 @@ const marginIntro = `simrun margin searches for the shortest pause, partition, d
 
 // marginReport is what margin prints, and its margin.json.
 type marginReport struct {
-	Verdict  string        `json:"verdict"`
-	Format   int           `json:"format"`
-	Build    reports.Build `json:"build"`
-	Scenario sim.Settings  `json:"scenario"`
-	Longest  float64       `json:"longest_seconds"`
-	Margins  []marginEntry `json:"margins"`
-	Partial  bool          `json:"partial"`
-	Troubles []string      `json:"troubles,omitempty"`
+	Verdict  string         `json:"verdict"`
+	Format   int            `json:"format"`
+	Build    reports.Build  `json:"build"`
+	Scenario sim.Settings   `json:"scenario"`
+	Longest  float64        `json:"longest_seconds"`
+	Margins  []marginEntry  `json:"margins"`
+	Searches []marginSearch `json:"searches"`
+	Partial  bool           `json:"partial"`
+	Troubles []string       `json:"troubles,omitempty"`
+}
+
+// marginSearch is what was tried with one kind of fault, and the properties that have no margin for it.
+type marginSearch struct {
+	Kind        faults.Kind      `json:"fault"`
+	Seeds       int              `json:"seeds"`
+	NotViolated []model.Property `json:"not_violated"`
+	Unknown     []model.Property `json:"unknown"` // never exercised
 }
 
 type marginEntry struct {
@@ -85,6 +95,7 @@ func runMargin(known catalog.Catalog, args []string) (int, error) {
 
 	report := newMarginReport(search, outcome)
 	report.Build, report.Partial = build, err != nil
+	report.doubt(*required)
 	if err = nil; out.dir != "" {
 		err = report.write(out.dir)
 	}
@@ -100,18 +111,54 @@ func runMargin(known catalog.Catalog, args []string) (int, error) {
 
 func newMarginReport(search margin.Search, outcome margin.Outcome) marginReport {
 	r := marginReport{
-		Verdict: "These are the shortest faults found, not a proof that shorter ones are harmless.", Format: 1,
+		Format:   1,
 		Scenario: search.Scenario.Settings(), Longest: search.Longest().Seconds(), Margins: []marginEntry{}, Troubles: outcome.Troubles,
 	}
-	for _, m := range outcome.Margins {
-		if m.Case != nil {
-			r.Margins = append(r.Margins, marginEntry{m.Kind, m.Property, m.Length.Seconds(), m.Case.Status, marginFile(m), m.Case})
+	for _, kind := range search.Kinds {
+		s := marginSearch{kind, outcome.Tried[kind], []model.Property{}, []model.Property{}}
+		for _, m := range outcome.Margins {
+			switch {
+			case m.Kind != kind:
+			case m.Case != nil:
+				r.Margins = append(r.Margins, marginEntry{m.Kind, m.Property, m.Length.Seconds(), m.Case.Status, marginFile(m), m.Case})
+			case m.Exercised:
+				s.NotViolated = append(s.NotViolated, m.Property)
+			default:
+				s.Unknown = append(s.Unknown, m.Property)
+			}
 		}
+		r.Searches = append(r.Searches, s)
+	}
+	switch {
+	case len(r.Margins) > 0:
+		r.Verdict = "These are the shortest faults found, not a proof that shorter ones are harmless."
+	case slices.ContainsFunc(r.Searches, func(s marginSearch) bool { return len(s.NotViolated) > 0 }):
+		r.Verdict = "No fault that was tried did harm, which is not a proof that none can."
+	default:
+		r.Verdict = "No property was exercised, so nothing is known."
 	}
 	if slices.ContainsFunc(r.Margins, func(m marginEntry) bool { return m.Property == model.Data }) {
 		r.Verdict = "This set-up can lose data. " + r.Verdict
 	}
 	return r
+}
+
+// doubt adds each required property without a verdict to the troubles, and warns of any in the verdict.
+func (r *marginReport) doubt(required []model.Property) {
+	for _, s := range r.Searches {
+		for _, p := range s.Unknown {
+			if slices.Contains(required, p) {
+				r.Troubles = append(r.Troubles, fmt.Sprintf("%s is required, but no %s exercised it.", p, marginNoun(s.Kind)))
+			}
+		}
+	}
+	if r.Partial || len(r.Troubles) > 0 {
+		r.Verdict += " This result cannot be trusted."
+	}
+}
+
+func marginNoun(kind faults.Kind) string {
+	return strings.Replace(string(kind), "clock", "clock jump", 1)
 }
 
 func marginFile(m margin.Margin) string {
@@ -133,28 +180,38 @@ func (r marginReport) write(dir string) (err error) {
 }
 
 func (r marginReport) text(search margin.Search, outcome margin.Outcome, dir string) string {
-	lines := []string{r.Verdict}
-	for _, kind := range search.Kinds {
-		noun := strings.Replace(string(kind), "clock", "clock jump", 1)
+	c := r.Scenario
+	setUp := fmt.Sprintf("Set-up: %s on %s, workload %s", c.Lock, c.Topology, c.Workload)
+	c.Faults = c.Topology.Faults() // the kinds are named below
+	if flags := search.Lab.Catalog.Flags(c); len(flags) > 0 {
+		setUp += " (" + shell.Join(flags...) + ")"
+	}
+	lines := []string{r.Verdict, setUp + "."}
+	unit := roundingUnit(search.Step())
+	for _, s := range r.Searches {
+		noun, tried := marginNoun(s.Kind), fmt.Sprintf("%d seeds", s.Seeds)
+		if s.Seeds == 1 {
+			tried = "1 seed"
+		}
 		lines = append(lines, "")
-		var unharmed []model.Property
 		for _, m := range outcome.Margins {
 			switch {
-			case m.Kind != kind:
-				continue
-			case m.Case == nil:
-				unharmed = append(unharmed, m.Property)
+			case m.Kind != s.Kind || m.Case == nil:
 				continue
 			case m.Length == 0:
 				lines = append(lines, fmt.Sprintf("It takes no %s at all to violate %s (%s).", noun, m.Property, m.Case.Status))
 			default:
 				lines = append(lines, fmt.Sprintf("With a %s lease, a %s of %s is enough to violate %s (%s).",
-					seconds(r.Scenario.Lease), noun, seconds(m.Length), m.Property, m.Case.Status))
+					seconds(r.Scenario.Lease), noun, seconds((m.Length+unit-1).Truncate(unit)), m.Property, m.Case.Status))
 			}
 			lines = append(lines, "  "+search.Lab.Replay(filepath.Join(dir, marginFile(m))))
 		}
-		if len(unharmed) > 0 {
-			lines = append(lines, fmt.Sprintf("No %s of up to %s was found to violate: %s.", noun, seconds(search.Longest()), textual.List(unharmed)))
+		if len(s.NotViolated) > 0 {
+			lines = append(lines, fmt.Sprintf("No %s of up to %s was found to violate: %s (in %s).",
+				noun, seconds(search.Longest().Round(unit)), textual.List(s.NotViolated), tried))
+		}
+		if len(s.Unknown) > 0 {
+			lines = append(lines, fmt.Sprintf("Unknown, since in %s callers never contended in a run that a %s struck: %s.", tried, noun, textual.List(s.Unknown)))
 		}
 	}
 	if r.Partial {
@@ -170,3 +227,12 @@ func (r marginReport) text(search margin.Search, outcome margin.Outcome, dir str
 }
 
 func seconds(d time.Duration) string { return fmt.Sprintf("%.6g s", d.Seconds()) }
+
+// roundingUnit is the last decimal place that a search in such steps can speak of.
+func roundingUnit(step time.Duration) time.Duration {
+	unit := 100 * time.Millisecond
+	for unit > step {
+		unit /= 10
+	}
+	return unit
+}

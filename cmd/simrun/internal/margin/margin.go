@@ -39,12 +39,15 @@ type Margin struct {
 	Property model.Property
 	Length   time.Duration // zero if the run violates it with no fault at all
 	Case     *sim.Case     // nil if nothing violated it
+	// Exercised is true if the property held in a run in which callers contended and the longest fault took effect.
+	Exercised bool
 }
 
 // Outcome is what a search found.
 type Outcome struct {
-	Margins  []Margin // by kind, then property
-	Troubles []string // runs that hung, crashed, timed out or did not repeat
+	Margins  []Margin            // by kind, then property
+	Tried    map[faults.Kind]int // the seeds that were searched to the end
+	Troubles []string            // runs that hung, crashed, timed out or did not repeat
 }
 
 // Longest is the longest fault tried: four leases.
@@ -69,8 +72,9 @@ func (s Search) Run(ctx context.Context) (Outcome, error) {
 		group.Go(func() error { return hunts[i].run(ctx, kind) })
 	}
 	err := group.Wait()
-	var all Outcome
-	for _, h := range hunts {
+	all := Outcome{Tried: map[faults.Kind]int{}}
+	for i, h := range hunts {
+		all.Tried[s.Kinds[i]] = h.tried
 		all.Margins, all.Troubles = append(all.Margins, h.Margins...), append(all.Troubles, h.Troubles...)
 	}
 	return all, err
@@ -80,6 +84,7 @@ func (s Search) Run(ctx context.Context) (Outcome, error) {
 type hunt struct {
 	Search
 	Outcome
+	tried int
 }
 
 const maxTroubles = 5
@@ -93,6 +98,7 @@ func (h *hunt) run(ctx context.Context, kind faults.Kind) error {
 					return err
 				}
 			}
+			p.count()
 		}
 		if h.Progress != nil {
 			h.Progress()
@@ -148,6 +154,21 @@ func (p probe) plan(steps int) faults.Plan {
 		f.Length = length
 	}
 	return faults.Plan{f}
+}
+
+// count adds a finished seed to the evidence, unless it was in trouble.
+func (p probe) count() {
+	for _, run := range p.runs {
+		if run.Verdicts == nil {
+			return
+		}
+	}
+	p.tried++
+	for _, v := range p.runs[int(p.Longest()/p.Step())].Verdicts {
+		for i, m := range p.Margins {
+			p.Margins[i].Exercised = m.Exercised || m.Property == v.Property && v.Status == model.Held
+		}
+	}
 }
 
 // improve lowers m, if this seed violates its property with a shorter fault.
