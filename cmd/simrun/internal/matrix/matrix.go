@@ -54,7 +54,11 @@ func (p Plan) setUps(known catalog.Catalog, lock sim.Lock) ([]sim.Settings, erro
 	for _, change := range []func(*sim.Settings){
 		func(s *sim.Settings) { s.Acks, s.Persist = 2, sim.PersistAlways },
 		func(s *sim.Settings) { s.Fence = sim.FenceClaim },
-		func(s *sim.Settings) { s.Topology = sim.Quorum },
+		func(s *sim.Settings) {
+			if lock.Name != "none" { // more servers are no remedy for having no lock
+				s.Topology = sim.Quorum
+			}
+		},
 		func(s *sim.Settings) { s.Idempotent = p.Workload == "payment" },
 	} {
 		changed := plain
