@@ -123,6 +123,35 @@ func TestReportDependsOnNeitherWorkersNorShards(t *testing.T) {
 	}
 }
 
+func TestShardsOfDifferentSweeps(t *testing.T) {
+	u := newUser(t)
+	for limit, status := range map[string]int{"": 3, " -duration 1h": 0} {
+		var shards string
+		for i, seeds := range []int{12, 3, 12} {
+			shards += u.run(0, fmt.Sprintf("simrun -faults none -json -seeds %d -shard %d/3%s", seeds, i, limit)).stdout
+		}
+		u.expect(u.pipe(status, shards, "simrun merge").stdout, "seeds 4 to 10 in steps of 3")
+		u.expect(u.read("simrun-report/report.md"), "No one command repeats")
+	}
+}
+
+func TestWrongKindOfFile(t *testing.T) {
+	u := newUser(t)
+	u.run(1, "simrun -lock none -faults none -seed 1 -history run.jsonl -out r")
+	u.write("test.json", strings.Replace(u.read("r/cases/exclusion.json"), `"orders"`, `""`, 1))
+	u.write("fenced.json", strings.Replace(u.read("r/summary.json"), `"fence": "none"`, `"fence": "claim"`, 1))
+	for args, want := range map[string]string{
+		"check r/summary.json":         "looks like a summary, not a history",
+		"check r/cases/exclusion.json": "looks like a case, not a history",
+		"-replay r/summary.json":       "looks like a summary, not a case",
+		"-replay test.json":            `saved by "go test"`,
+		"merge run.jsonl":              "looks like a history, not a summary",
+		"merge -json fenced.json":      "needs a lock with tokens",
+	} {
+		u.expect(u.run(2, "simrun "+args).stderr, want)
+	}
+}
+
 func TestNoRemedyIsStatedThatFails(t *testing.T) {
 	u := newUser(t)
 	text := u.run(0, lossy+" -workload payment -seeds 30").stdout
@@ -235,6 +264,20 @@ func TestMargin(t *testing.T) {
 	u.expect(u.run(1, "simrun margin -lock none -faults delay -seeds 3").stdout, "no delay at all")
 }
 
+func TestMarginSaysWhatWasTried(t *testing.T) {
+	u := newUser(t)
+	text := u.run(3, "simrun margin -clients 1 -seeds 2 -faults pause -require data").stdout
+	if u.expect(text, "lockimpl on sentinel", "-clients 1", "Unknown, since in 2 seeds", "data is required"); strings.Contains(text, "No pause") {
+		t.Errorf("nothing was exercised, yet:\n%s", text)
+	}
+	u.expect(u.read("simrun-report/margin.json"), `"seeds":2,"not_violated":[],"unknown":["exclusion"`)
+
+	text = u.run(0, "simrun margin -topology single -clients 2 -rounds 2 -lease 10s -hold 20s -seeds 6 -faults pause -require exclusion").stdout
+	if u.expect(text, "No pause of up to 40 s", "(in 6 seeds)", "is enough"); regexp.MustCompile(`\.\d{3,} s`).MatchString(text) {
+		t.Errorf("a length is not rounded:\n%s", text)
+	}
+}
+
 func TestMatrixPage(t *testing.T) {
 	u := newUser(t)
 	const matrix = "simrun matrix -lock none -seeds 3 -page safety.md"
@@ -242,6 +285,9 @@ func TestMatrixPage(t *testing.T) {
 	u.run(0, matrix+" -out report")
 	page := u.read("safety.md")
 	u.expect(page, "above\n", "| none on sentinel | **broken", "%", "below\n")
+	if strings.Contains(page, "none on quorum") {
+		t.Errorf("the lock none has two rows:\n%s", page)
+	}
 	u.run(1, "simrun -json -replay report/cases/01-none-all.json")
 
 	u.write("safety.md", strings.ReplaceAll(strings.ReplaceAll(page, "%", "1%"), "\n", "\r\n"))

@@ -31,7 +31,7 @@ func thisBuild() (reports.Build, error) {
 	if err != nil {
 		return build, err
 	}
-	build.ID, err = readFile(self, func(r io.Reader) (string, error) {
+	build.ID, err = readFile(self, fileKind{}, func(r io.Reader) (string, error) {
 		hash := sha256.New()
 		_, err := io.Copy(hash, r)
 		return fmt.Sprintf("%.8x", hash.Sum(nil)), err

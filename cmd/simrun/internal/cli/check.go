@@ -41,7 +41,7 @@ func check(_ catalog.Catalog, args []string) (int, error) {
 	if paths = orStdin(paths); len(paths) != 1 {
 		return 0, errors.New("check takes one history: a file, or - for stdin")
 	}
-	history, err := readFile(paths[0], model.ReadHistory)
+	history, err := readFile(paths[0], historyFile, model.ReadHistory)
 	if err != nil {
 		return 0, err
 	}

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"io"
 	"maps"
 	"os"
 	"os/signal"
@@ -82,26 +81,4 @@ func openLab(known catalog.Catalog, workers int) (context.Context, sweep.Lab, fu
 func terminal() reports.Terminal {
 	width, _, err := term.GetSize(int(os.Stdout.Fd()))
 	return reports.Terminal{Width: width, Color: err == nil && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
-}
-
-func inputName(path string) string {
-	if path == "-" {
-		return "stdin"
-	}
-	return path
-}
-
-// readFile reads an input file, or stdin for "-". Its errors name the file.
-func readFile[T any](path string, read func(io.Reader) (T, error)) (value T, err error) {
-	file := os.Stdin
-	if path != "-" {
-		if file, err = os.Open(path); err != nil {
-			return value, err
-		}
-		defer file.Close()
-	}
-	if value, err = read(file); err != nil {
-		err = fmt.Errorf("%s: %w", inputName(path), err)
-	}
-	return value, err
 }

@@ -31,12 +31,13 @@ func merge(known catalog.Catalog, args []string) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	if out.dir == "" {
-		return out.finish(reports.Report{Summary: sum, Required: *required})
-	}
-
 	scenario, err := known.Resolve(*sum.Scenario)
-	if err != nil {
+	switch {
+	case err != nil && build == sum.Build:
+		return 0, fmt.Errorf("the summaries name this build, which cannot have run their scenario: %w", err)
+	case out.dir == "":
+		return out.finish(reports.Report{Summary: sum, Required: *required})
+	case err != nil:
 		note := fmt.Sprintf("There are no cases or remedies, because this build cannot run the scenario: %v", err)
 		return out.finish(reports.Report{Summary: sum, Required: *required, Notes: []string{note}})
 	}
@@ -67,7 +68,7 @@ func mergeFiles(paths []string) (reports.Summary, error) {
 	var parts []reports.Summary
 	var names []string
 	for _, path := range paths {
-		more, err := readFile(path, reports.ReadSummaries)
+		more, err := readFile(path, summaryFile, reports.ReadSummaries)
 		if err != nil {
 			return reports.Summary{}, err
 		}

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/locksim/locksim/cmd/simrun/internal/catalog"
 	"github.com/locksim/locksim/cmd/simrun/internal/shell"
@@ -18,12 +19,15 @@ import (
 
 // loadCase reads a case file, and refuses one whose values are impossible.
 func loadCase(known catalog.Catalog, path string) (sim.Case, sim.Scenario, error) {
-	saved, err := readFile(path, sim.ReadCase)
+	saved, err := readFile(path, caseFile, sim.ReadCase)
 	if err != nil {
 		return saved, sim.Scenario{}, err
 	}
 	scenario, err := known.Resolve(saved.Scenario)
 	if err != nil {
+		if unnamed := saved.Scenario.Lock == "" || saved.Scenario.Workload == ""; unnamed && saved.Digest != 0 || strings.Contains(filepath.ToSlash(path), "testdata/locksim/") {
+			return saved, scenario, fmt.Errorf(`%s: it looks like a case saved by "go test", whose code is in that test: run the test, which tries its saved cases first`, path)
+		}
 		return saved, scenario, fmt.Errorf("%s: scenario: %w", path, err)
 	}
 	if err := scenario.Admits(saved.Faults); err != nil {
