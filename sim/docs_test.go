@@ -40,8 +40,9 @@ func TestDocsFindADoubleCharge(t *testing.T) {
 	}
 	blocks := regexp.MustCompile("(?s)```go\n(.*?)```").FindAllStringSubmatch(read("docs/testing.md"), 2)
 	test, fix := blocks[0][1], blocks[1][1]
-	if lines := strings.Count(test, "\n"); lines >= 60 {
-		t.Errorf("the test has %d lines", lines)
+	fixed := regexp.MustCompile(`.*gateway\.Call.*\n`).ReplaceAllLiteralString(test, fix)
+	if lines := strings.Count(fixed, "\n"); lines >= 60 {
+		t.Errorf("with its fix, the test has %d lines", lines)
 	}
 
 	// This stands in for "go mod tidy", which needs the network.
@@ -51,7 +52,12 @@ func TestDocsFindADoubleCharge(t *testing.T) {
 	says(t, goCommand("mod", "edit", "-module=shop", "-require="+module+"@v0.0.0", "-replace="+module+"="+root), "^$")
 
 	write("shop_test.go", test)
-	says(t, goCommand("test"), "--- FAIL", `order-\d was charged 2 times`, "Fault ", "gateway runs charge", `To repeat: go test -run '\^TestNoDoubleCharge\$' shop\n`)
-	write("shop_test.go", regexp.MustCompile(`.*gateway\.Call.*\n`).ReplaceAllLiteralString(test, fix))
-	says(t, goCommand("test", "-v"), "--- PASS", "runs: 101,")
+	failure := goCommand("test")
+	says(t, failure, "--- FAIL")
+	shown := regexp.MustCompile("(?s)```text\n(.*?)```").FindStringSubmatch(read("docs/testing.md"))[1]
+	for line := range strings.Lines(shown) {
+		says(t, failure, strings.ReplaceAll(regexp.QuoteMeta(strings.TrimSpace(line)), "…", ".*"))
+	}
+	write("shop_test.go", fixed)
+	says(t, goCommand("test", "-v"), "--- PASS", "runs: 201,")
 }

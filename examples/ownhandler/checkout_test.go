@@ -52,7 +52,8 @@ func (f *fakes) chargedOnce() error {
 	return nil
 }
 
-var shop = sim.Scenario{Workload: sim.Workload{Start: func(run *sim.Run) {
+// Lease is redsync's default expiry.
+var shop = sim.Scenario{Lease: 8 * time.Second, Workload: sim.Workload{Start: func(run *sim.Run) {
 	f := &fakes{run.Service("database"), run.Service("gateway"), map[string]bool{}, map[string]bool{}, map[string]int{}}
 	run.Invariant(f.chargedOnce)
 	run.Serve(func(p *sim.Process) sim.Handler {
@@ -61,7 +62,7 @@ var shop = sim.Scenario{Workload: sim.Workload{Start: func(run *sim.Run) {
 	})
 }}}
 
-func TestNoDoubleCharge(t *testing.T) { shop.Sweep(t, 50) }
+func TestNoDoubleCharge(t *testing.T) { shop.Sweep(t, 200) }
 
 func TestCrashJustAfterTheCharge(t *testing.T) {
 	// The second call that a service answers is the first charge.
