@@ -66,6 +66,19 @@ func TestAHostileNameStaysText(t *testing.T) {
 	p.wantText("body", "<b>x")
 }
 
+const scrollAndTimeFrames = `async () => {
+	const scroller = document.querySelector('#exclusion .scroller'), gaps = []
+	scroller.scrollIntoView()
+	for (let last = await new Promise(requestAnimationFrame); gaps.length < 200;) {
+		scroller.scrollLeft -= 60
+		const now = await new Promise(requestAnimationFrame)
+		gaps.push(Math.round(now - last))
+		last = now
+	}
+	gaps.sort((a, b) => a - b)
+	return {median: gaps[100], p95: gaps[190], longest: gaps[199]}
+}`
+
 func TestALongRunDrawsOnlyWhatIsInView(t *testing.T) {
 	const events, fewShapes = 50_000, 1500
 	p := open(t, checked(t, "stock", [2]string{"a", "b"}, events), desktop)
@@ -87,6 +100,7 @@ func TestALongRunDrawsOnlyWhatIsInView(t *testing.T) {
 		p.MustEval(`share => { const s = document.querySelector('#exclusion .scroller'); s.scrollLeft = share * s.scrollWidth }`, share)
 		look("scrolled")
 	}
+	t.Log("milliseconds between frames while scrolling:", p.MustEval(scrollAndTimeFrames).JSON("", ""))
 	for p.number("#exclusion .scroller", "scrollWidth") > desktop {
 		p.click("#exclusion [data-do=out]")
 		look("zoomed out")

@@ -104,6 +104,8 @@ func (a *attempt) apply(ctx context.Context, f *fault) (text string, err error) 
 	case faults.Restart:
 		node.Kill()
 		f.undo = func(ctx context.Context) error {
+			// A release that ran before the observer's look would pass for a lost record.
+			defer a.set.Isolate(node.Name)()
 			return a.observer.upset(node.Name, faults.Restart, func() error { return node.Restart(ctx) })
 		}
 		return node.Name + " is killed with SIGKILL, to be started again", nil
