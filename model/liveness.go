@@ -1,13 +1,16 @@
 package model
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"time"
 )
 
 const (
-	longestIdle = time.Second
-	inFlight    = 20 * time.Millisecond // for a request sent just before its hold ended
+	longestIdle  = time.Second
+	blockersTold = 3                     // one on each server of a quorum
+	inFlight     = 20 * time.Millisecond // for a request sent just before its hold ended
 )
 
 func (x *index) checkLiveness(f *findings) {
@@ -100,13 +103,25 @@ func checkIdle(f *findings, n *lockName, calm span) {
 			if idle.length() <= longestIdle {
 				continue
 			}
-			for w := range waiters.during(instant(idle.from + 1)) {
-				f.addAs(w.call.about(idle), "", func() string {
-					return fmt.Sprintf("Nobody held %q for %s from %s, with no fault in effect, although %s had been waiting since %s.%s",
-						n.name, clock(idle.length()), clock(idle.from), w.call.who(), clock(w.call.At), n.tellBlocker(idle))
-				})
-				break
+			longest := slices.MaxFunc(slices.Collect(waiters.during(idle)), func(a, b claim) int {
+				return cmp.Compare(a.clip(idle).length(), b.clip(idle).length())
+			}).call
+			v := longest.about(idle)
+			blockers := slices.Collect(n.records.during(instant(idle.from + longestIdle)))
+			blockers = blockers[:min(len(blockers), blockersTold)]
+			for _, r := range blockers {
+				if r.owner != nil && !slices.Contains(v.Holds, r.owner.Hold) {
+					v.Holds = append(v.Holds, r.owner.Hold)
+				}
 			}
+			f.addAs(v, "", func() string {
+				text := fmt.Sprintf("Nobody held %q for %s from %s, with no fault in effect, although %s was waiting from %s.",
+					n.name, clock(idle.length()), clock(idle.from), longest.who(), clock(longest.At))
+				for _, r := range blockers {
+					text += fmt.Sprintf(" %s still had a record of %s.", plain(r.first.Node), r.owner.who())
+				}
+				return text
+			})
 		}
 	}
 }
@@ -120,13 +135,6 @@ func (n *lockName) held() []span {
 		}
 	}
 	return union(held)
-}
-
-func (n *lockName) tellBlocker(idle span) string {
-	for r := range n.records.during(instant(idle.from + longestIdle)) {
-		return fmt.Sprintf(" The server still had the record of %s.", r.owner.who())
-	}
-	return ""
 }
 
 // checkGone checks that a record or queue entry did not outlive its owner by more than a lease.

@@ -178,6 +178,15 @@ func TestOutcome(t *testing.T) {
 	})
 }
 
+func TestAnIdleNameIsToldOfItsLongestWaiterAndWhatBlockedIt(t *testing.T) {
+	h := script(Setup{Lease: 9 * time.Second}, `0 lock 1; 0 lock 2; 1 stored 1; 1 stored 2 node=n2; 2 lock 3;
+		3 locked 1 result=busy; 3 locked 2 result=busy; 5000 end`)
+	v := Judge(h).Of(Liveness).Violations[0]
+	if !slices.Equal(v.Holds, []int64{3, 1, 2}) || !strings.Contains(v.Text, "c3 (call 3) was waiting") || !strings.Contains(v.Text, "n2 still had a record of c2") {
+		t.Errorf("%v: %s", v.Holds, v.Text)
+	}
+}
+
 func TestLiveness(t *testing.T) {
 	const (
 		held   = "0 lock 1; 1 stored 1; 2 locked 1; 3 lock 9 try; 4 locked 9 result=busy;"
