@@ -18,7 +18,15 @@ var bugs = []bug{
 	{"watchdog-stays-due", "The watchdog thinks its timer is still set", []edit{
 		{"watchdog.go", "c.watchdog.due = time.Time{}", ""}}},
 	{"renewal-outlives-hold", "After a failed release the watchdog keeps the lock alive", []edit{
-		{"hold.go", "h.mutex.cleanUp(ctx, req, h.owner.serial)", "c.mu.Lock()\nif o := h.owner; o.place == nil {\no.place = c.owners.PushBack(o)\nc.renewAt(o, time.Now())\n}\nc.mu.Unlock()"}}},
+		{"hold.go", "h.mutex.cleanUp(ctx, req, h.owner.serial)", `c.running.Go(func() {
+			for c.life.Err() == nil {
+				select {
+				case <-c.life.Done():
+				case <-time.After(c.renewInterval()):
+					c.send(c.life, renewRequest([]*owner{h.owner}, c.lease))
+				}
+			}
+		})`}}},
 	{"renewal-skips-owner-check", "A renewal extends whoever holds the lock", []edit{
 		{"lua/renew.lua", "redis.pcall('hexists', lock, ARGV[i])", "redis.pcall('exists', lock)"}}},
 	{"renewal-ignores-answer", "A renewal that finds the lock gone counts as a success", []edit{
