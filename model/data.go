@@ -100,7 +100,7 @@ func (x *index) traceBreach(k *dataKey) *trace {
 			if x.ownerID(missed) == owner {
 				continue
 			}
-			cause, why := x.excuseStale(k, w, missed)
+			cause, why := x.excuseStale(k, read, w, missed)
 			if cause == "" || first == nil {
 				first = &trace{cause, []int64{w.Hold, missed.Hold}, w.At, fmt.Sprintf(
 					"%s read %q at %s and its write landed at %s, without having seen what %s wrote at %s. %s",
@@ -133,8 +133,8 @@ func lastRead(reads []*Event, w *Event) *Event {
 	return nil
 }
 
-// excuseStale returns the cause of w not having seen missed, or "" if no fault excuses it.
-func (x *index) excuseStale(k *dataKey, w, missed *Event) (cause string, why func() string) {
+// excuseStale returns the cause of w, based on read, not having seen missed, or "" if no fault excuses it.
+func (x *index) excuseStale(k *dataKey, read, w, missed *Event) (cause string, why func() string) {
 	if w.Guarded {
 		return "", func() string { return "The store's own guard should have refused that write, whatever the lock did." }
 	}
@@ -144,6 +144,11 @@ func (x *index) excuseStale(k *dataKey, w, missed *Event) (cause string, why fun
 	}
 	if drop != nil {
 		return storeCause(drop), func() string { return tellDropped(drop) }
+	}
+	if read.Cause == causeFailover && read.Node != "" && read.Node != missed.Node && missed.At < read.At {
+		return storeCause(read), func() string {
+			return fmt.Sprintf("The read was answered by %s, which a failover had replaced and which never got that write.", plain(read.Node))
+		}
 	}
 	for _, write := range [...]*Event{w, missed} {
 		c := x.byID[write.Hold]
@@ -183,7 +188,7 @@ func (x *index) heldUp(c *call, w *Event) (e *excuse) {
 
 func sent(w *Event) time.Duration { return cmp.Or(w.Sent, w.At) }
 
-func storeCause(drop *Event) string { return "store-" + drop.Cause }
+func storeCause(e *Event) string { return "store-" + e.Cause }
 
 func tellDropped(drop *Event) string {
 	return fmt.Sprintf("At %s a fault (%s) made the store itself lose write %d to %q, which it had applied. No lock can prevent that.",

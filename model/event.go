@@ -49,6 +49,7 @@ const (
 // What happened to the shared data. Node is the store, and Name the key in it.
 const (
 	// Read is a read that ran for Hold. It saw Value, left by the write numbered Version (0: none).
+	// Cause is "failover" if Node had already been replaced as the primary.
 	Read Kind = "read"
 	// Write is a write of Value that Hold sent at Sent. With OK it was applied as number
 	// Version; with Refused the store turned it down. Guarded means that the store's

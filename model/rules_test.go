@@ -52,6 +52,11 @@ func TestData(t *testing.T) {
 		{"a stale write after the breach", "broken", stale + "40 lost 1 cause=failover until=200; 10 breach"},
 		{"it dropped another key", "broken", turns + "7 dropped name=y version=1 cause=restart; 20 breach"},
 		{"a deposed store took the stale write", "limit store-failover", race + "80 write 1 node=old version=2; 90 dropped version=2 cause=failover"},
+		{"a deposed store answered the read", "limit store-failover", turns + "8 read 2 node=old cause=failover; 9 write 2 version=2; 20 breach"},
+		{"another store that was not deposed", "broken", turns + "8 read 2 node=old; 9 write 2 version=2; 20 breach"},
+		{"the deposed store had the write", "broken", turns + "8 read 2 node=n1 cause=failover; 9 write 2 version=2; 20 breach"},
+		{"a store that is not named", "broken", turns + "8 read 2 cause=failover; 9 write 2 version=2; 20 breach"},
+		{"the write came after that read", "broken", stale + "4 read 1 node=old cause=failover"},
 		{"one store took both", "broken", stale + "90 dropped version=2 cause=failover"},
 	})
 	checkRules(t, Data, Setup{Invariant: true, FullAcks: true}, []rule{

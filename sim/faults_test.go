@@ -1,8 +1,10 @@
 package sim_test
 
 import (
+	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -125,6 +127,54 @@ func TestScriptedFaultsDoWhatTheySay(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+// Client 1 is cut off with the old primary. It reads there after client 2 has written to the new one, and writes after the heal.
+func TestAStaleReadFromADeposedPrimaryIsTheStoresFault(t *testing.T) {
+	const s = time.Second
+	inTurn := sim.Workload{Name: "in-turn", Clients: 2, Rounds: 1, Start: func(run *sim.Run) {
+		db := run.Database(sim.Table{})
+		increment := func(t *sim.Thread, name string, after, work time.Duration) error {
+			if err := t.Sleep(t.Context(), after); err != nil {
+				return err
+			}
+			h, err := t.Lock(t.Context(), sim.Request{Name: name})
+			if err != nil {
+				return err
+			}
+			defer h.Unlock() //nolint:errcheck // the checkers judge it
+			n, err := db.Read(h, name)
+			if err = errors.Join(err, t.Sleep(h.Context(), work)); err != nil {
+				return err
+			}
+			return db.Write(h, name, n+1)
+		}
+		run.Serve(func(p *sim.Process) sim.Handler {
+			return func(t *sim.Thread) error {
+				if p.Index() == 2 {
+					return increment(t, "row", 5*s, 0)
+				}
+				return errors.Join(increment(t, "other", 0, 0), increment(t, "row", 20*s, 5*s))
+			}
+		})
+		run.Invariant(func() error {
+			if log := db.Log(); len(log) >= 2 && log[0] == log[1] {
+				return sim.Breach{Key: "row", Problem: "an update was lost"}
+			}
+			return nil
+		})
+	}}
+	cutOff := faults.Fault{Kind: faults.Failover, Mode: faults.CutOff, Moment: faults.AcquireSent, Detect: s, Length: 22 * s}
+	r, err := sim.Scenario{Lock: locks.Lockimpl(), Workload: inTurn, Store: sim.InRedis}.Play(t, sim.Trial{Seed: 1, Faults: faults.Plan{cutOff}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	data := r.Verdicts.Of(model.Data)
+	if data.Status != model.Limit || !slices.ContainsFunc(data.Violations, func(v model.Violation) bool {
+		return v.Name == "row" && v.Cause == "store-failover" && strings.Contains(v.Text, "never got that write")
+	}) {
+		t.Errorf("%+v", data)
 	}
 }
 

@@ -118,6 +118,9 @@ func (r *redisStore) read(h *Held, call *kernel.Call, key string) (int64, error)
 		if seen := r.entries[text]; seen != nil {
 			e.Value, e.Version = seen.Value, seen.version
 		}
+		if r.run.redis.Deposed(node) {
+			e.Cause = string(faults.Failover)
+		}
 		r.record(h, e)
 		r.run.k.Moment(faults.Read, kernel.Where{Client: call.Client, Name: call.Name})
 	}

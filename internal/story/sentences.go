@@ -110,6 +110,9 @@ func (r *Run) dataSentence(e model.Event) string {
 	}
 	switch e.Kind {
 	case model.Read:
+		if e.Cause == "failover" {
+			store += ", which is no longer the primary"
+		}
 		return fmt.Sprintf("%s reads %s from %s: %s.", who, Quote(e.Name), store, Value(e))
 	case model.Dropped:
 		return fmt.Sprintf("%s loses a write to %s that it had accepted, because of the %s.", store, Quote(e.Name), faultNoun(e.Cause))
