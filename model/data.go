@@ -145,7 +145,7 @@ func (x *index) excuseStale(k *dataKey, read, w, missed *Event) (cause string, w
 	if drop != nil {
 		return storeCause(drop), func() string { return tellDropped(drop) }
 	}
-	if read.Cause == causeFailover && read.Node != "" && read.Node != missed.Node && missed.At < read.At {
+	if read.Cause == causeFailover && read.Node != "" && read.Node != missed.Node && missed.At < read.At && !x.grantedWithoutAcks(read) {
 		return storeCause(read), func() string {
 			return fmt.Sprintf("The read was answered by %s, which a failover had replaced and which never got that write.", plain(read.Node))
 		}
@@ -170,6 +170,15 @@ func (x *index) excuseStale(k *dataKey, read, w, missed *Event) (cause string, w
 		}
 		return "No fault took away either hold, or held up a write that was sent within its hold."
 	}
+}
+
+// grantedWithoutAcks reports whether the reader got in only because the lock ignored the
+// acknowledgements that it was to wait for: a failover had left its hold without a record.
+func (x *index) grantedWithoutAcks(read *Event) bool {
+	c := x.byID[read.Hold]
+	return x.FullAcks && c != nil && slices.ContainsFunc(c.root.losses, func(e excuse) bool {
+		return e.cause() == causeFailover && e.meets(instant(read.At))
+	})
 }
 
 // heldUp returns the fault that made a write, sent within its hold, land after it.

@@ -19,6 +19,7 @@ func TestData(t *testing.T) {
 		turns = "0 lock 1; 1 lock 2; 2 locked 1; 3 read 1; 5 write 1 sent=4 version=1; 6 unlock 1; 7 locked 2;"
 	)
 	checkRules(t, Data, Setup{}, []rule{{"no invariant", "skipped", turns}})
+	const deposedRead = turns + "8 read 2 node=old cause=failover; 9 write 2 version=2; 20 breach"
 	checkRules(t, Data, Setup{Invariant: true}, []rule{
 		{"no breach", "held", turns},
 		{"nobody contends", "unknown", "0 lock 1; 1 locked 1; 2 write 1 version=1"},
@@ -52,7 +53,8 @@ func TestData(t *testing.T) {
 		{"a stale write after the breach", "broken", stale + "40 lost 1 cause=failover until=200; 10 breach"},
 		{"it dropped another key", "broken", turns + "7 dropped name=y version=1 cause=restart; 20 breach"},
 		{"a deposed store took the stale write", "limit store-failover", race + "80 write 1 node=old version=2; 90 dropped version=2 cause=failover"},
-		{"a deposed store answered the read", "limit store-failover", turns + "8 read 2 node=old cause=failover; 9 write 2 version=2; 20 breach"},
+		{"a deposed store answered the read", "limit store-failover", deposedRead},
+		{"and granted the hold", "limit store-failover", deposedRead + "; 7 lost 2 cause=failover"},
 		{"another store that was not deposed", "broken", turns + "8 read 2 node=old; 9 write 2 version=2; 20 breach"},
 		{"the deposed store had the write", "broken", turns + "8 read 2 node=n1 cause=failover; 9 write 2 version=2; 20 breach"},
 		{"a store that is not named", "broken", turns + "8 read 2 cause=failover; 9 write 2 version=2; 20 breach"},
@@ -61,6 +63,8 @@ func TestData(t *testing.T) {
 	})
 	checkRules(t, Data, Setup{Invariant: true, FullAcks: true}, []rule{
 		{"full acks, failover", "broken", stale + "40 lost 1 cause=failover"},
+		{"full acks, a deposed store answered the read", "limit store-failover", deposedRead},
+		{"full acks, and it granted the hold too", "broken", deposedRead + "; 7 lost 2 cause=failover"},
 	})
 }
 

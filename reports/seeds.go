@@ -119,14 +119,17 @@ func absent(spans []Span, first, last, shard, step uint64) []Span {
 }
 
 // missingSeeds returns the seeds that one shard shows to be in the sweep, and that the shard they fall to lacks.
+// Timed shards may end anywhere, so they owe only their first seed.
 func (s *Shards) missingSeeds(spans []Span) (missing []Span) {
-	if s.Timed {
-		return nil
-	}
 	var swept []Span
 	for _, span := range slices.SortedFunc(slices.Values(spans), byFirst) {
+		if s.Timed {
+			span.Last = span.First + min(span.Last-span.First, span.Step-1)
+		}
 		switch n := len(swept) - 1; {
 		case span.Step != uint64(s.Of):
+		case n >= 0 && s.Timed && span.First-swept[n].First < span.Step:
+			swept[n].Last = swept[n].First + min(max(swept[n].Last, span.Last)-swept[n].First, span.Step-1)
 		case n >= 0 && span.First <= swept[n].Last:
 			swept[n].Last = max(swept[n].Last, span.Last)
 		default:

@@ -177,6 +177,9 @@ func TestMergeNamesGaps(t *testing.T) {
 	}{
 		{[]Span{{3, 12, 3}, {1, 1, 3}, {2, 11, 3}}, false, true, "missing seeds 4 to 10 in steps of 3."},
 		{[]Span{{3, 12, 3}, {1, 1, 3}, {2, 11, 3}}, true, false, "not run    seeds 4 to 10 in steps of 3\n"},
+		{[]Span{{2, 8, 2}, {101, 105, 2}}, true, true, "missing seeds 3, 102."},
+		{[]Span{{2, 8, 2}, {1, 5, 2}, {102, 104, 2}}, true, true, "missing seed 103."},
+		{[]Span{{2, 8, 2}, {1, 5, 2}, {102, 104, 2}, {101, 109, 2}}, true, false, "not run"},
 		{[]Span{{2, 6, 2}, {1, 3, 2}, {5, 5, 1}}, false, false, "(seeds 1 to 6)"},
 		{[]Span{{1, 5, 1}, {9, 9, 1}}, false, false, "not run    seeds 6 to 8\n"},
 		{[]Span{{2, 4, 2}, {1, 3, 2}, {12, 14, 2}, {11, 13, 2}}, false, false, "seeds 5 to 9 in steps of 2, 6 to 10 in steps of 2\n"},

@@ -67,7 +67,8 @@ func (s Scenario) Rapid(t *testing.T) {
 }
 
 // Script makes one run, with seed 1 and exactly these faults, and judges it as Sweep does.
-// It also stops t if one of the faults never took effect. It returns the run, for further checks.
+// It also stops t if no work got done, or if one of the faults never took effect or came after the last round.
+// It returns the run, for further checks.
 func (s Scenario) Script(t *testing.T, plan ...faults.Fault) Result {
 	t.Helper()
 	c := s.newCheck(t)
@@ -85,6 +86,13 @@ func (s Scenario) Script(t *testing.T, plan ...faults.Fault) Result {
 		if !slices.ContainsFunc(result.History.Events, func(e model.Event) bool { return e.Kind == model.Fault && e.Fault == i+1 }) {
 			t.Fatal(neverStruck(i+1, f, result))
 		}
+		if f.Moment == "" && f.At > result.roundsEnd {
+			t.Fatalf("fault %d of the script came too late: at %v, and the last round ended at %v. Move it earlier, or give it a Moment",
+				i+1, f.At, result.roundsEnd)
+		}
+	}
+	if result.Work == 0 {
+		t.Fatal("nothing failed, but this is no pass: " + noWork)
 	}
 	return result
 }
@@ -94,6 +102,8 @@ const (
 	recheckFirst = 5
 	recheckEvery = 10
 )
+
+const noWork = "the handler never returned nil, so no work got done"
 
 // check is one call of Sweep, Rapid or Script.
 type check struct {
@@ -169,7 +179,7 @@ func (c *check) conclude() {
 	var why string
 	switch {
 	case c.work == 0:
-		why = "the handler never returned nil, so no work got done"
+		why = noWork
 	case len(untested) > 0:
 		why = "no two calls of Thread.Lock contended in a way that tests " + textual.List(untested)
 	case len(idle) > 0 && (c.namesKinds || len(c.fired) == 0):

@@ -3,6 +3,7 @@ package sim_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	randv2 "math/rand/v2"
 	"net"
 	"os"
@@ -32,6 +33,47 @@ var failing = map[string]func(t *testing.T){
 	"no-seeds": func(t *testing.T) { handling(ping).Sweep(t, 0) },
 	"no-work": func(t *testing.T) {
 		handling(func(*sim.Thread, *sim.Process, *sim.Service) error { return errors.New("no") }).Sweep(t, 3)
+	},
+	"idle-script": func(t *testing.T) {
+		handling(func(*sim.Thread, *sim.Process, *sim.Service) error { return errors.New("no") }).Script(t)
+	},
+	"late": func(t *testing.T) {
+		handling(ping).Script(t, faults.Fault{Kind: faults.Pause, At: 50 * time.Minute, Length: time.Second})
+	},
+	"deadlock": func(t *testing.T) {
+		names := []string{"a", "b"}
+		holding(func(p *sim.Process) string { return names[p.Index()-1] }, func(t *sim.Thread, p *sim.Process, h *sim.Held) error {
+			_ = t.Sleep(h.Context(), time.Second)
+			other, err := t.Lock(h.Context(), sim.Request{Name: names[2-p.Index()]})
+			if err != nil {
+				return err
+			}
+			return other.Unlock()
+		}).Sweep(t, 10)
+	},
+	"blocked-holder": func(t *testing.T) {
+		holding(func(*sim.Process) string { return "a" }, func(t *sim.Thread, _ *sim.Process, _ *sim.Held) error {
+			if t.Round() == 1 {
+				<-t.Context().Done()
+			}
+			return nil
+		}).Sweep(t, 10)
+	},
+	"exit-panic": func(t *testing.T) {
+		handling(func(t *sim.Thread, p *sim.Process, db *sim.Service) error {
+			p.OnExit(func() { panic("oops") })
+			return ping(t, p, db)
+		}).Sweep(t, 3)
+	},
+	"wraps-nil": func(t *testing.T) {
+		s := handling(ping)
+		start := s.Workload.Start
+		s.Workload.Start = func(run *sim.Run) {
+			start(run)
+			var first, second error
+			run.Invariant(func() error { return fmt.Errorf("charged twice: %w, %w", first, second) })
+		}
+		s.Script(t)
 	},
 	"no-contention": func(t *testing.T) {
 		sim.Scenario{Lock: locks.None(), Workload: workloads.Counter(), Clients: 1, Faults: []faults.Kind{}}.Sweep(t, 3)
@@ -85,6 +127,19 @@ var failing = map[string]func(t *testing.T){
 	},
 }
 
+// holding has two clients run section, each under the lock that name gives it.
+func holding(name func(*sim.Process) string, section func(*sim.Thread, *sim.Process, *sim.Held) error) sim.Scenario {
+	s := handling(func(t *sim.Thread, p *sim.Process, _ *sim.Service) error {
+		h, err := t.Lock(t.Context(), sim.Request{Name: name(p)})
+		if err != nil {
+			return err
+		}
+		return errors.Join(section(t, p, h), h.Unlock())
+	})
+	s.Lock, s.Faults = locks.Lockimpl(), []faults.Kind{}
+	return s
+}
+
 // paused loses updates, with an excuse, until the environment fixes it.
 func paused() sim.Scenario {
 	return sim.Scenario{
@@ -130,19 +185,25 @@ func TestFailuresSayWhy(t *testing.T) {
 			"exclusion is broken", `clients 2, threads 1, rounds 1, faults \[\]`, "Violation at", "Saved as testdata",
 			regexp.QuoteMeta(`To repeat: go test -run '^TestAsAUser$/^it\x27s_broken$' github.com/locksim/locksim/sim`) + "\n",
 		},
-		"rapid":         {"exclusion is broken", "-rapid.seed", "Violation at", "Saved as testdata", "To repeat"},
-		"script":        {"exclusion is broken", "Violation at", "To repeat"},
-		"missed":        {"fault 2 of the script never took effect", `"renewed" fewer than 2 times`},
-		"no-seeds":      {"at least 1 seed"},
-		"no-work":       {"no pass: the handler never returned nil"},
-		"no-contention": {"no pass: no two calls"},
-		"no-fault":      {`no pass: .* never took effect: evict\.`},
-		"no-invariant":  {"nothing to judge"},
-		"no-context":    {"does not derive from Thread.Context"},
-		"panic":         {"panic: oops", `check_failing_test.go:\d+`, "Saved as testdata"},
-		"random":        {"seed 1 did not repeat: event", `SET key \d+`, "math/rand/v2"},
-		"mutex":         {"Do not hold one across I/O", here},
-		"socket":        {"real socket", "Run.Service", here},
+		"rapid":          {"exclusion is broken", "-rapid.seed", "Violation at", "Saved as testdata", "To repeat"},
+		"script":         {"exclusion is broken", "Violation at", "To repeat"},
+		"missed":         {"fault 2 of the script never took effect", `"renewed" fewer than 2 times`},
+		"no-seeds":       {"at least 1 seed"},
+		"no-work":        {"no pass: the handler never returned nil"},
+		"idle-script":    {"no pass: the handler never returned nil"},
+		"late":           {"fault 1 of the script came too late: at 50m"},
+		"deadlock":       {"is stuck", "opposite orders"},
+		"blocked-holder": {"is stuck", "a holder that blocks"},
+		"exit-panic":     {"panic: oops", `check_failing_test.go:\d+`},
+		"wraps-nil":      {"charged twice"},
+		"no-contention":  {"no pass: no two calls"},
+		"no-fault":       {`no pass: .* never took effect: evict\.`},
+		"no-invariant":   {"nothing to judge"},
+		"no-context":     {"does not derive from Thread.Context"},
+		"panic":          {"panic: oops", `check_failing_test.go:\d+`, "Saved as testdata"},
+		"random":         {"seed 1 did not repeat: event", `SET key \d+`, "math/rand/v2"},
+		"mutex":          {"Do not hold one across I/O", here},
+		"socket":         {"real socket", "Run.Service", here},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -21,6 +21,7 @@ type phases struct {
 	calm       bool
 	closing    bool
 	onCalm     []func()
+	roundsEnd  time.Duration // of the rounds under faults
 	lastStir   time.Duration // the latest that any thread is known to be getting somewhere
 }
 
@@ -81,8 +82,8 @@ func (r *Run) heal() {
 	if r.healing {
 		return
 	}
-	r.healing = true
 	k := r.k
+	r.healing, r.roundsEnd = true, k.Now()
 	k.Heal(func(backward time.Duration) {
 		wait := 2*r.scenario.Lease + backward
 		k.Log(model.Event{Kind: model.Healed, Until: k.Now() + wait})
@@ -130,7 +131,7 @@ func (r *Run) checkProgress() {
 	r.close()
 }
 
-// stuckOnLock reports whether some thread is inside a lock call, which the liveness check can explain.
+// stuckOnLock reports whether some thread is inside a lock call, which the liveness check may explain.
 func (r *Run) stuckOnLock() bool {
 	for _, seats := range r.seats {
 		for _, seat := range seats {
@@ -140,4 +141,14 @@ func (r *Run) stuckOnLock() bool {
 		}
 	}
 	return false
+}
+
+// unexplainedWait returns an error if threads were still stuck when the run ended, and the lock is not to blame.
+// A renewed hold keeps its name held, so the liveness check sees nothing wrong with a holder that never lets go.
+func (r *Run) unexplainedWait(verdicts model.Verdicts) error {
+	if r.laggardAtEnd == "" || verdicts.Of(model.Liveness).Status == model.Broken {
+		return nil
+	}
+	return fmt.Errorf("%s is stuck: its handler has not returned, and callers have waited for %v, with no fault in effect, "+
+		"for a lock that is still held. Look for locks taken in opposite orders, or a holder that blocks", r.laggardAtEnd, r.patience())
 }

@@ -49,7 +49,11 @@ func (s Scenario) Play(t *testing.T, trial Trial) (Result, error) {
 		run.redis.Release()
 	}
 	run.fill(&result, leak)
-	result.Verdicts = model.Judge(result.History)
+	verdicts := model.Judge(result.History)
+	if err := run.unexplainedWait(verdicts); err != nil {
+		return result, err
+	}
+	result.Verdicts = verdicts
 	return result, nil
 }
 
@@ -76,6 +80,7 @@ func (r *Run) fill(result *Result, leak string) {
 	}
 	result.History = model.History{Setup: setup, Events: append(k.Events, model.Event{At: r.ended, Kind: model.End})}
 	result.Simulated, result.Acquisitions, result.Work = r.ended, r.acquisitions, r.work
+	result.roundsEnd = r.roundsEnd
 	result.FaultsFired, result.Paths, result.Tallies = k.Fired, k.Paths, r.tallies
 }
 

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -51,7 +52,8 @@ func (p *Process) RedisNodes() []redis.UniversalClient {
 	return slices.Clone(p.clients)
 }
 
-// OnExit has f called when the run is over, the latest first. A goroutine that is left after that violates liveness.
+// OnExit has f called when the run is over, the latest first.
+// In a scenario with a Lock, a goroutine that is left after that violates liveness.
 func (p *Process) OnExit(f func()) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -98,7 +100,7 @@ func (p *Process) exit() {
 	cleanups := p.cleanups
 	p.mu.Unlock()
 	go func() {
-		defer p.run.catchPanic()
+		defer p.run.catchExitPanic()
 		for _, f := range slices.Backward(cleanups) {
 			f()
 		}
@@ -108,5 +110,13 @@ func (p *Process) exit() {
 func (r *Run) catchPanic() {
 	if cause := recover(); cause != nil {
 		r.fail("%w", bubble.Panic(cause))
+	}
+}
+
+// catchExitPanic is catchPanic for after the kernel has stopped, when it takes no more errors.
+func (r *Run) catchExitPanic() {
+	if cause := recover(); cause != nil {
+		err := bubble.Panic(cause)
+		r.k.Locked(func() { r.exitPanic = cmp.Or(r.exitPanic, err) })
 	}
 }

@@ -34,4 +34,6 @@ type Result struct {
 	FaultsFired  map[faults.Kind]int // faults that took effect
 	Paths        map[string]int      // rare paths reached, such as "grant lost in failover"
 	Tallies      map[string]int      // the workload's own counts, such as "apples sold"
+
+	roundsEnd time.Duration
 }

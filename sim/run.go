@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"time"
@@ -29,6 +30,8 @@ type Run struct {
 	work         int
 	tallies      map[string]int
 	ended        time.Duration
+	laggardAtEnd string
+	exitPanic    error
 }
 
 // Handler does one round of work on one goroutine of a process. It returns nil if the work got done.
@@ -79,6 +82,7 @@ func (r *Run) perform() error {
 	}
 	// Time for retries and back-offs to notice; whatever outlasts it has leaked.
 	time.Sleep(2*r.scenario.Lease + time.Minute)
+	k.Locked(func() { err = cmp.Or(err, r.exitPanic) })
 	return err
 }
 
@@ -98,7 +102,7 @@ func (r *Run) finish() {
 				errors.As(err, &breach)
 				k.Log(model.Event{Kind: model.Breach, Name: breach.Key, Text: err.Error()})
 			}
-			r.ended = k.Now()
+			r.ended, r.laggardAtEnd = k.Now(), r.laggard()
 			k.Stop(nil)
 		})
 	})
@@ -118,6 +122,9 @@ func leaves(err error) []error {
 	var all []error
 	for _, part := range joined.Unwrap() {
 		all = append(all, leaves(part)...)
+	}
+	if len(all) == 0 { // it wraps only nil errors, but is one itself
+		return []error{err}
 	}
 	return all
 }
