@@ -25,15 +25,13 @@ const crowd = 8
 // bufferSize only saves allocation: a simulated connection takes any amount at once.
 const bufferSize = 1024
 
-// redialAfter is go-redis's default, made odd: dials take no time, and their retries would tie with a caller's round time-out.
-const redialAfter = 100*time.Millisecond + 1009*time.Nanosecond
-
 // client is the go-redis hook of one process. It gives each command a step of its
 // own, so that goroutines never race for connections, and knows whose command it is.
 type client struct {
 	host        *kernel.Host
 	commands    []*command // under way, oldest first
 	owedScripts int        // NOSCRIPT replies not yet followed by an EVAL
+	admitted    atomic.Int64
 	crowded     *bool
 	unmarked    bool // its commands carry no Call to tell them apart
 }
@@ -53,20 +51,23 @@ func (set *Set) Connect(host *kernel.Host) []redis.UniversalClient {
 	options := redis.UniversalOptions{
 		Dialer:   func(_ context.Context, _, addr string) (net.Conn, error) { return host.Dial(addr) },
 		PoolSize: PoolSize, ReadBufferSize: bufferSize, WriteBufferSize: bufferSize, DisableIdentity: true,
-		DialerRetryTimeout:       redialAfter,
 		MaintNotificationsConfig: &maintnotifications.Config{Mode: maintnotifications.ModeDisabled},
 	}
 	var clients []redis.UniversalClient
 	switch set.Layout {
 	case Sentinel:
 		options.Addrs, options.MasterName = []string{set.sentinel.host.Addr}, masterName
-		clients = append(clients, redis.NewFailoverClient(options.Failover()))
+		failover := options.Failover()
+		failover.DialerRetryBackoff = c.redialAfter
+		clients = append(clients, redis.NewFailoverClient(failover))
 	case Cluster:
 		return []redis.UniversalClient{set.connectCluster(c, options.Cluster())}
 	default:
 		for _, s := range set.servers {
 			options.Addrs = []string{s.host.Addr}
-			clients = append(clients, redis.NewClient(options.Simple()))
+			simple := options.Simple()
+			simple.DialerRetryBackoff = c.redialAfter
+			clients = append(clients, redis.NewClient(simple))
 		}
 	}
 	for i, rdb := range clients {
@@ -75,20 +76,11 @@ func (set *Set) Connect(host *kernel.Host) []redis.UniversalClient {
 	return clients
 }
 
-func (set *Set) connectCluster(c *client, options *redis.ClusterOptions) *redis.ClusterClient {
-	var loaded atomic.Bool
-	options.Addrs = nil
-	options.ClusterSlots = func(context.Context) (slots []redis.ClusterSlot, _ error) {
-		// A reload races the command that started it. The first load may hold a subscription's mutex.
-		if loaded.Swap(true) {
-			c.host.Yield(kernel.Order{Rank: kernel.RankCommand, ID: -1})
-		}
-		set.k.Locked(func() { slots = set.slotsFor(c.host) })
-		return slots, nil
-	}
-	rdb := redis.NewClusterClient(options)
-	rdb.OnNewNode(func(node *redis.Client) { node.AddHook(hook{c, slices.Index(set.Addrs(), node.Options().Addr)}) })
-	return rdb
+// redialAfter is go-redis's default, plus nanoseconds that differ from one command to the next. Dials take
+// no time, so redials would otherwise tie: with a caller's round time-out, or with those of a command
+// that was refused at the same instant, and then the two would race for math/rand.
+func (c *client) redialAfter(int) time.Duration {
+	return 100*time.Millisecond + time.Duration(1009+c.admitted.Load()%997)
 }
 
 type hook struct {
@@ -118,17 +110,22 @@ func (h hook) admit(ctx context.Context, parts ...redis.Cmder) *command {
 		return cmd
 	}
 	growStack(len(parts))
+	h.host.Gate(h.order(cmd), func() {
+		h.admitted.Add(1)
+		h.commands = append(slices.DeleteFunc(h.commands, func(c *command) bool { return c.finished.Load() }), cmd)
+		*h.crowded = *h.crowded || len(h.commands) >= crowd
+	})
+	return cmd
+}
+
+func (h hook) order(cmd *command) kernel.Order {
 	order := kernel.Order{Rank: kernel.RankCommand, ID: int64(h.server), Text: cmd.text}
 	if cmd.call != nil {
 		order.ID += cmd.call.Hold << 8
 	} else if h.unmarked {
 		order = order.ThenByAge()
 	}
-	h.host.Gate(order, func() {
-		h.commands = append(slices.DeleteFunc(h.commands, func(c *command) bool { return c.finished.Load() }), cmd)
-		*h.crowded = *h.crowded || len(h.commands) >= crowd
-	})
-	return cmd
+	return order
 }
 
 // growStack makes room for go-redis's deep calls in one step, while there is little to copy.
