@@ -38,7 +38,7 @@ func (x *index) checkLiveness(f *findings) {
 		return
 	}
 	for _, n := range x.names {
-		checkIdle(f, n, calm)
+		x.checkIdle(f, n, calm)
 		for _, r := range n.records.items {
 			x.checkGone(f, r, "record", calm)
 		}
@@ -88,11 +88,12 @@ func (x *index) checkReenters(f *findings, c *call, calm span) {
 }
 
 // checkIdle checks that a name did not stay unheld while someone waited for it.
-func checkIdle(f *findings, n *lockName, calm span) {
+// A try is not waiting, unless it blocks for more than a lease.
+func (x *index) checkIdle(f *findings, n *lockName, calm span) {
 	var waiters timeline[claim]
 	var waits []span
 	for _, c := range n.calls {
-		if s := c.wait().clip(calm); c.parent == nil && !c.Try && s.length() > 0 {
+		if s := c.wait().clip(calm); c.parent == nil && s.length() > 0 && (!c.Try || s.length() > x.Lease) {
 			waits = append(waits, s)
 			waiters.items = append(waiters.items, claim{s, c, c})
 		}

@@ -225,7 +225,8 @@ func TestLiveness(t *testing.T) {
 		{"woken late", "broken", freed + "5 lock 2; 1011 locked 2"},
 		{"never woken", "broken", freed + "5 lock 2; 9000 end"},
 		{"gave up", "held", freed + "5 lock 2; 500 give-up 2; 9000 end"},
-		{"only tried", "held", freed + "5 lock 2 try; 9000 end"},
+		{"only tried", "held", freed + "5 lock 2 try; 900 locked 2 result=busy; 9000 end"},
+		{"a try that blocks", "broken", freed + "5 lock 2 try; 9000 end"},
 		{"waiter died", "held", freed + faulty + "5 lock 2; 6 fault cause=crash client=c2; 9000 end"},
 		{"waited through the faults", "held", freed + faulty + "5 lock 2; 6000 locked 2"},
 		{"waited into the calm", "broken", freed + faulty + "5 lock 2; 6001 locked 2"},
@@ -236,7 +237,7 @@ func TestLiveness(t *testing.T) {
 
 		{"record gone within a lease", "held", held + "10 unlock 1; 1040 removed 1 cause=expired"},
 		{"record renewed after release", "broken", held + "10 unlock 1; 300 renewed 1; 1300 removed 1 cause=expired"},
-		{"a longer fixed lease", "held", "0 lock 1 lease=5000; 1 stored 1; 2 locked 1; 1 lock 2 try; 10 unlock 1; 5001 removed 1 cause=expired"},
+		{"a longer fixed lease", "held", "0 lock 1 lease=5000; 1 stored 1; 2 locked 1; 1 lock 2 try; 3 locked 2 result=busy; 10 unlock 1; 5001 removed 1 cause=expired"},
 		{"record of a dead process", "broken", held + faulty + "6 fault cause=crash client=c1; 5001 end"},
 		{"gone before the calm", "held", held + faulty + "6 fault cause=crash client=c1; 4999 removed 1 cause=expired; 5001 end"},
 		{"record of a failed call", "broken", freed + "20 lock 2; 21 stored 2; 22 locked 2 result=unknown; 2000 end"},
