@@ -205,6 +205,10 @@ func TestLiveness(t *testing.T) {
 	)
 	checkRules(t, Liveness, Setup{}, []rule{{"no lease", "skipped", held}})
 	checkRules(t, Liveness, Setup{Lease: time.Second}, []rule{{"a lock that does not renew", "held", told}})
+	checkRules(t, Liveness, Setup{Lease: 5 * time.Second}, []rule{
+		{"a try that takes a lease", "held", freed + "5 lock 2 try; 5005 locked 2 result=busy; 9000 end"},
+		{"a try that takes longer", "broken", freed + "5 lock 2 try; 5006 locked 2 result=busy; 9000 end"},
+	})
 	checkRules(t, Liveness, Setup{Lease: time.Second, Renews: true}, []rule{
 		{"never healed", "skipped", held + "5 fault cause=pause"},
 		{"over before the calm", "unknown", freed + faulty + "4000 end"},

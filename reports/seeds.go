@@ -123,25 +123,31 @@ func absent(spans []Span, first, last, shard, step uint64) []Span {
 func (s *Shards) missingSeeds(spans []Span) (missing []Span) {
 	var swept []Span
 	for _, span := range slices.SortedFunc(slices.Values(spans), byFirst) {
-		if s.Timed {
-			span.Last = span.First + min(span.Last-span.First, span.Step-1)
-		}
 		switch n := len(swept) - 1; {
 		case span.Step != uint64(s.Of):
-		case n >= 0 && s.Timed && span.First-swept[n].First < span.Step:
-			swept[n].Last = swept[n].First + min(max(swept[n].Last, span.Last)-swept[n].First, span.Step-1)
-		case n >= 0 && span.First <= swept[n].Last:
+		case n >= 0 && s.sameSweep(swept[n], span):
 			swept[n].Last = max(swept[n].Last, span.Last)
 		default:
 			swept = append(swept, span)
 		}
 	}
 	for _, sweep := range swept {
+		if s.Timed {
+			sweep.Last = sweep.First + min(sweep.Last-sweep.First, sweep.Step-1)
+		}
 		for _, shard := range s.Have {
 			missing = append(missing, absent(spans, sweep.First, sweep.Last, uint64(shard), sweep.Step)...)
 		}
 	}
 	return missing
+}
+
+// sameSweep reports whether a span, which starts no earlier than a sweep, is part of it.
+func (s *Shards) sameSweep(sweep, span Span) bool {
+	if s.Timed {
+		return span.First-sweep.First < span.Step
+	}
+	return span.First <= sweep.Last
 }
 
 // gaps returns the seeds between the lowest and the highest that did not run. Of an unfinished merge, doubts tells.

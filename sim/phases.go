@@ -146,9 +146,10 @@ func (r *Run) stuckOnLock() bool {
 // unexplainedWait returns an error if threads were still stuck when the run ended, and the lock is not to blame.
 // A renewed hold keeps its name held, so the liveness check sees nothing wrong with a holder that never lets go.
 func (r *Run) unexplainedWait(verdicts model.Verdicts) error {
-	if r.laggardAtEnd == "" || verdicts.Of(model.Liveness).Status == model.Broken {
+	laggard := r.laggard()
+	if laggard == "" || verdicts.Of(model.Liveness).Status == model.Broken {
 		return nil
 	}
 	return fmt.Errorf("%s is stuck: its handler has not returned, and callers have waited for %v, with no fault in effect, "+
-		"for a lock that is still held. Look for locks taken in opposite orders, or a holder that blocks", r.laggardAtEnd, r.patience())
+		"for a lock that is still held. Look for locks taken in opposite orders, or a holder that blocks", laggard, r.patience())
 }

@@ -30,7 +30,6 @@ type Run struct {
 	work         int
 	tallies      map[string]int
 	ended        time.Duration
-	laggardAtEnd string
 	exitPanic    error
 }
 
@@ -102,7 +101,7 @@ func (r *Run) finish() {
 				errors.As(err, &breach)
 				k.Log(model.Event{Kind: model.Breach, Name: breach.Key, Text: err.Error()})
 			}
-			r.ended, r.laggardAtEnd = k.Now(), r.laggard()
+			r.ended = k.Now()
 			k.Stop(nil)
 		})
 	})
