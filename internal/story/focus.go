@@ -13,11 +13,15 @@ import (
 // maxHolds is how many holds a reader can follow.
 const maxHolds = 12
 
+// maxRemoteFaults is how many faults are told that touched none of the story's callers.
+const maxRemoteFaults = 24
+
 // scope is the part of a run that bears on a violation.
 type scope struct {
 	holds          map[int64]bool
 	clients, names map[string]bool
-	faults         map[int]bool
+	faults         map[int]bool // told with all that they did
+	remote         map[int]bool // told only as they begin and end
 	from, to       time.Duration
 	breach         model.Event // what the check found, if the violation is of the data
 }
@@ -35,9 +39,9 @@ func (r *Run) focus(v model.Violation) func(model.Event) bool {
 		during := s.from <= e.At && e.At <= s.to
 		switch e.Kind {
 		case model.Fault:
-			return s.faults[e.Fault]
+			return s.faults[e.Fault] || s.remote[e.Fault]
 		case model.FaultEnd:
-			return s.faults[e.Fault] && e.At <= s.to
+			return (s.faults[e.Fault] || s.remote[e.Fault]) && e.At <= s.to
 		case model.Note:
 			if e.Fault != 0 {
 				return s.faults[e.Fault] && e.At <= s.to
@@ -92,6 +96,9 @@ func (r *Run) focusOnWords(v model.Violation) func(model.Event) bool {
 	}
 	blamed := mentioned(v.Name, v.Text)
 	return func(e model.Event) bool {
+		if e.Kind == model.Fault {
+			return true
+		}
 		about := mentioned(e.Name, e.Text)
 		return len(blamed) == 0 || len(about) == 0 || slices.ContainsFunc(about, func(name string) bool { return slices.Contains(blamed, name) })
 	}
@@ -122,7 +129,7 @@ func identifies(word, key string) bool {
 func (r *Run) scopeOf(v model.Violation) scope {
 	s := scope{
 		holds: map[int64]bool{}, clients: map[string]bool{}, names: map[string]bool{v.Name: true},
-		faults: map[int]bool{}, from: v.At, to: max(v.At, v.Until),
+		faults: map[int]bool{}, remote: map[int]bool{}, from: v.At, to: max(v.At, v.Until),
 	}
 	for _, hold := range r.Involved(v) {
 		c := r.calls[hold]
@@ -143,6 +150,7 @@ func (r *Run) scopeOf(v model.Violation) scope {
 		}
 	}
 	r.pickFaults(&s, v)
+	r.pickRemoteFaults(&s, v)
 	return s
 }
 
@@ -174,6 +182,16 @@ func (r *Run) pickFaults(s *scope, v model.Violation) {
 	if blamed != nil {
 		s.faults[blamed.Number] = true
 		s.from = min(s.from, blamed.From)
+	}
+}
+
+// pickRemoteFaults keeps the other faults that came before v. A history cannot show that one was not needed:
+// a clock stays wrong after its jump, and a pause of a bystander changes who comes next.
+func (r *Run) pickRemoteFaults(s *scope, v model.Violation) {
+	for _, f := range slices.Backward(r.Faults) {
+		if f.From <= v.At && !s.faults[f.Number] && len(s.remote) < maxRemoteFaults {
+			s.remote[f.Number] = true
+		}
 	}
 }
 

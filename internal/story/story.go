@@ -32,6 +32,7 @@ const (
 	routine rank = iota
 	notable
 	vital
+	fault
 )
 
 // Tell returns the steps that led to v, each with its time, and then v and its cause.
@@ -57,19 +58,40 @@ func (r *Run) Steps(v model.Violation) (steps []Step, leftOut int) {
 	for i, e := range r.events {
 		if worth, told := r.rankOf(i, e); told && bears(e) {
 			steps = append(steps, Step{At: e.At, Event: i, rank: worth})
+		} else if e.Kind == model.Fault && e.At <= v.At {
+			leftOut++
 		}
 	}
 	all := len(steps)
 	steps = trim(steps)
-	leftOut = all - len(steps)
-	for i := range steps {
-		steps[i].Text = Plain(r.sentence(steps[i].Event))
+	leftOut += all - len(steps)
+	for i, s := range steps {
+		steps[i].Text = Plain(r.sentence(s.Event) + r.clockBehind(steps[:i], r.events[s.Event], v))
 	}
 	r.introduceSuccessors(steps)
 	if !IsZero(v) {
 		steps = append(steps, Step{At: v.At, Event: -1, Text: Plain(Hindsight(steps, v) + r.conclusion(v)), rank: vital})
 	}
 	return steps, leftOut
+}
+
+// clockBehind says so if a server grants one of v's holds by a clock that is behind that of an earlier grant,
+// and the token does not rise. Nothing else would show a reader what a clock's jump has to do with it.
+func (r *Run) clockBehind(before []Step, e model.Event, v model.Violation) string {
+	if e.Kind != model.Stored || e.Clock == 0 || !slices.Contains(v.Holds, e.Hold) {
+		return ""
+	}
+	for _, s := range before {
+		earlier := r.events[s.Event]
+		if earlier.Kind != model.Stored || earlier.Hold == e.Hold || earlier.Clock <= e.Clock {
+			continue
+		}
+		if a, b := r.calls[earlier.Hold], r.calls[e.Hold]; a != nil && b != nil && b.Token != 0 && b.Token <= a.Token {
+			return fmt.Sprintf(" Its clock shows %v less than %s's did at %s's grant.",
+				time.Duration(earlier.Clock-e.Clock)*time.Microsecond, clip(earlier.Node), r.Holder(a.Hold))
+		}
+	}
+	return ""
 }
 
 // introduceSuccessors explains a name such as client-1.2 where it first appears, since the crash may not be in the story.
@@ -109,7 +131,9 @@ func (r *Run) rankOf(i int, e model.Event) (worth rank, told bool) {
 	switch e.Kind {
 	case model.Lost: // a deposed primary breaks its promise again with each renewal
 		return vital, r.losses[promise{e.Node, e.Hold}].event == i
-	case model.Fault, model.CounterLost, model.Dropped, model.Breach, model.Notice, model.Leak:
+	case model.Fault:
+		return fault, true
+	case model.CounterLost, model.Dropped, model.Breach, model.Notice, model.Leak:
 		return vital, true
 	case model.Note:
 		return notable, true
@@ -144,6 +168,16 @@ func trim(steps []Step) []Step {
 	if len(steps) <= maxSteps {
 		return steps
 	}
+	// Faults come first, but a storm of them must leave room for what they did.
+	room := maxSteps / 2
+	for i, s := range slices.Backward(steps) {
+		if s.rank != fault {
+			continue
+		}
+		if room--; room < 0 {
+			steps[i].rank = routine
+		}
+	}
 	slices.SortStableFunc(steps, func(a, b Step) int { return int(b.rank - a.rank) })
 	steps = steps[:maxSteps]
 	slices.SortFunc(steps, func(a, b Step) int { return a.Event - b.Event })
@@ -155,22 +189,23 @@ func (r *Run) conclusion(v model.Violation) string {
 	return fmt.Sprintf("Violation at %s: %s %s", Clock(v.At), period(cmp.Or(what, "no details")), r.Blame(v))
 }
 
-// Blame names the cause of v in a sentence.
+// Blame names the cause of v, and any other kind of fault that may have had a part in it.
 func (r *Run) Blame(v model.Violation) string {
-	if v.Excused {
-		return "Cause: " + Cause(v.Cause) + "."
-	}
-	if len(v.Holds) > 0 || !r.breachAt(v.At) {
-		return "No fault excuses this."
-	}
-	// The checkers cannot see what broke the invariant, so they have not ruled the faults out.
 	var kinds []string
 	for _, f := range r.Faults {
-		if f.From <= v.At && !slices.Contains(kinds, f.Kind) {
+		if f.From <= v.At && !slices.Contains(kinds, f.Kind) && f.Kind != strings.TrimPrefix(v.Cause, "store-") {
 			kinds = append(kinds, f.Kind)
 		}
 	}
-	if len(kinds) == 0 {
+	switch {
+	case v.Excused && len(kinds) > 0:
+		return "Cause: " + Cause(v.Cause) + ". Other faults before it: " + textual.List(kinds) + "."
+	case v.Excused:
+		return "Cause: " + Cause(v.Cause) + "."
+	case len(v.Holds) > 0 || !r.breachAt(v.At):
+		return "No fault excuses this."
+	// The checkers cannot see what broke the invariant, so they have not ruled the faults out.
+	case len(kinds) == 0:
 		return "It happened without any fault."
 	}
 	return "It happened under these faults: " + textual.List(kinds) + "."

@@ -196,3 +196,43 @@ func TestConclusion(t *testing.T) {
 	v.At, v.Until, v.Cause, v.Text = 5*time.Second, 0, "store-failover", "At 5.000s it went wrong."
 	tells(t, h.Events, v, "A check finds the data wrong", "Looking back. Violation at 5.000s: it went wrong. Cause: the store losing a write in the failover.")
 }
+
+func TestFaultsThatWereOverOrElsewhereAreTold(t *testing.T) {
+	events := []model.Event{
+		{At: 1, Kind: model.Fault, Fault: 1, Cause: "clock", Node: "redis-2", Text: "redis-2's clock jumps"},
+		{At: 2, Kind: model.Fault, Fault: 2, Cause: "pause", Client: "c", Text: "c stops"},
+		{At: 3, Kind: model.Fault, Fault: 3, Cause: "failover", Node: "redis-1", Text: "redis-1 is cut off"},
+		{At: 4, Kind: model.Lock, Client: "a", Name: "n", Hold: 1},
+		{At: 5, Kind: model.Stored, Node: "redis-2", Name: "n", Hold: 1, Clock: 900},
+		{At: 6, Kind: model.Locked, Client: "a", Name: "n", Hold: 1, Result: model.OK, Token: 900},
+		{At: 7, Kind: model.Lock, Client: "b", Name: "n", Hold: 2},
+		{At: 8, Kind: model.Stored, Node: "redis-1", Name: "n", Hold: 2, Clock: 20},
+		{At: 9, Kind: model.Locked, Client: "b", Name: "n", Hold: 2, Result: model.OK, Token: 20},
+		{At: 10, Kind: model.Fault, Fault: 4, Cause: "crash", Client: "c", Text: "c crashes"},
+	}
+	tells(t, events, model.Violation{At: 9, Name: "n", Holds: []int64{1, 2}, Excused: true, Cause: "failover"},
+		"redis-2's clock jumps", "c stops", "!c crashes", "Its clock shows 880µs less than redis-2's did at a's grant.",
+		"Cause: failover. Other faults before it: clock, pause.")
+}
+
+func TestAStormOfFaultsLeavesRoomAndIsCounted(t *testing.T) {
+	events := []model.Event{{Kind: model.Lock, Client: "a", Name: "n", Hold: 1}}
+	for i := 1; i <= 200; i++ {
+		events = append(events, model.Event{At: time.Duration(i), Kind: model.Fault, Fault: i, Cause: "pause", Client: []string{"a", "z"}[i%2], Text: fmt.Sprint("number ", i)})
+	}
+	events = append(events, model.Event{At: 300, Kind: model.Locked, Client: "a", Name: "n", Hold: 1, Result: model.OK})
+	tells(t, events, model.Violation{At: 300, Name: "n", Holds: []int64{1}}, "number 200.", "number 199.", "a is told that it holds", "(142 lesser steps left out.)")
+}
+
+func TestTimelineShowsWhatItCuts(t *testing.T) {
+	var h model.History
+	for i := range 20 {
+		h.Events = append(h.Events, model.Event{At: time.Duration(i), Kind: model.Lock, Client: fmt.Sprint("checkout-service-7d9f8b6c5d-pod-", i), Name: "n", Hold: int64(i + 1)})
+	}
+	text := story.Timeline(h, model.Violation{}, 100)
+	for _, want := range []string{"-pod-1 ", "-pod-13 ", "…", "(6 lanes left out)"} {
+		if !strings.Contains(text, want) {
+			t.Errorf("no %q in:\n%s", want, text)
+		}
+	}
+}

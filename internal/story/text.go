@@ -27,7 +27,17 @@ func Plain(s string) string {
 	return b.String()
 }
 
-func clip(s string) string { return Shorten(s, maxName) }
+func clip(s string) string { return abridge(s, maxName) }
+
+// abridge cuts a name to at most width characters. It keeps both ends, since names tend to differ in a number at the end.
+func abridge(name string, width int) string {
+	runes := []rune(name)
+	if len(runes) <= width {
+		return name
+	}
+	head := (width - 1) / 2
+	return string(runes[:head]) + "…" + string(runes[len(runes)-(width-1-head):])
+}
 
 // Shorten cuts s to at most width characters.
 func Shorten(s string, width int) string {

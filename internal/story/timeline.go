@@ -12,7 +12,7 @@ import (
 
 const (
 	minWidth, maxWidth = 40, 200
-	maxLabel           = 18
+	maxLabel           = 24
 	maxLanes           = 14
 )
 
@@ -30,7 +30,7 @@ func Timeline(h model.History, v model.Violation, width int) string {
 		return ""
 	}
 	width = min(max(width, minWidth), maxWidth)
-	c := chart{}
+	c := chart{leftOut: map[string]bool{}}
 	holds, faults := map[int64]bool{}, map[int]bool{}
 	for _, s := range steps {
 		c.times = append(c.times, s.At)
@@ -62,7 +62,6 @@ func Timeline(h model.History, v model.Violation, width int) string {
 			c.add(f.Kind, stroke{f.From, f.To, '!', strings.TrimSpace(f.Client + " " + f.Node)})
 		}
 	}
-	c.lanes = c.lanes[:min(len(c.lanes), maxLanes)]
 	if !IsZero(v) {
 		c.lanes = append(c.lanes, lane{"violation", []stroke{{v.At, max(v.At, v.Until), '^', ""}}})
 	}
@@ -70,8 +69,9 @@ func Timeline(h model.History, v model.Violation, width int) string {
 }
 
 type chart struct {
-	times []time.Duration // of the steps
-	lanes []lane
+	times   []time.Duration // of the steps
+	lanes   []lane
+	leftOut map[string]bool // lanes that did not fit
 }
 
 type lane struct {
@@ -89,6 +89,7 @@ func (c *chart) add(label string, s stroke) {
 	i := slices.IndexFunc(c.lanes, func(l lane) bool { return l.label == label })
 	if i < 0 {
 		if len(c.lanes) >= maxLanes {
+			c.leftOut[label] = true
 			return
 		}
 		i, c.lanes = len(c.lanes), append(c.lanes, lane{label: label})
@@ -120,7 +121,7 @@ func (c *chart) addMark(r *Run, e model.Event) {
 func (c *chart) draw(width int) string {
 	margin := 0
 	for i, l := range c.lanes {
-		c.lanes[i].label = Shorten(Plain(l.label), maxLabel)
+		c.lanes[i].label = abridge(Plain(l.label), min(maxLabel, width/2))
 		margin = max(margin, utf8.RuneCountInString(c.lanes[i].label)+1)
 	}
 	columns := width - margin
@@ -134,6 +135,9 @@ func (c *chart) draw(width int) string {
 	}
 	line("", c.axis(columns))
 	b.WriteString(wrap(legend, width))
+	if len(c.leftOut) > 0 {
+		b.WriteString("(" + count(len(c.leftOut), "lane") + " left out)\n")
+	}
 	return b.String()
 }
 

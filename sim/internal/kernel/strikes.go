@@ -11,6 +11,9 @@ func Round(d time.Duration) time.Duration {
 	if d.Abs() >= 10*time.Second {
 		return d.Round(100 * time.Millisecond)
 	}
+	if d.Abs() < 10*time.Millisecond { // a jump of 400µs is not one of "0s"
+		return d.Round(time.Microsecond)
+	}
 	return d.Round(time.Millisecond)
 }
 
