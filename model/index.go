@@ -14,6 +14,7 @@ const (
 	causeRestart  = "restart"
 	causeEvict    = "evict"
 	causeClock    = "clock"
+	causeReshard  = "reshard"
 	causeDeleted  = "deleted"
 	causeExpired  = "expired"
 )
@@ -104,12 +105,13 @@ type index struct {
 	names  []*lockName
 	byName map[string]*lockName
 
-	hits   map[string]*timeline[hit]  // by client; "" has those on every client
-	wipes  map[string][]time.Duration // by node: when it may have forgotten something
-	fired  map[string]bool
-	healed *Event
-	leaks  []*Event
-	data   []*Event
+	hits      map[string]*timeline[hit]  // by client; "" has those on every client
+	wipes     map[string][]time.Duration // by node: when it may have forgotten something
+	fired     map[string]bool
+	slotMoves []hit
+	healed    *Event
+	leaks     []*Event
+	data      []*Event
 }
 
 type recordKey struct {
@@ -324,6 +326,9 @@ func (r *record) removedAs(cause string) bool {
 
 func (x *index) addHit(e *Event) {
 	h := hit{span{e.At, max(e.At, e.Until)}, e, x.owner(e.Hold)}
+	if e.Cause == causeReshard {
+		x.slotMoves = append(x.slotMoves, h)
+	}
 	client := e.Client
 	if h.owner != nil {
 		client = h.owner.Client
@@ -348,8 +353,16 @@ func (x *index) hitsOn(c *call, s span, visit func(hit) bool) {
 // wasHit reports whether a fault got between c and its lock server within s.
 func (x *index) wasHit(c *call, s span) (found bool) {
 	x.hitsOn(c, s, func(h hit) bool {
-		found = !h.Store && (h.Shard == "" || h.Shard == c.Shard)
+		found = !h.Store && (h.Shard == "" || h.Shard == c.Shard || x.mayHaveMoved(c, s.to))
 		return !found
 	})
 	return found
+}
+
+// mayHaveMoved reports whether c's name may be on any shard by t. A slot has begun to leave
+// c's shard since c began or, if c names no shard, to leave any at all.
+func (x *index) mayHaveMoved(c *call, t time.Duration) bool {
+	return slices.ContainsFunc(x.slotMoves, func(move hit) bool {
+		return move.from <= t && (c.Shard == "" || move.to >= c.At && (move.Shard == "" || move.Shard == c.Shard))
+	})
 }

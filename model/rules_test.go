@@ -126,6 +126,7 @@ func TestOutcome(t *testing.T) {
 		releasing = held + "10 unlock 1;"
 		deleted   = "11 removed 1 cause=deleted by=1;"
 		notHeld   = "20 unlocked 1 result=not-held;"
+		failsOnA  = "0 lock 1 shard=a; 1 stored 1; 2 locked 1; 3 lock 9; 10 unlock 1; 11 hit cause=stall shard=b; 12 unlocked 1 result=unknown;"
 		reentered = held + "4 lock 2 parent=1; 5 locked 2;"
 	)
 	checkRules(t, Outcome, Setup{}, []rule{{"no server facts", "skipped", asks}})
@@ -166,6 +167,10 @@ func TestOutcome(t *testing.T) {
 		{"error, hit earlier", "broken", asks + "12 locked 2 result=unknown; 5 hit cause=stall until=9"},
 		{"error, another client hit", "broken", asks + "12 locked 2 result=unknown; 11 hit cause=drop client=c1"},
 		{"error, another shard hit", "broken", asks + "12 locked 2 result=unknown; 11 hit cause=stall shard=b"},
+		{"error, another shard hit once a slot has left its own", "held", failsOnA + "5 hit cause=reshard shard=a until=6"},
+		{"error, another shard hit once a slot has left a third", "broken", failsOnA + "5 hit cause=reshard shard=c until=6"},
+		{"error, another shard hit before a slot leaves its own", "broken", failsOnA + "13 hit cause=reshard shard=a until=14"},
+		{"error, a shard hit once its slot has moved", "held", asks + "12 locked 2 result=unknown; 11 hit cause=stall shard=b; 5 hit cause=reshard shard=a"},
 		{"error, the store hit", "broken", asks + "12 locked 2 result=unknown; 11 hit cause=stall store"},
 		{"error, gave up", "held", asks + "11 give-up 2; 12 locked 2 result=unknown"},
 		{"error, grant lost", "limit failover", asks + "11 lost 2 cause=failover; 12 locked 2 result=unknown"},

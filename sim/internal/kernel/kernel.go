@@ -181,9 +181,15 @@ type Order struct {
 // ThenByAge breaks a tie of texts by the number of the calling goroutine, so that goroutines
 // that were started in a loop, and ask for the same thing, go in the order of the loop.
 func (o Order) ThenByAge() Order {
-	var header [32]byte
-	_, _ = fmt.Sscanf(string(header[:runtime.Stack(header[:], false)]), "goroutine %d", &o.age)
+	o.age = GoroutineNumber()
 	return o
+}
+
+// GoroutineNumber identifies the calling goroutine. It walks the whole stack, so it is slow.
+func GoroutineNumber() (number uint64) {
+	var header [32]byte
+	_, _ = fmt.Sscanf(string(header[:runtime.Stack(header[:], false)]), "goroutine %d", &number)
+	return number
 }
 
 // The ranks of an Order.

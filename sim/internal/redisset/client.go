@@ -2,11 +2,8 @@ package redisset
 
 import (
 	"context"
-	"fmt"
 	"net"
 	"slices"
-	"strconv"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -34,13 +31,6 @@ type client struct {
 	admitted    atomic.Int64
 	crowded     *bool
 	unmarked    bool // its commands carry no Call to tell them apart
-}
-
-type command struct {
-	parts    []redis.Cmder
-	call     *kernel.Call
-	sends    int
-	finished atomic.Bool
 }
 
 // Connect returns an unmodified go-redis client for each independent part of the deployment:
@@ -112,9 +102,12 @@ func (h hook) admit(ctx context.Context, parts ...redis.Cmder) *command {
 	growStack(len(parts))
 	h.host.Gate(h.order(cmd), func() {
 		h.admitted.Add(1)
-		h.commands = append(slices.DeleteFunc(h.commands, func(c *command) bool { return c.finished.Load() }), cmd)
+		h.add(cmd)
 		*h.crowded = *h.crowded || len(h.commands) >= crowd
 	})
+	if cmd.twin {
+		cmd.goroutine = kernel.GoroutineNumber()
+	}
 	return cmd
 }
 
@@ -135,55 +128,4 @@ func (h hook) order(cmd *command) kernel.Order {
 func growStack(i int) byte {
 	var frame [10 << 10]byte
 	return frame[i%len(frame)]
-}
-
-func (c *command) text() string {
-	var text strings.Builder
-	for _, part := range c.parts {
-		fmt.Fprintln(&text, part.Args()...)
-	}
-	return text.String()
-}
-
-// callBehind finds the call whose command has these arguments.
-func (c *client) callBehind(args []string) *kernel.Call {
-	if c == nil {
-		return nil
-	}
-	var match *command
-	for _, cmd := range c.commands {
-		if !cmd.finished.Load() && (match == nil || cmd.sends < match.sends) && slices.ContainsFunc(cmd.parts, func(part redis.Cmder) bool { return sameArgs(part, args) }) {
-			match = cmd
-		}
-	}
-	if match == nil {
-		return nil
-	}
-	match.sends++
-	return match.call
-}
-
-// sameArgs compares the arguments whose wire form is plain to see, and trusts the others.
-func sameArgs(cmd redis.Cmder, wire []string) bool {
-	args := cmd.Args()
-	if len(args) != len(wire) {
-		return false
-	}
-	for i := len(args) - 1; i >= 0; i-- {
-		text := wire[i]
-		switch arg := args[i].(type) {
-		case string:
-			text = arg
-		case []byte:
-			text = string(arg)
-		case int:
-			text = strconv.Itoa(arg)
-		case int64:
-			text = strconv.FormatInt(arg, 10)
-		}
-		if text != wire[i] {
-			return false
-		}
-	}
-	return true
 }

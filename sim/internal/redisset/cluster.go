@@ -15,9 +15,12 @@ const slotCount = 16384
 
 // slotMap is how the cluster differs from an even split of the slots.
 type slotMap struct {
-	moved     map[int]*shard
-	moving    *slotMove
-	disturbed bool
+	moved  map[int]*shard
+	moving *slotMove
+}
+
+func (m *slotMap) hasMoved(slot int) bool {
+	return m.moved[slot] != nil || m.moving != nil && m.moving.slot == slot
 }
 
 type slotMove struct {
@@ -89,7 +92,7 @@ func (set *Set) reshard(strike *kernel.Strike) {
 	move := &slotMove{slot: redisnode.Slot(key), from: from, to: to}
 	strike.Begin(nil, from.primary.host, "slot %d moves from %s to %s, over %v", move.slot, from.primary.host.Name, to.primary.host.Name, kernel.Round(strike.Length))
 	to.primary.dropStrays(move.slot)
-	set.slots.moving, set.slots.disturbed, from.busy, to.busy = move, true, true, true
+	set.slots.moving, from.busy, to.busy = move, true, true
 	from.primary.blame, to.primary.blame = strike, strike
 	strike.Hit(nil, from.primary.host, strike.Length+settleTime)
 	set.k.After(strike.Length/3, func() { move.migrate([]string{key}) })

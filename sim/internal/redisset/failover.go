@@ -21,7 +21,7 @@ type failover struct {
 
 func (set *Set) failOver(strike *kernel.Strike, sh *shard) {
 	f := &failover{set: set, strike: strike, shard: sh, old: sh.primary, length: max(strike.Length, strike.Detect+settleTime)}
-	if sh.busy || f.old.down != nil || f.successor() == nil {
+	if sh.busy || f.old.down != nil || f.successor() == nil && !f.replicaRestarting() {
 		return
 	}
 	sh.busy, sh.former = true, f.old
@@ -66,18 +66,36 @@ func (f *failover) cutOff() {
 	f.strike.Hit(client, f.old.host, f.length+f.strike.Notify+settleTime)
 }
 
-// successor is the most advanced replica in reach, or nil.
+// successor is the most advanced replica in reach, or nil. A cluster passes over one that has had no
+// copy since it restarted. Sentinel only ranks it last, since its link was never up and so never went down.
 func (f *failover) successor() *server {
 	var best *server
 	for _, m := range f.shard.members {
-		if m.master != f.old || m.down != nil || !m.synced || m.host.Isolated() || slices.Contains(f.stranded, m) {
+		if m.master != f.old || m.down != nil || !m.synced && f.set.Layout != Sentinel || m.host.Isolated() || slices.Contains(f.stranded, m) {
 			continue
 		}
-		if best == nil || m.current && !best.current || m.current == best.current && m.node.Offset() > best.node.Offset() {
+		if best == nil || slices.Compare(m.advancement(), best.advancement()) > 0 {
 			best = m
 		}
 	}
 	return best
+}
+
+// advancement ranks a replica. One that has restarted reports no offset, whatever it kept, so its run id decides.
+func (s *server) advancement() []int64 {
+	switch {
+	case !s.synced:
+		runID := s.set.k.Dice.For("run id", s.host.Index)
+		return []int64{0, int64(runID.Uint64())}
+	case !s.current:
+		return []int64{1, s.node.Offset()}
+	}
+	return []int64{2, s.node.Offset()}
+}
+
+// replicaRestarting reports whether Sentinel may yet find a replica that is down now.
+func (f *failover) replicaRestarting() bool {
+	return f.set.Layout == Sentinel && slices.ContainsFunc(f.shard.members, func(m *server) bool { return m.down != nil })
 }
 
 func (f *failover) promote() {
@@ -87,10 +105,12 @@ func (f *failover) promote() {
 		f.strike.Hit(nil, f.old.host, f.length-f.strike.Detect+settleTime)
 		return
 	}
-	k.Log(model.Event{
-		Kind: model.Note, Node: heir.host.Name, Fault: f.strike.Number,
-		Text: heir.host.Name + " is promoted in place of " + f.old.host.Name,
-	})
+	text := heir.host.Name + " is promoted in place of " + f.old.host.Name
+	if !heir.synced {
+		k.Reached("restarted replica promoted")
+		text += ", with only what it kept over its restart"
+	}
+	k.Log(model.Event{Kind: model.Note, Node: heir.host.Name, Fault: f.strike.Number, Text: text})
 	sh.primary, sh.misled, f.old.blame = heir, map[int]bool{}, f.strike
 	heir.lead(f.stranded...)
 	heir.takeOver(f.old, faults.Failover)

@@ -78,7 +78,7 @@ func (s *server) follow(primary *server) {
 	s.current = false
 	r.stream.Send(kernel.Packet{Deliver: func() {
 		s.load(data, offset)
-		s.synced, s.current = true, true
+		s.synced, s.current, s.forgotten = true, true, nil
 		r.acknowledge(offset)
 	}})
 }

@@ -26,6 +26,8 @@ type server struct {
 	synced   bool           // it has had a full copy since it started
 	current  bool           // that copy came from its present master
 	replicas []*replication
+	// forgotten is the data that it had before it restarted as a replica, until it has a full copy again.
+	forgotten map[string]*redisnode.Value
 
 	expiry   *kernel.Timer
 	expiryAt time.Duration
@@ -136,6 +138,9 @@ func (s *server) restart(strike *kernel.Strike) {
 	strike.Begin(nil, s.host, "%s restarts: down for %v, then back %s", s.host.Name, kernel.Round(strike.Length), keptOverRestart[keeps])
 	if _, noticed := s.set.Serves(s.host); noticed {
 		strike.Hit(nil, s.host, strike.Length+settleTime)
+	}
+	if s.master != nil && s.synced {
+		s.forgotten = s.node.Snapshot()
 	}
 	s.stop(strike)
 	data, offset := s.disk.recover(k.Now(), keeps)

@@ -32,6 +32,7 @@ type session struct {
 	redis  *redisnode.Session
 
 	partial  []byte       // the start of a request that a later write completes
+	writer   uint64       // the goroutine that wrote last, if that is needed to tell commands apart
 	inFlight [][]*request // by write
 	last     *request     // the one that replies belong to
 	inline   *[]byte      // collects replies given in zero time
@@ -61,6 +62,7 @@ func parseAll(data []byte) [][]string {
 var handshake = []string{"hello", "client", "command", "readonly"}
 
 func (ss *session) Inline(data []byte) ([]byte, bool) {
+	ss.writer = ss.server.set.clients[ss.conn.Client].writer()
 	// The name of the first command is near the start, and most writes can be dismissed by it.
 	_, rest, _ := bytes.Cut(data, []byte("\r\n$"))
 	_, rest, _ = bytes.Cut(rest, []byte("\r\n"))
@@ -89,7 +91,6 @@ func (ss *session) Sent(data []byte) *kernel.Call {
 	}
 	set := ss.server.set
 	var requests []*request
-	var call *kernel.Call
 	for len(data) > 0 {
 		args, n, err := resp.Parse(data)
 		if err != nil {
@@ -103,12 +104,10 @@ func (ss *session) Sent(data []byte) *kernel.Call {
 			slices.Sort(args[1:])
 			copy(data[:n], resp.Strings(nil, args...))
 		}
-		if call == nil {
-			call = set.clients[ss.conn.Client].callBehind(args)
-		}
 		requests, data = append(requests, &request{args: args, client: ss.conn.Client}), data[n:]
 	}
 	ss.partial = data
+	call := set.clients[ss.conn.Client].callBehind(requests, ss.writer)
 	for _, r := range requests {
 		r.call = call
 		ss.announce(r)

@@ -155,9 +155,9 @@ func (set *Set) Serves(h *kernel.Host) (shard string, noticed bool) {
 	return set.label(s.shard), s == s.shard.primary || set.NeedsPeers()
 }
 
-// label names a shard in the history. Once a slot has moved, a hold may have lived on any.
+// label names a shard in the history.
 func (set *Set) label(sh *shard) string {
-	if set.Layout != Cluster || set.slots.disturbed {
+	if set.Layout != Cluster {
 		return ""
 	}
 	return sh.name

@@ -5,6 +5,7 @@ import (
 
 	"github.com/locksim/locksim/faults"
 	"github.com/locksim/locksim/model"
+	"github.com/locksim/locksim/sim/internal/redisnode"
 )
 
 // takeOver compares the data that the server starts to serve with what its
@@ -16,6 +17,9 @@ func (s *server) takeOver(predecessor *server, cause faults.Kind) {
 		}
 	}
 	s.set.k.SetBack(predecessor.now().Sub(s.now()))
+	if s.forgotten != nil {
+		cause, s.forgotten = faults.Restart, nil
+	}
 	s.set.lost(cause)
 }
 
@@ -29,7 +33,7 @@ func (s *server) takeOverName(n *lockName, predecessor *server, cause faults.Kin
 		if predecessor == s {
 			s.log(model.Removed, n, rec.holder, nil, model.Event{Cause: string(cause)})
 		}
-		predecessor.broke(n, rec, rec.blame(cause))
+		predecessor.broke(n, rec, s.blameFor(n, rec, nil, cause))
 	}
 	v.records = nil
 	for _, owner := range owners {
@@ -37,7 +41,7 @@ func (s *server) takeOverName(n *lockName, predecessor *server, cause faults.Kin
 		if old == nil {
 			s.promise(rec, value.ExpiresAt)
 		} else if *rec = *old; value.ExpiresAt.Before(old.expires) {
-			rec.cutShortBy = old.blame(cause)
+			rec.cutShortBy = s.blameFor(n, old, value, cause)
 		}
 		rec.expires = value.ExpiresAt
 		v.records = append(v.records, rec)
@@ -50,14 +54,23 @@ func (s *server) takeOverName(n *lockName, predecessor *server, cause faults.Kin
 	}
 	if n.keys.Counter != "" {
 		if v.counter = numberIn(s.node.Get(n.keys.Counter)); v.counter < promised.counter {
+			if v.counter < numberIn(s.forgotten[n.keys.Counter]) {
+				cause = faults.Restart
+			}
 			s.log(model.CounterLost, n, holder{}, nil, model.Event{Cause: string(cause)})
 		}
 	}
 }
 
-// blame names the fault behind losing a record. Nobody waits for replicas after MIGRATE.
-func (rec *record) blame(cause faults.Kind) faults.Kind {
-	if rec.migrated && cause == faults.Failover {
+// blameFor names the fault behind a record that the server lacks, or has kept with too early a deadline.
+// It is not the failover if waiting for replicas could not have helped: the server had the
+// record until it restarted, or the record came by MIGRATE, after which nobody waits.
+func (s *server) blameFor(n *lockName, rec *record, kept *redisnode.Value, cause faults.Kind) faults.Kind {
+	had := s.forgotten[n.keys.Lock]
+	switch {
+	case slices.Contains(ownersIn(had), rec.owner) && (kept == nil || kept.ExpiresAt.Before(had.ExpiresAt)):
+		return faults.Restart
+	case rec.migrated && cause == faults.Failover:
 		return faults.Reshard
 	}
 	return cause

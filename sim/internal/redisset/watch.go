@@ -66,6 +66,9 @@ func (set *Set) Watch(name string, keys kernel.Keys) (shard string) {
 			}
 		}
 	}
+	if set.slots.hasMoved(redisnode.Slot(keys.Lock)) {
+		return "" // a client may still look for it where it was
+	}
 	return set.label(set.shardOf(keys.Lock))
 }
 

@@ -1,0 +1,96 @@
+package redisset
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"sync/atomic"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/locksim/locksim/sim/internal/kernel"
+)
+
+// command is a command or a pipeline that go-redis has under way.
+//
+// A write is tied to it by all of its bytes. Where two calls send the same bytes at one time, the
+// later command is a twin, known by the goroutine that writes it: that is too slow to ask of every command.
+type command struct {
+	parts     []redis.Cmder
+	call      *kernel.Call
+	twin      bool
+	goroutine uint64 // a twin's
+	finished  atomic.Bool
+}
+
+func (c *command) text() string {
+	var text strings.Builder
+	for _, part := range c.parts {
+		fmt.Fprintln(&text, part.Args()...)
+	}
+	return text.String()
+}
+
+func (c *client) add(cmd *command) {
+	c.commands = slices.DeleteFunc(c.commands, func(c *command) bool { return c.finished.Load() })
+	cmd.twin = slices.ContainsFunc(c.commands, func(other *command) bool {
+		return other.call != cmd.call && slices.EqualFunc(other.parts, cmd.parts, func(a, b redis.Cmder) bool {
+			return slices.EqualFunc(a.Args(), b.Args(), mayBeSame)
+		})
+	})
+	c.commands = append(c.commands, cmd)
+}
+
+// writer returns the number of the calling goroutine if a twin is under way, and otherwise 0.
+func (c *client) writer() uint64 {
+	if c == nil || !slices.ContainsFunc(c.commands, func(cmd *command) bool { return cmd.twin && !cmd.finished.Load() }) {
+		return 0
+	}
+	return kernel.GoroutineNumber()
+}
+
+// callBehind finds the call whose command is this write.
+func (c *client) callBehind(write []*request, writer uint64) (call *kernel.Call) {
+	if c == nil {
+		return nil
+	}
+	for _, cmd := range c.commands {
+		switch {
+		case cmd.finished.Load():
+		case cmd.twin && cmd.goroutine == writer:
+			return cmd.call
+		case !cmd.twin && slices.EqualFunc(cmd.parts, write, isSentAs):
+			call = cmd.call
+		}
+	}
+	return call
+}
+
+func isSentAs(part redis.Cmder, r *request) bool {
+	return slices.EqualFunc(part.Args(), r.args, func(arg any, sent string) bool {
+		text, known := wireForm(arg)
+		return !known || text == sent
+	})
+}
+
+func mayBeSame(a, b any) bool {
+	textA, knownA := wireForm(a)
+	textB, knownB := wireForm(b)
+	return !knownA || !knownB || textA == textB
+}
+
+// wireForm returns what go-redis sends for an argument, if that is plain to see.
+func wireForm(arg any) (text string, known bool) {
+	switch arg := arg.(type) {
+	case string:
+		return arg, true
+	case []byte:
+		return string(arg), true
+	case int:
+		return strconv.Itoa(arg), true
+	case int64:
+		return strconv.FormatInt(arg, 10), true
+	}
+	return "", false
+}
