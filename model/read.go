@@ -11,6 +11,7 @@ import (
 	"runtime"
 	"time"
 
+	"github.com/locksim/locksim/internal/bounded"
 	"github.com/locksim/locksim/internal/textual"
 )
 
@@ -22,13 +23,12 @@ const (
 // ReadHistory reads a history in the JSON Lines format that docs/formats.md describes, with its
 // lines in any order. It refuses input with no events, more than 1 GiB or more than five million
 // lines, and a history that cannot have happened, such as an unlock with no lock. An error names the line.
+// A long input whose size it cannot ask for, such as a pipe, passes through a temporary file.
 func ReadHistory(in io.Reader) (History, error) {
-	text, err := io.ReadAll(io.LimitReader(in, maxHistoryBytes+1))
+	text, err := bounded.Read(in, "the history", maxHistoryBytes)
 	switch {
 	case err != nil:
-		return History{}, fmt.Errorf("reading the history: %w", err)
-	case len(text) > maxHistoryBytes:
-		return History{}, errors.New("the history is larger than the limit of 1 GiB")
+		return History{}, err
 	case bytes.HasPrefix(text, []byte("\xff\xfe")), bytes.HasPrefix(text, []byte("\xfe\xff")):
 		return History{}, errors.New("line 1: the history is in UTF-16; save it as UTF-8")
 	}

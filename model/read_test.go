@@ -3,7 +3,10 @@ package model
 import (
 	"bytes"
 	"io"
+	"os"
+	"path/filepath"
 	"reflect"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -124,6 +127,21 @@ func TestReadRefuses(t *testing.T) {
 		if _, err := read(c[0]); err == nil || !strings.Contains(err.Error(), c[1]) {
 			t.Errorf("%.200s\ngot %v, want %s", c[0], err, c[1])
 		}
+	}
+}
+
+func TestAHugeHistoryIsRefusedUnread(t *testing.T) {
+	file := must(os.Create(filepath.Join(t.TempDir(), "huge.jsonl")))
+	defer file.Close()
+	if err := file.Truncate(2 << 30); err != nil { // a hole, which takes no room
+		t.Fatal(err)
+	}
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	_, err := ReadHistory(file)
+	runtime.ReadMemStats(&after)
+	if spent := after.TotalAlloc - before.TotalAlloc; err == nil || !strings.Contains(err.Error(), "limit of 1 GiB") || spent > 64<<20 {
+		t.Errorf("got %v after allocating %d MiB", err, spent>>20)
 	}
 }
 

@@ -13,13 +13,15 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/locksim/locksim/internal/bounded"
 )
 
 // Read returns up to limit bytes of text, in the encoding that its byte order mark gives, or UTF-8.
 func Read(r io.Reader, limit int) ([]byte, error) {
-	data, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), int64(limit)+1))
-	if len(data) > limit {
-		return nil, fmt.Errorf("the file is over the limit of %d MiB", limit>>20)
+	data, err := bounded.Read(r, "the file", int64(limit))
+	if err == nil {
+		data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	}
 	return data, err
 }
