@@ -1,6 +1,9 @@
 package model
 
 import (
+	"bytes"
+	_ "embed"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"html"
@@ -13,12 +16,17 @@ import (
 // maxDrawn keeps the page within what a browser can lay out.
 const maxDrawn = 5000
 
+// rowNamer labels the page's rows, which porcupine can only number.
+//
+//go:embed visualize.js
+var rowNamer string
+
 // Visualize writes porcupine's own page for the exclusion check: every hold, excused or not, of the
 // given lock names or of all of them, with waits, faults and lost records as annotations.
 // It refuses more than 5,000 lock calls. The page's bytes can differ from one call to the next.
 func (h History) Visualize(w io.Writer, names ...string) error {
 	x := newIndex(h)
-	rows := threadRows{}
+	rows := threadRows{numbers: map[thread]int{}}
 	var partitions [][]porcupine.Operation
 	var notes []porcupine.Annotation
 	calls := 0
@@ -55,7 +63,14 @@ func (h History) Visualize(w io.Writer, names ...string) error {
 		return errors.New("porcupine timed out")
 	}
 	info.AddAnnotations(append(notes, x.faultNotes()...))
-	return porcupine.Visualize(model, info, w)
+	var page bytes.Buffer
+	if err := porcupine.Visualize(model, info, &page); err != nil {
+		return err
+	}
+	labels, _ := json.Marshal(rows.names) // cannot fail, and escapes markup
+	body, end, _ := bytes.Cut(page.Bytes(), []byte("</body>"))
+	_, err := fmt.Fprintf(w, "%s<script>%snameRows(%s);</script></body>%s", body, rowNamer, labels, end)
+	return err
 }
 
 type thread struct {
@@ -64,14 +79,21 @@ type thread struct {
 }
 
 // threadRows gives each thread a row of the page.
-type threadRows map[thread]int
+type threadRows struct {
+	numbers map[thread]int
+	names   []string
+}
 
-func (rows threadRows) of(c *call) int {
+func (rows *threadRows) of(c *call) int {
 	t := thread{c.Client, c.Thread}
-	if _, ok := rows[t]; !ok {
-		rows[t] = len(rows)
+	if _, ok := rows.numbers[t]; !ok {
+		name := plain(c.Client)
+		if c.process.threaded {
+			name += fmt.Sprint(" thread ", c.Thread)
+		}
+		rows.numbers[t], rows.names = len(rows.names), append(rows.names, name)
 	}
-	return rows[t]
+	return rows.numbers[t]
 }
 
 func (s lockState) String() string {

@@ -44,6 +44,17 @@ func TestVisualize(t *testing.T) {
 	}
 }
 
+func TestVisualizeNamesItsRows(t *testing.T) {
+	var page strings.Builder
+	h := script(Setup{}, "0 lock 1 client=web; 1 locked 1; 2 lock 2 client=cron thread=1; 3 lock 3 client=cron thread=2")
+	if err := h.Visualize(&page); err != nil {
+		t.Fatal(err)
+	}
+	if want := `nameRows(["web","cron thread 1","cron thread 2"])`; !strings.Contains(page.String(), want) {
+		t.Errorf("the page lacks %s", want)
+	}
+}
+
 func TestVisualizeRefuses(t *testing.T) {
 	for want, h := range map[string]History{"nothing to draw": {}, "more than 5000": goodHistory(1, 2, 3*maxDrawn)} {
 		if err := h.Visualize(io.Discard); err == nil || !strings.Contains(err.Error(), want) {
