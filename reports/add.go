@@ -110,6 +110,7 @@ func (s *Summary) Include(o Summary) {
 	for p, t := range o.Properties {
 		s.Properties[p] = s.Properties[p].plus(t)
 	}
+	s.Unjudged = slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.Unjudged, o.Unjudged))))
 	s.includeTroubles(o.Untrusted, o.Troubles)
 }
 
@@ -136,7 +137,7 @@ func (s *Summary) Settle() {
 		case t.Violations > 0:
 			t.Status = model.Limit
 		case t.Status == model.Skipped:
-		case t.TimedOut > 0, t.Exercised == 0, len(s.unfired()) > 0:
+		case t.TimedOut > 0, t.Exercised == 0, len(s.unfired()) > 0, slices.Contains(s.Unjudged, p):
 			t.Status = model.Unknown
 		default:
 			t.Status = model.Held

@@ -21,6 +21,7 @@ const MaxShards = 10_000
 const maxSummaryBytes = 64 << 20
 
 // ReadSummaries reads summaries of sweeps that follow one another, up to 64 MiB in all.
+// One of an earlier format is returned in today's, with the properties that came later unknown.
 func ReadSummaries(r io.Reader) ([]Summary, error) {
 	data, err := strictjson.Read(r, maxSummaryBytes)
 	if err != nil {
@@ -38,6 +39,7 @@ func ReadSummaries(r io.Reader) ([]Summary, error) {
 		}
 		var s Summary
 		if err = strictjson.UnmarshalFormat(raw, summaryFormat, &s); err == nil {
+			s = s.upgraded()
 			err = s.validate()
 		}
 		if err != nil {
@@ -76,7 +78,7 @@ func (s Summary) validate() error {
 	if seeds < uint64(s.Runs) || seeds > uint64(s.Runs+s.Untrusted) {
 		return fmt.Errorf("it has %d runs of %d seeds", s.Runs, seeds)
 	}
-	for _, p := range slices.Concat(model.Properties(), slices.Sorted(maps.Keys(s.Properties))) {
+	for _, p := range slices.Concat(model.Properties(), slices.Sorted(maps.Keys(s.Properties)), s.Unjudged) {
 		if err := s.validateTally(p); err != nil {
 			return fmt.Errorf("properties: %w", err)
 		}
@@ -94,6 +96,8 @@ func (s Summary) validateTally(p model.Property) error {
 		return fmt.Errorf("%s: its counts do not add up", p)
 	case gravity(t.Status) < 0 || violated != (t.Violations > 0) || (t.Status == model.Broken) != (t.Unexcused > 0):
 		return fmt.Errorf("%s: status %q does not go with %d violations, %d of them unexcused", p, t.Status, t.Violations, t.Unexcused)
+	case t.Status == model.Held && slices.Contains(s.Unjudged, p):
+		return fmt.Errorf("%s: it is held, but unjudged", p)
 	case t.rank() > 0 && t.FirstSeed == nil:
 		return fmt.Errorf("%s: first_seed is missing", p)
 	}
@@ -108,12 +112,13 @@ func Merge(parts []Summary, names []string) (Summary, error) {
 	if len(parts) == 0 {
 		return Summary{}, errors.New("there are no summaries to merge")
 	}
-	names = slices.Clone(names)
-	for i, part := range parts {
+	parts, names = slices.Clone(parts), slices.Clone(names)
+	for i := range parts {
 		if i == len(names) {
 			names = append(names, fmt.Sprintf("summary %d", i+1))
 		}
-		if err := part.validate(); err != nil {
+		parts[i] = parts[i].upgraded()
+		if err := parts[i].validate(); err != nil {
 			return Summary{}, fmt.Errorf("%s: %w", names[i], err)
 		}
 	}
@@ -161,6 +166,8 @@ func (s Summary) admit(part Summary, first string) error {
 			return fmt.Errorf("it is of another scenario: its %s is %s, but %s has %s", name, orUnset(theirs[name]), first, orUnset(ours[name]))
 		}
 	}
+	// A seed is another run in another build, so shards of two builds are not one sweep.
+	// The build that merges them does not matter.
 	if part.Build != s.Build {
 		return fmt.Errorf("it is from another build (%v) than %s (%v)", part.Build, first, s.Build)
 	}

@@ -3,6 +3,7 @@ package reports
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"time"
@@ -13,7 +14,13 @@ import (
 	"github.com/locksim/locksim/sim"
 )
 
+// summaryFormat is the format that this build writes, and the newest that it reads.
 const summaryFormat = 1
+
+// firstFormat is the format from which every summary has a property. A new property gets a new format.
+var firstFormat = map[model.Property]int{
+	model.Exclusion: 1, model.Overlap: 1, model.Data: 1, model.Tokens: 1, model.Outcome: 1, model.Liveness: 1, model.Fairness: 1,
+}
 
 // Summary adds up runs. Its size does not grow with their number, and it does not depend on their order.
 type Summary struct {
@@ -49,6 +56,8 @@ type Summary struct {
 	Waits       []int               `json:"waits"` // lock calls that waited up to 3 ms, 10 ms, 30 ms and so on to 300 s, and longer
 
 	Properties map[model.Property]Tally `json:"properties"`
+	// Unjudged are the properties that came after the build that made some of the runs. None of them is held.
+	Unjudged []model.Property `json:"unjudged,omitempty"`
 
 	Untrusted int       `json:"untrusted"`          // runs that hung, crashed or did not repeat
 	Troubles  []Trouble `json:"troubles,omitempty"` // those of the lowest seeds
@@ -109,6 +118,26 @@ func (d *Digest) UnmarshalText(text []byte) error {
 func waitBounds() []time.Duration {
 	const ms, s = time.Millisecond, time.Second
 	return []time.Duration{3 * ms, 10 * ms, 30 * ms, 100 * ms, 300 * ms, s, 3 * s, 10 * s, 30 * s, 100 * s, 300 * s}
+}
+
+// predates reports whether the summary's format is older than the property.
+func (s Summary) predates(p model.Property) bool {
+	first, listed := firstFormat[p]
+	return !listed || s.Format < first
+}
+
+// upgraded returns the summary in today's format. What its build did not judge is unknown.
+func (s Summary) upgraded() Summary {
+	properties := map[model.Property]Tally{}
+	maps.Copy(properties, s.Properties)
+	for _, p := range model.Properties() {
+		if _, present := properties[p]; !present && s.predates(p) {
+			properties[p] = Tally{Status: model.Unknown, Causes: map[string]int{}}
+			s.Unjudged = append(slices.Clip(s.Unjudged), p)
+		}
+	}
+	s.Format, s.Properties = summaryFormat, properties
+	return s
 }
 
 // obtainable is the share of the time that a lock was wanted in which somebody had it.

@@ -135,17 +135,89 @@ func TestMergeRefuses(t *testing.T) {
 		"clients must be from 1 to 64, not 9999": func(s *Summary) { s.Scenario.Clients = 9999 },
 		"another build":                          func(s *Summary) { s.Build.ID = "other" },
 		"one of 4 shards":                        func(s *Summary) { *s = sweepOf(1, 4) },
-		"format 2 is newer":                      func(s *Summary) { s.Format = 2 },
-		"51 runs of 50 seeds":                    func(s *Summary) { s.Runs++ },
-		"in steps of 0 is impossible":            func(s *Summary) { s.Seeds[0].Step = 0 },
-		"exclusion is missing":                   func(s *Summary) { delete(s.Properties, model.Exclusion) },
-		`status "broken" does not go with 0`:     func(s *Summary) { s.Properties[model.Data] = Tally{Status: model.Broken} },
+		"is newer than this build":               func(s *Summary) { s.Format = summaryFormat + 1 },
+		"it is held, but unjudged": func(s *Summary) {
+			s.Properties[model.Data], s.Unjudged = Tally{Status: model.Held}, []model.Property{model.Data}
+		},
+		"51 runs of 50 seeds":                func(s *Summary) { s.Runs++ },
+		"in steps of 0 is impossible":        func(s *Summary) { s.Seeds[0].Step = 0 },
+		"exclusion is missing":               func(s *Summary) { delete(s.Properties, model.Exclusion) },
+		`status "broken" does not go with 0`: func(s *Summary) { s.Properties[model.Data] = Tally{Status: model.Broken} },
 	} {
 		other := sweepOf(1, 2)
 		change(&other)
 		if _, err := mergeThroughFiles(sweepOf(0, 2), other); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
 		}
+	}
+}
+
+func TestEveryPropertyHasAFormat(t *testing.T) {
+	for _, p := range model.Properties() {
+		if emptySummary().predates(p) {
+			t.Errorf("%s is new: raise summaryFormat, and give that number in firstFormat", p)
+		}
+	}
+}
+
+func TestAPropertyThatCameLaterIsNeverHeld(t *testing.T) {
+	const late = model.Fairness
+	first := firstFormat[late]
+	t.Cleanup(func() { firstFormat[late] = first })
+	firstFormat[late] = summaryFormat + 1
+
+	older := func(i int) Summary {
+		s := sweepOf(i, 3)
+		delete(s.Properties, late)
+		return s
+	}
+	newer := func(i int, tally Tally) Summary {
+		s := sweepOf(i, 3)
+		s.Properties[late] = tally
+		return s
+	}
+	held := Tally{Status: model.Held, Exercised: 30}
+	broken := Tally{Status: model.Broken, Exercised: 30, Violations: 1, Unexcused: 1, FirstSeed: new(uint64(2))}
+	for name, c := range map[string]struct {
+		parts []Summary
+		want  model.Status
+	}{
+		"all older":           {[]Summary{older(0), older(1), older(2)}, model.Unknown},
+		"the first is older":  {[]Summary{older(0), newer(1, held), newer(2, held)}, model.Unknown},
+		"the last is older":   {[]Summary{newer(0, held), newer(1, held), older(2)}, model.Unknown},
+		"none is older":       {[]Summary{newer(0, held), newer(1, held), newer(2, held)}, model.Held},
+		"a newer one is hurt": {[]Summary{older(0), newer(1, held), newer(2, broken)}, model.Broken},
+	} {
+		atOnce, err := Merge(c.parts, nil)
+		if err != nil {
+			t.Fatalf("%s: %v", name, err)
+		}
+		inSteps, err := mergeThroughFiles(c.parts[:2]...)
+		if err == nil {
+			inSteps, err = mergeThroughFiles(inSteps, c.parts[2])
+		}
+		if err != nil || !bytes.Equal(encode(inSteps), encode(atOnce)) {
+			t.Errorf("%s: %v\nin steps %s\n at once %s", name, err, encode(inSteps), encode(atOnce))
+		}
+		atOnce.Settle() // as a user of the package may
+		if detail := atOnce.Detail(late); strings.HasPrefix(detail, "not judged") != (c.want == model.Unknown) {
+			t.Errorf("%s: the detail is %q", name, detail)
+		}
+		required := Report{Summary: atOnce, Required: []model.Property{late}}
+		if got, passes := atOnce.Properties[late].Status, !required.Failed() && required.Trusted(); got != c.want || passes != (c.want == model.Held) {
+			t.Errorf("%s: it is %s, and passes when required: %v; want %s", name, got, passes, c.want)
+		}
+		if got, want := atOnce.Properties[model.Exclusion], sweepOf(0, 1).Properties[model.Exclusion]; !bytes.Equal(encode(got), encode(want)) {
+			t.Errorf("%s: exclusion is %+v, want %+v", name, got, want)
+		}
+	}
+}
+
+func TestMergeKeepsNamesThatItDoesNotKnow(t *testing.T) {
+	s := sweepOf(0, 1)
+	s.Paths["a path since renamed"], s.Properties[model.Exclusion].Causes["a cause since renamed"] = 3, 2
+	if merged, err := mergeThroughFiles(s); err != nil || !bytes.Equal(encode(merged), encode(s)) {
+		t.Errorf("%v\n got %s\nwant %s", err, encode(merged), encode(s))
 	}
 }
 

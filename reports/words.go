@@ -119,6 +119,8 @@ func (s Summary) Detail(p model.Property) string {
 		detail = fmt.Sprintf("violated in %s (%s)", s.share(t.Violations), counts(t.Causes))
 	case t.TimedOut > 0:
 		detail = "the checker timed out in " + s.share(t.TimedOut)
+	case slices.Contains(s.Unjudged, p):
+		return "not judged: runs were made by a build that did not have this property"
 	case t.Exercised == 0:
 		return "not exercised: callers never contended in a way that could show a violation"
 	case len(s.unfired()) > 0:
