@@ -96,7 +96,8 @@ const (
 	// Note is a step worth telling, in Text, such as a promotion. No checker reads it.
 	Note Kind = "note"
 	// Message is a request or reply between Client and Node, sent at Sent, that arrived at At. Reply gives
-	// its direction; Cause is set if a fault destroyed it. No checker reads it.
+	// its direction; Cause is set if a fault destroyed it. Version numbers a request, and is repeated by its
+	// replies; it is 0 on what a server sends unasked. No checker reads it.
 	Message Kind = "message"
 	// Healed marks the end of all faults. Liveness is owed again from Until.
 	Healed Kind = "healed"

@@ -73,12 +73,13 @@ func (s *Service) exchange(ctx context.Context, t *Thread, call *kernel.Call, op
 		if call.Op != kernel.StoreRead {
 			k.Moment(faults.WriteSent, where)
 		}
-		there.Send(kernel.Packet{Data: []byte(op), Call: call, Text: order.Text, Deliver: func() {
+		request := k.NumberRequest()
+		there.Send(kernel.Packet{Data: []byte(op), Call: call, Request: request, Text: order.Text, Deliver: func() {
 			reply := apply()
 			if call.Op != kernel.StoreWrite {
 				k.Moment(faults.Read, where)
 			}
-			back.Send(kernel.Packet{Call: call, Text: func() string { return reply }, Deliver: finish(nil)})
+			back.Send(kernel.Packet{Call: call, Request: request, Text: func() string { return reply }, Deliver: finish(nil)})
 		}})
 	})
 	if !live {

@@ -177,7 +177,7 @@ class Painter {
     shape(group, 'path', 'head', { d: head });
     const reply = arrow.kind === 'reply', [request, answer] = reply ? [arrow.answer, arrow.tip] : [arrow.tip, arrow.answer];
     tips.set(shape(group, 'path', 'reach', { d: `M${x0} ${y0}L${x1} ${y1}` }), [
-      `${this.period(arrow)}, ${from.name} → ${to.name}`, request && `Request: ${request}`, answer && `Reply: ${answer}`,
+      `${this.period(arrow)}, ${from.name} → ${to.name}`, request && `Request: ${request}`, answer && `${request ? 'Reply' : 'Message'}: ${answer}`,
       destroyed && `Destroyed by a fault: ${destroyed}`,
     ]);
   }

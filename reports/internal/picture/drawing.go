@@ -209,39 +209,6 @@ var answers = map[model.Result]string{
 	model.Busy: "told: busy", model.Cancelled: "gives up", model.NotHeld: "told: no longer its lock", model.UnknownOutcome: "gets an error",
 }
 
-// addArrows draws the messages, and gives each reply the oldest request that its call has open on that link.
-func (d *drawing) addArrows(events []model.Event) {
-	type link struct {
-		client, node string
-		hold         int64
-	}
-	open := map[link][]int{}
-	for _, e := range events {
-		if e.Kind != model.Message {
-			continue
-		}
-		caller := d.holderLane(e.Hold)
-		if caller == 0 {
-			caller = d.processLane(e.Client)
-		}
-		arrow := item{
-			Kind: "request", Lane: caller, Peer: d.nodeLane(e.Node), Owner: caller, From: micro(e.Sent), To: micro(e.At),
-			Weight: d.weigh(e.Hold, e.Name), Tip: d.text(e.Text), Label: d.text(e.Cause),
-		}
-		switch l := (link{e.Client, e.Node, e.Hold}); {
-		case e.Reply:
-			arrow.Kind, arrow.Lane, arrow.Peer = "reply", arrow.Peer, arrow.Lane
-			if waiting := open[l]; len(waiting) > 0 {
-				request := &d.Arrows[waiting[0]]
-				request.Answer, arrow.Answer, open[l] = arrow.Tip, request.Tip, waiting[1:]
-			}
-		case e.Cause == "":
-			open[l] = append(open[l], len(d.Arrows))
-		}
-		d.Arrows = append(d.Arrows, arrow)
-	}
-}
-
 func (d *drawing) addFault(f *story.Fault) {
 	band := item{From: micro(f.From), To: micro(f.To), Label: d.text(f.Kind), Tip: d.text(f.Text)}
 	if d.faults[f.Number] || story.IsZero(d.violation) {

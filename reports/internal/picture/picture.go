@@ -83,7 +83,7 @@ type item struct {
 	Weight weight     `json:"w,omitempty"`
 	Label  int        `json:"s,omitempty"`
 	Tip    int        `json:"t,omitempty"`
-	Answer int        `json:"r,omitempty"` // the other half of a request and its reply
+	Answer int        `json:"r,omitempty"` // of a request, its replies; of a reply, its request
 	Leases [][2]int64 `json:"e,omitempty"` // when an expiry was set, and to when
 }
 

@@ -32,7 +32,8 @@ type peer struct {
 
 type request struct {
 	zkserver.Request
-	call *kernel.Call
+	call   *kernel.Call
+	number int64 // of the write that brought it
 }
 
 // outgoing waits until the facts of the write behind it are known, because they decide its moment.
@@ -118,7 +119,7 @@ func (p *peer) Receive(data []byte, call *kernel.Call) {
 
 func (p *peer) take(packet []byte, call *kernel.Call) error {
 	if !p.helloReceived {
-		p.helloReceived, p.busy = true, true
+		p.helloReceived, p.busy, p.current.number = true, true, p.conn.Received
 		hello, err := zkserver.ParseHello(packet)
 		if err == nil {
 			p.greet(hello)
@@ -132,7 +133,7 @@ func (p *peer) take(packet []byte, call *kernel.Call) error {
 	if r.Op == zkserver.Ping {
 		call = nil
 	}
-	p.waiting = append(p.waiting, request{r, call})
+	p.waiting = append(p.waiting, request{r, call, p.conn.Received})
 	p.member.tellLeader(func(t *term) { t.tracker.Touch(p.session, t.now()) })
 	return nil
 }
@@ -228,7 +229,11 @@ func (p *peer) send() {
 		if p.welcome == nil {
 			p.welcome = out.packet
 		}
-		p.conn.Send(out.packet, call)
+		if out.notification {
+			p.conn.Push(out.packet)
+		} else {
+			p.conn.Answer(p.current.number, out.packet, call)
+		}
 	}
 	p.outbox = nil
 }

@@ -57,6 +57,8 @@ type Conn struct {
 	Client, Server *Host
 	// Abandoned is true once the client has closed the connection or died, though the server may not know.
 	Abandoned bool
+	// Received is the number of the last request to reach the server.
+	Received int64
 
 	session  Session
 	up, down *Pipe
@@ -149,16 +151,25 @@ func (c *Conn) flush() {
 	if c.detached || c.Client.dead {
 		return
 	}
-	call := c.session.Sent(data)
+	call, request := c.session.Sent(data), c.Client.k.NumberRequest()
 	c.up.Send(Packet{
-		Data: data, Call: call,
-		Text:    func() string { return c.session.Describe(data, false) },
-		Deliver: func() { c.session.Receive(data, call) },
+		Data: data, Call: call, Request: request,
+		Text: func() string { return c.session.Describe(data, false) },
+		Deliver: func() {
+			c.Received = request
+			c.session.Receive(data, call)
+		},
 	})
 }
 
-// Send sends the client a reply to call, or with a nil call, anything else.
-func (c *Conn) Send(data []byte, call *Call) {
+// Send answers the last request received. The call behind it may be nil.
+func (c *Conn) Send(data []byte, call *Call) { c.Answer(c.Received, data, call) }
+
+// Push sends the client what it did not ask for.
+func (c *Conn) Push(data []byte) { c.Answer(0, data, nil) }
+
+// Answer is Send for a server that may have received later requests.
+func (c *Conn) Answer(request int64, data []byte, call *Call) {
 	if c.detached {
 		return
 	}
@@ -167,7 +178,7 @@ func (c *Conn) Send(data []byte, call *Call) {
 		call.Answered(c.Server.Name, data)
 	}
 	c.down.Send(Packet{
-		Data: data, Call: call,
+		Data: data, Call: call, Request: request,
 		Text: func() string { return c.session.Describe(data, true) },
 		Deliver: func() {
 			if c.closed {

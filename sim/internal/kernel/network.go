@@ -25,6 +25,7 @@ type network struct {
 	links    map[[2]*Host]*dice.Dice
 	silences []*silence
 	blocked  []*Pipe
+	requests int64
 }
 
 type silence struct {
@@ -95,9 +96,17 @@ type Packet struct {
 	Deliver func()
 	// Text describes it for the history. It is asked for only when tracing, and nil leaves it out.
 	Text func() string
+	// Request is a request's number, from NumberRequest. Its replies repeat it.
+	Request int64
 
 	sent, due time.Duration
 	unsent    bool // its sender was paused
+}
+
+// NumberRequest returns a number that no other request of the run has.
+func (k *Kernel) NumberRequest() int64 {
+	k.requests++
+	return k.requests
 }
 
 // Pipe carries packets one way between two hosts, in order.
@@ -212,7 +221,7 @@ func (p *Pipe) trace(packet Packet, cause string) {
 	client, server := p.ends()
 	e := model.Event{
 		At: k.now, Kind: model.Message, Sent: packet.sent, Client: client.Name, Node: server.Name,
-		Reply: p.To == client, Text: packet.Text(), Cause: cause,
+		Reply: p.To == client, Version: packet.Request, Text: packet.Text(), Cause: cause,
 	}
 	if c := packet.Call; c != nil {
 		e.Hold, e.Thread, e.Name = c.Hold, c.Thread, c.Name

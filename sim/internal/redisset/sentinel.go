@@ -37,7 +37,7 @@ func (s *sentinel) announce(client int, old, heir *server) {
 	for _, c := range s.host.Conns() {
 		if c.Client.Index == client && s.subscribed[c] {
 			push := resp.Bulk(resp.Bulk(resp.Bulk(resp.PushHeader(nil, 3), "message"), switchChannel), payload)
-			c.Send(push, nil)
+			c.Push(push)
 		}
 	}
 }

@@ -188,7 +188,7 @@ func (ss *session) send(data []byte, push bool) {
 		if bytes.Contains(data[:min(len(data), 20)], []byte("message\r\n")) {
 			k.Moment(faults.Woken, kernel.Where{Client: ss.conn.Client, Server: s.host})
 		}
-		ss.conn.Send(data, nil)
+		ss.conn.Push(data)
 		return
 	}
 	if data[0] == '-' {
