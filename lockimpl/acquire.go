@@ -17,6 +17,7 @@ type acquisition struct {
 	reentry bool
 	recount request // a re-entry's
 	waiter  *waiter // nil if the call never waits
+	losses  []Event // what a re-entry found
 
 	busy         bool // the latest request that ran its course was refused
 	unanswered   int  // requests that may have run unseen, or may yet
@@ -135,16 +136,18 @@ func (a *acquisition) attempt(ctx context.Context) (reply, error) {
 	r := c.ask(ctx, a.nextRequest(), timeout)
 	switch {
 	case r.err != nil:
-		if unanswered(r.err) {
+		if mayHaveRun(r.err) {
 			a.unanswered++
 		}
 		return r, r.err
 	case a.reentry && r.number(0) != statusHeld:
-		c.lose(a.hold.owner)
+		a.losses = c.lose(a.hold.owner)
 		return r, errGone
 	case r.number(0) == statusRefused:
 		a.leftTrace = a.leftTrace || m.fair && a.wait > 0
 		return r, ErrBusy
+	case r.number(0) == statusForeign:
+		return r, notALock(r.text(2), r.number(1) >= 0)
 	case r.number(0) != statusGranted:
 		return r, errors.New("lockimpl: Redis took the request for a stale one")
 	}
@@ -162,7 +165,7 @@ func (a *acquisition) mayRetry(err error) bool {
 		a.failingSince = time.Now()
 	}
 	switch {
-	case errors.Is(err, ErrClosed), !transient(err):
+	case errors.Is(err, ErrClosed), errors.Is(err, errForeign), !transient(err):
 		return false
 	case a.failures < maxTries:
 		return true

@@ -37,6 +37,11 @@ type Client struct {
 	watchdog watchdog
 
 	room waitingRoom
+
+	// Losses have a backlog of their own, so that a slow OnRenew does not hold up OnLost.
+	routine, losses *backlog
+
+	slotted atomic.Bool // rdb is one address, but a script's keys must share a slot
 }
 
 // New returns a client for a single, Sentinel or cluster go-redis client. It does no I/O.
@@ -51,6 +56,7 @@ func New(rdb redis.UniversalClient, opts ...Option) *Client {
 	}
 	c.cluster, _ = rdb.(clusterClient)
 	c.invalid = errors.Join(validateRedis(rdb), c.validate())
+	c.routine, c.losses = newBacklog(&c.settings, spareRenewals), newBacklog(&c.settings, spareLosses)
 	c.life, c.endLife = context.WithCancel(context.Background())
 	c.room = waitingRoom{client: c, topics: map[string]*topic{}, subscribers: map[*redis.Client]*subscriber{}}
 	return c
@@ -73,25 +79,25 @@ func validateRedis(rdb redis.UniversalClient) error {
 }
 
 // Close ends every hold and wait, tries once to release the holds, and returns when the client's goroutines
-// have stopped, which can take go-redis's read time-out. It reports holds that it had to leave to expire.
+// have stopped, which can take go-redis's read time-out, or as long as a hook. Called from a hook, it waits for no hook.
+// It reports holds that it had to leave to expire.
 // Stop the work done under the holds first, and close the Redis client afterwards.
 func (c *Client) Close() error {
 	c.mu.Lock()
 	c.closed = true
 	c.watchdog.stop()
 	var owners []*owner
-	var holds []*Hold
 	for c.owners.Len() > 0 {
 		o := c.owners.Front().Value.(*owner)
 		owners = append(owners, o)
-		holds = append(holds, o.endAll(errClosedOnHold)...)
+		c.postLost(o.endAll(errClosedOnHold))
 	}
 	c.mu.Unlock()
 
 	c.endLife()
-	c.reportLost(holds)
 	err := c.releaseAll(owners)
 	c.running.Wait()
+	c.awaitHooks()
 	return err
 }
 
@@ -101,7 +107,7 @@ func (c *Client) releaseAll(owners []*owner) error {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), c.requestTimeout())
 	defer cancel()
-	left := len(owners)
+	left, unknown := len(owners), false
 	failure := errors.New("no node is known for their slots")
 	for _, s := range c.shardsOf(ctx, owners) {
 		reqs := make([]request, len(s.owners))
@@ -116,15 +122,15 @@ func (c *Client) releaseAll(owners []*owner) error {
 			}
 			if r.err == nil {
 				left--
-			} else {
-				failure = r.err
+			} else if !unknown {
+				failure, unknown = r.err, mayHaveRun(r.err)
 			}
 		}
 	}
-	if left > 0 {
-		return unknownOutcome(fmt.Errorf("%d locks are left to expire: %w", left, failure))
+	if left == 0 {
+		return nil
 	}
-	return nil
+	return failed(fmt.Errorf("%d locks are left to expire: %w", left, explained(failure)), unknown)
 }
 
 // enter counts a call that Close must wait for. On success the caller owes a c.running.Done.

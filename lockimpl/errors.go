@@ -36,6 +36,15 @@ var (
 	errLateGrant = errors.New("the lease ran out before the reply from Redis arrived")
 )
 
+var errForeign = errors.New("lockimpl: the name is taken by a key that is not a lock of ours or Redisson's")
+
+func notALock(keyType string, expires bool) error {
+	if !expires {
+		keyType += " with no TTL"
+	}
+	return fmt.Errorf("%w: a %s, which is left alone; give the lock a name of its own", errForeign, keyType)
+}
+
 // Why a release cannot tell whether the hold was lost.
 var (
 	errMaybeOwnRelease = errors.New("the lock is gone, perhaps by an earlier copy of this release")
@@ -46,7 +55,15 @@ func named(name string, err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("lock %q: %w", name, err)
+	return fmt.Errorf("lock %q: %w", name, explained(err))
+}
+
+// failed is the error of a call whose last request failed with cause.
+func failed(cause error, mayHaveRun bool) error {
+	if mayHaveRun {
+		return unknownOutcome(cause)
+	}
+	return cause
 }
 
 func unknownOutcome(cause error) error {

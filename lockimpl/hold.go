@@ -52,37 +52,49 @@ func (h *Hold) ValidUntil() time.Time {
 // It works even if ctx has already ended; if ctx ends during the call, the release goes on in the background.
 //
 // The error matches [ErrLost] if the hold had ended early, [ErrNotHeld] if Redis no longer had it
-// or this is a second Unlock, and [ErrUnknownOutcome] if Redis did not say.
+// or this is a second Unlock, and [ErrUnknownOutcome] if Redis did not say. Any other means that the release
+// was refused or could not be sent. The client then tries again if that may help, or else the lease runs out.
 func (h *Hold) Unlock(ctx context.Context) error {
-	m, c := h.mutex, h.mutex.client
-	h.checkDeadline()
-
-	c.mu.Lock()
-	again, closed, lost := h.unlocked, c.closed, h.cause
-	h.unlocked = true
-	var req request
-	if !again && !closed {
-		h.end(errUnlocked)
-		req = h.owner.releaseRequest()
-		c.running.Add(1)
-		defer c.running.Done()
-	}
-	c.mu.Unlock()
-
-	if again {
-		return named(m.Name(), errUnlocked)
-	}
-	err := lost
-	if !closed {
-		err = h.release(ctx, req, lost)
+	c := h.mutex.client
+	first, losses, err := h.unlock(ctx)
+	if !first {
+		return named(h.mutex.Name(), errUnlocked)
 	}
 	event := h.event(err)
+	c.reportLost(losses)
 	c.report(c.hooks.OnRelease, "lock release", event)
 	return event.Err
 }
 
+// unlock is Unlock without the hooks.
+func (h *Hold) unlock(ctx context.Context) (first bool, losses []Event, err error) {
+	c := h.mutex.client
+	c.mu.Lock()
+	losses = h.expire()
+	again, closed, lost := h.unlocked, c.closed, h.cause
+	h.unlocked = true
+	if again || closed {
+		c.mu.Unlock()
+		return !again, losses, lost
+	}
+	h.end(errUnlocked)
+	req := h.owner.releaseRequest()
+	c.running.Add(1)
+	defer c.running.Done()
+	c.mu.Unlock()
+
+	gone, err := h.release(ctx, req, lost)
+	if gone {
+		if lost == nil {
+			losses = append(losses, h.event(errGone))
+		}
+		losses = append(losses, c.lose(h.owner)...)
+	}
+	return true, losses, err
+}
+
 // release sends req. It does so for a hold that was lost too, as Redis may still have it.
-func (h *Hold) release(ctx context.Context, req request, lost error) error {
+func (h *Hold) release(ctx context.Context, req request, lost error) (gone bool, err error) {
 	c := h.mutex.client
 	if ended(ctx) != nil {
 		ctx = context.WithoutCancel(ctx)
@@ -91,19 +103,15 @@ func (h *Hold) release(ctx context.Context, req request, lost error) error {
 	switch {
 	case r.err != nil:
 		h.mutex.cleanUp(ctx, req, h.owner.serial)
-		return errors.Join(lost, unknownOutcome(r.err))
+		return false, errors.Join(lost, failed(r.err, repeated || mayHaveRun(r.err)))
 	case r.number(0) != statusAbsent:
-		return lost
+		return false, lost
 	case repeated:
-		return errors.Join(lost, unknownOutcome(errMaybeOwnRelease))
+		return false, errors.Join(lost, unknownOutcome(errMaybeOwnRelease))
 	case req.script == recountScript && h.owner.released.Load():
-		return errors.Join(lost, unknownOutcome(errMaybeOvertaken))
+		return false, errors.Join(lost, unknownOutcome(errMaybeOvertaken))
 	}
-	if lost == nil {
-		c.report(c.hooks.OnLost, "lock lost", h.event(errGone))
-	}
-	c.lose(h.owner)
-	return errGone
+	return true, errGone
 }
 
 // grant starts the hold, for which Redis accepted a request that was sent at that time.
@@ -126,6 +134,8 @@ func (h *Hold) grant(sent time.Time, token int64, unanswered bool) error {
 	if !reentry {
 		o.token, o.unanswered = token, unanswered
 		o.place = c.owners.PushBack(o)
+		c.routine.reserve(c.owners.Len())
+		c.losses.reserve(c.owners.Len())
 	}
 	o.extend(deadline)
 	h.since, h.deadline = now, deadline
@@ -140,14 +150,8 @@ func (h *Hold) grant(sent time.Time, token int64, unanswered bool) error {
 func (h *Hold) checkDeadline() {
 	c := h.mutex.client
 	c.mu.Lock()
-	expired := h.granted() && h.cause == nil && !time.Now().Before(h.deadline)
-	if expired {
-		h.end(errExpired)
-	}
-	c.mu.Unlock()
-	if expired {
-		c.reportLost([]*Hold{h})
-	}
+	defer c.mu.Unlock()
+	c.postLost(h.expire())
 }
 
 func (h *Hold) event(err error) Event {
@@ -160,6 +164,15 @@ func (h *Hold) event(err error) Event {
 func (h *Hold) granted() bool { return !h.since.IsZero() }
 
 func (h *Hold) renewed() bool { return h.granted() && !h.mutex.fixed }
+
+// expire ends the hold if its time is up, and returns that loss.
+func (h *Hold) expire() []Event {
+	if !h.granted() || h.cause != nil || time.Now().Before(h.deadline) {
+		return nil
+	}
+	h.end(errExpired)
+	return []Event{h.event(errExpired)}
+}
 
 // extend moves the deadline, unless it has passed: a hold that may have lapsed stays ended.
 func (h *Hold) extend(until time.Time) {

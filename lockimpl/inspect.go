@@ -2,6 +2,8 @@ package lockimpl
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"strconv"
 	"time"
 )
@@ -13,8 +15,9 @@ const NoExpiry time.Duration = -1
 type state struct {
 	locked bool
 	ttl    time.Duration
-	owner  string
+	owner  string // empty if the key is another library's
 	count  int
+	known  bool // the owner is one of ours or Redisson's
 }
 
 func (m *Mutex) inspect(ctx context.Context) (state, error) {
@@ -26,7 +29,10 @@ func (m *Mutex) inspect(ctx context.Context) (state, error) {
 	if r.err != nil || r.number(0) == -2 {
 		return state{}, named(m.Name(), r.err)
 	}
-	s := state{locked: true, ttl: NoExpiry, owner: r.text(1)}
+	if keyType := r.text(4); keyType != "" {
+		return state{}, named(m.Name(), notALock(keyType, r.number(0) >= 0))
+	}
+	s := state{locked: true, ttl: NoExpiry, owner: r.text(1), known: r.number(3) == 1}
 	if ms := r.number(0); ms >= 0 {
 		s.ttl = time.Duration(ms) * time.Millisecond
 	}
@@ -34,7 +40,8 @@ func (m *Mutex) inspect(ctx context.Context) (state, error) {
 	return s, nil
 }
 
-// IsLocked reports whether anyone holds the lock.
+// IsLocked reports whether anyone holds the lock. Another library's string or hash with a TTL counts;
+// any other key under the name is an error.
 func (m *Mutex) IsLocked(ctx context.Context) (bool, error) {
 	s, err := m.inspect(ctx)
 	return s.locked, err
@@ -49,7 +56,7 @@ func (m *Mutex) IsHeld(ctx context.Context) (bool, error) {
 // IsHeldBy reports whether that owner holds the lock: a [Hold.Owner], or Redisson's "client id:thread id".
 func (m *Mutex) IsHeldBy(ctx context.Context, owner string) (bool, error) {
 	s, err := m.inspect(ctx)
-	return s.locked && s.owner == owner, err
+	return owner != "" && s.owner == owner, err
 }
 
 // HoldCount returns how many holds Redis counts for the owner that ctx carries. It is 0 if ctx carries no live hold.
@@ -59,11 +66,11 @@ func (m *Mutex) HoldCount(ctx context.Context) (int, error) {
 		return 0, named(m.Name(), m.invalid)
 	}
 	s, err := m.inspect(ctx)
-	if err != nil {
+	if err != nil && !errors.Is(err, errForeign) {
 		return 0, err
 	}
 	if s.owner != h.Owner() {
-		m.client.lose(h.owner)
+		m.client.reportLost(m.client.lose(h.owner))
 		return 0, nil
 	}
 	return s.count, nil
@@ -77,12 +84,16 @@ func (m *Mutex) TTL(ctx context.Context) (ttl time.Duration, locked bool, err er
 
 // ForceUnlock releases the lock, whoever holds it, and reports whether it did. The holder learns at its next renewal.
 // It frees only the owner that it finds first, so a late or repeated request spares the next one.
+// It removes nothing but a count under an owner id of this package or of Redisson; any other key is an error.
 func (m *Mutex) ForceUnlock(ctx context.Context) (bool, error) {
 	c := m.client
 	receipt, _ := c.newID()
 	s, err := m.inspect(ctx)
 	if err != nil || !s.locked {
 		return false, err
+	}
+	if !s.known {
+		return false, named(m.Name(), fmt.Errorf("%w: it is left alone", errForeign))
 	}
 	if err := m.enter(ctx); err != nil {
 		return false, named(m.Name(), err)
@@ -95,8 +106,6 @@ func (m *Mutex) ForceUnlock(ctx context.Context) (bool, error) {
 		return true, nil
 	case r.err == nil && repeated:
 		return false, named(m.Name(), unknownOutcome(errMaybeOwnRelease))
-	case repeated || unanswered(r.err):
-		return false, named(m.Name(), unknownOutcome(r.err))
 	}
-	return false, named(m.Name(), r.err)
+	return false, named(m.Name(), failed(r.err, repeated || mayHaveRun(r.err)))
 }

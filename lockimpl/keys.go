@@ -59,8 +59,7 @@ func validateName(name string, cluster bool) error {
 		}
 	}
 	if cluster && strings.ContainsAny(name, "{}") && !hasHashTag(name) {
-		return errors.New("lockimpl: in a cluster, a name with braces needs a hash tag that is not empty, " +
-			"as in order:{42}; otherwise the lock's keys fall in different slots")
+		return errors.New("lockimpl: in a cluster, " + hashTagAdvice)
 	}
 	return nil
 }

@@ -71,7 +71,16 @@ func (m *Mutex) TryLockFor(ctx context.Context, wait time.Duration) (*Hold, erro
 	if hold != nil {
 		event.Owner, event.Token = hold.Owner(), hold.Token()
 	}
+	returned := false
+	defer func() {
+		if hold != nil && !returned { // a hook panicked, so nobody else can unlock it
+			_, losses, _ := hold.unlock(ctx)
+			c.postLost(losses)
+		}
+	}()
+	c.reportLost(a.losses)
 	c.report(c.hooks.OnAcquire, "lock acquire", event)
+	returned = true
 	return hold, event.Err
 }
 

@@ -1,8 +1,6 @@
 package lockimpl
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"time"
@@ -72,49 +70,4 @@ type leasing struct {
 // WithFixedLease turns the watchdog off: each hold ends after d, unless it is unlocked before.
 func WithFixedLease(d time.Duration) MutexOption {
 	return func(l *leasing) { *l = leasing{d, true} }
-}
-
-// Hooks are called as things happen; any may be nil. They run on the goroutine that did the work,
-// several at a time, so they must be quick, and must not call [Client.Close].
-type Hooks struct {
-	OnAcquire func(Event) // a lock call ended; Elapsed is how long it took
-	OnRenew   func(Event) // a renewal was answered or failed; Elapsed is how long it took
-	OnLost    func(Event) // a hold ended before it was unlocked; Elapsed is how long it was held
-	OnRelease func(Event) // a hold's first Unlock ended; Elapsed is how long it was held
-}
-
-// Event is what a hook is told.
-type Event struct {
-	Name    string
-	Owner   string // empty if a lock call failed
-	Token   int64  // 0 if a lock call failed
-	Elapsed time.Duration
-	Err     error // nil on success
-}
-
-func (s *settings) report(hook func(Event), what string, e Event) {
-	if hook != nil {
-		hook(e)
-	}
-	if s.logger == nil {
-		return
-	}
-	attrs := []slog.Attr{
-		slog.String("name", e.Name), slog.String("owner", e.Owner),
-		slog.Int64("token", e.Token), slog.Duration("elapsed", e.Elapsed),
-	}
-	level := slog.LevelDebug
-	if e.Err != nil {
-		attrs = append(attrs, slog.Any("error", e.Err))
-		if !errors.Is(e.Err, ErrBusy) {
-			level = slog.LevelWarn
-		}
-	}
-	s.logger.LogAttrs(context.Background(), level, what, attrs...)
-}
-
-func (s *settings) warn(what string, err error) {
-	if s.logger != nil {
-		s.logger.Warn(what, "error", err)
-	}
 }

@@ -48,15 +48,15 @@ func (o *owner) remove(h *Hold) {
 	}
 }
 
-// endAll ends the owner's holds, and returns those that had been granted.
-func (o *owner) endAll(cause error) (lost []*Hold) {
+// endAll ends the owner's holds, and returns the loss of each that had been granted.
+func (o *owner) endAll(cause error) (losses []Event) {
 	for _, h := range slices.Clone(o.holds) {
 		if h.granted() {
-			lost = append(lost, h)
+			losses = append(losses, h.event(cause))
 		}
 		h.end(cause)
 	}
-	return lost
+	return losses
 }
 
 func (o *owner) extend(until time.Time) {
@@ -85,16 +85,9 @@ func (o *owner) releaseRequest() request {
 	return o.mutex.releaseRequest(o.id, o.id, stepNone)
 }
 
-// lose ends the holds of an owner that Redis no longer has.
-func (c *Client) lose(o *owner) {
+// lose ends the holds of an owner that Redis no longer has. The caller reports the losses.
+func (c *Client) lose(o *owner) []Event {
 	c.mu.Lock()
-	lost := o.endAll(errGone)
-	c.mu.Unlock()
-	c.reportLost(lost)
-}
-
-func (c *Client) reportLost(holds []*Hold) {
-	for _, h := range holds {
-		c.report(c.hooks.OnLost, "lock lost", h.event(h.cause))
-	}
+	defer c.mu.Unlock()
+	return o.endAll(errGone)
 }

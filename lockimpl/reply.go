@@ -3,6 +3,7 @@ package lockimpl
 import (
 	"errors"
 	"net"
+	"slices"
 	"strings"
 
 	"github.com/redis/go-redis/v9"
@@ -31,13 +32,46 @@ func (r reply) text(i int) string {
 	return s
 }
 
-// unanswered reports whether a request that failed with err may have run, or may yet.
-func unanswered(err error) bool {
-	if err == nil || fromServer(err) || errors.Is(err, redis.ErrPoolTimeout) {
+// mayHaveRun reports whether a request that failed with err may have changed the lock, or may yet.
+func mayHaveRun(err error) bool {
+	switch {
+	case err == nil, errors.Is(err, redis.ErrPoolTimeout), errors.Is(err, redis.ErrPoolExhausted), errors.Is(err, redis.ErrClosed):
 		return false
+	case fromServer(err):
+		return !refused(err)
 	}
 	op, ok := errors.AsType[*net.OpError](err)
 	return !ok || op.Op != "dial"
+}
+
+// uncodedRefusals have no code but ERR: a script that failed before it changed the lock, or a connection turned away.
+var uncodedRefusals = []string{
+	"user_script", "Error compiling script", "token counter", "CROSSSLOT",
+	"unknown command", "max number of clients", "AUTH", "password", "DB index", "SELECT",
+}
+
+// refused reports whether an error reply proves that the lock is as it was. One that Redis is not known
+// to send does not: a proxy may have lost touch with the server.
+func refused(err error) bool {
+	if says(err, "stopped halfway") { // see lua/calls.lua
+		return false
+	}
+	code, _, _ := strings.Cut(serverText(err), " ")
+	return code != "ERR" && code == strings.ToUpper(code) || says(err, uncodedRefusals...)
+}
+
+// serverText returns the error reply that err wraps, or "".
+func serverText(err error) string {
+	if refusal, ok := errors.AsType[redis.Error](err); ok {
+		return refusal.Error()
+	}
+	return ""
+}
+
+// says reports whether err is an error reply with any of the words. Inside a script's error they may come anywhere.
+func says(err error, words ...string) bool {
+	text := serverText(err)
+	return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(text, word) })
 }
 
 func fromServer(err error) bool {
@@ -45,7 +79,7 @@ func fromServer(err error) bool {
 	return errors.As(err, &refusal)
 }
 
-// passingErrors are the server's words for "not now". Inside a script's error they may come anywhere.
+// passingErrors are the server's words for "not now".
 var passingErrors = []string{
 	"LOADING ", "READONLY ", "MASTERDOWN ", "NOREPLICAS ", "BUSY ", "UNBLOCKED ",
 	"CLUSTERDOWN ", "TRYAGAIN ", "MOVED ", "ASK ", "max number of clients",
@@ -56,12 +90,7 @@ func transient(err error) bool {
 	if !fromServer(err) {
 		return !errors.Is(err, redis.ErrClosed)
 	}
-	for _, word := range passingErrors {
-		if strings.Contains(err.Error(), word) {
-			return true
-		}
-	}
-	return false
+	return says(err, passingErrors...)
 }
 
 // redirection returns the node that a cluster's MOVED or ASK points to, or "".

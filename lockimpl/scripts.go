@@ -12,19 +12,20 @@ import (
 var luaFiles embed.FS
 
 var (
-	acquireScript     = loadScript("grant", "acquire")
-	fairAcquireScript = loadScript("grant", "publish", "queue", "acquire_fair")
+	acquireScript     = loadScript("occupant", "grant", "acquire")
+	fairAcquireScript = loadScript("occupant", "grant", "publish", "queue", "acquire_fair")
 	releaseScript     = loadScript("remove", "publish", "release")
 	fairReleaseScript = loadScript("remove", "publish", "queue", "release_fair")
 	recountScript     = loadScript("recount")
 	renewScript       = loadScript("renew")
-	inspectScript     = loadScript("inspect")
+	inspectScript     = loadScript("occupant", "inspect")
 )
 
 // The first number in an answer.
 const (
 	statusRefused = 0 // acquire
 	statusGranted = 1
+	statusForeign = 3
 
 	statusAbsent = 0 // release, recount and renew
 	statusHeld   = 1
@@ -34,7 +35,7 @@ type script struct{ source, hash string }
 
 func loadScript(parts ...string) *script {
 	var source strings.Builder
-	for _, part := range parts {
+	for _, part := range append([]string{"calls"}, parts...) {
 		text, err := luaFiles.ReadFile("lua/" + part + ".lua")
 		if err != nil {
 			panic(err)
@@ -133,5 +134,5 @@ func renewRequest(owners []*owner, lease time.Duration) request {
 }
 
 func (m *Mutex) inspectRequest() request {
-	return request{script: inspectScript, keys: []string{m.keys.lock}}
+	return request{script: inspectScript, keys: []string{m.keys.lock}, args: []any{m.client.id}}
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -45,7 +44,7 @@ func (r *waitingRoom) subscribe(t *topic, node *redis.Client) {
 		r.subscribers[node] = s
 		r.client.running.Go(s.run)
 	}
-	t.subscriber = s
+	t.subscriber, t.sharded = s, false
 	s.topics = append(s.topics, t)
 	s.changes = append(s.changes, change{t.channel, true})
 	s.signal()
@@ -157,7 +156,7 @@ func (s *subscriber) review() {
 func (s *subscriber) read(pubsub *redis.PubSub) {
 	for {
 		received, err := pubsub.Receive(s.room.client.life)
-		if fromServer(err) && strings.Contains(err.Error(), "unknown command") {
+		if says(err, "unknown command") {
 			continue // sharded channels came with Redis 7
 		}
 		if err == nil {
@@ -178,7 +177,7 @@ func (s *subscriber) handle(received any) error {
 	switch received := received.(type) {
 	case *redis.Message:
 		if t := r.topics[received.Channel]; t != nil {
-			t.deliver(received.Payload)
+			r.receive(t, received.Payload)
 		}
 	case *redis.Subscription:
 		t := r.topics[received.Channel]
@@ -187,6 +186,7 @@ func (s *subscriber) handle(received any) error {
 		}
 		switch received.Kind {
 		case "subscribe", "ssubscribe":
+			t.sharded = t.sharded || received.Kind == "ssubscribe"
 			t.wakeLeaders(0)
 		case "sunsubscribe":
 			return errors.New("the channel's slot has moved")
@@ -222,7 +222,7 @@ func (s *subscriber) retire(failure error) {
 	r.mu.Unlock()
 
 	if failure != nil && c.life.Err() == nil {
-		c.warn("lock subscription failed", failure)
+		c.warn("lock subscription failed", explained(failure))
 		c.refreshSlots(c.life)
 	}
 }

@@ -28,6 +28,11 @@ const (
 	turnLength = 5 * time.Millisecond
 	maxYield   = 100 * time.Millisecond
 
+	// pollInterval is how often a waiter asks for a lock that another library has, as that publishes no release.
+	pollInterval = 100 * time.Millisecond
+	// twinWindow is how long a message in a cluster waits for its copy.
+	twinWindow = 2 * time.Millisecond
+
 	maxQueueTimeout = 5 * time.Second
 	maxHeartbeat    = maxQueueTimeout / 3
 )

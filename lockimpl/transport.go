@@ -60,7 +60,7 @@ func (c *Client) ask(ctx context.Context, req request, timeout time.Duration) re
 		bounded, cancel := context.WithTimeout(ctx, timeout)
 		defer cancel()
 		r := c.send(bounded, req)
-		if errors.Is(r.err, context.DeadlineExceeded) && unanswered(r.err) && ended(bounded) != nil {
+		if errors.Is(r.err, context.DeadlineExceeded) && mayHaveRun(r.err) && ended(bounded) != nil {
 			r.err = errNoReply
 		}
 		return r
@@ -95,7 +95,7 @@ func (c *Client) insist(ctx context.Context, req request) (r reply, repeated boo
 		if r.err == nil || !transient(r.err) || try == maxTries {
 			return r, repeated
 		}
-		repeated = repeated || unanswered(r.err)
+		repeated = repeated || mayHaveRun(r.err)
 		if c.sleep(ctx, c.backoff(try), nil) != nil {
 			return r, repeated
 		}

@@ -28,6 +28,10 @@ type topic struct {
 	channel    string
 	waiters    []*waiter   // oldest first
 	subscriber *subscriber // nil until someone is refused
+
+	sharded  bool        // it is subscribed both ways
+	held     string      // a message that waits for its twin
+	heldOver *time.Timer // delivers it; nil if there is none
 }
 
 type waiter struct {
@@ -125,6 +129,8 @@ func (w *waiter) listen(ctx context.Context, refusal reply) time.Duration {
 	switch {
 	case !w.leads():
 		return forever
+	case refusal.number(3) == 1:
+		pause = pollInterval
 	case behindRedisson:
 		pause = minPatience // Redisson may drop us from the queue without a word
 	case w.mutex.fair:
@@ -182,6 +188,38 @@ func (w *waiter) wake() {
 }
 
 func (w *waiter) wakeAfter(d time.Duration) { time.AfterFunc(d+stagger(w.owner.serial), w.wake) }
+
+// receive delivers a message once. In a cluster a release of ours comes twice in a row, classic and sharded, and one of
+// Redisson's once, and go-redis does not tell which kind it got. So the first waits a moment for the second.
+// Delivery follows both, so taking two releases for one loses no wake-up.
+func (r *waitingRoom) receive(t *topic, message string) {
+	if t.heldOver != nil {
+		twin := message == t.held
+		t.deliverHeld()
+		if twin {
+			return
+		}
+	}
+	if !t.sharded || len(t.waiters) == 0 {
+		t.deliver(message)
+		return
+	}
+	var timer *time.Timer
+	timer = time.AfterFunc(twinWindow+stagger(t.waiters[0].owner.serial), func() {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		if t.heldOver == timer {
+			t.deliverHeld()
+		}
+	})
+	t.held, t.heldOver = message, timer
+}
+
+func (t *topic) deliverHeld() {
+	t.heldOver.Stop()
+	t.heldOver = nil
+	t.deliver(t.held)
+}
 
 // deliver passes on a message: an owner's id is for that waiter alone, anything else announces a release.
 func (t *topic) deliver(message string) {

@@ -76,12 +76,25 @@ func (c *Client) takeDue() (due []*owner) {
 }
 
 func (c *Client) renewShard(s shard) {
-	ctx, cancel := context.WithTimeout(c.life, c.requestTimeout())
-	defer cancel()
 	perScript := renewalsPerScript
-	if c.cluster != nil {
+	if c.cluster != nil || c.slotted.Load() {
 		perScript = 1 // only a script with a single key runs while its slot is moving
 	}
+	if s.owners = c.renew(s, perScript); len(s.owners) > 0 {
+		c.renew(s, 1)
+	}
+}
+
+// refusedWhole reports whether a joint renewal may have been refused for the sake of only some of its keys,
+// such as those in another slot or outside an ACL.
+func refusedWhole(err error) bool {
+	return says(err, "TRYAGAIN ") || fromServer(err) && !transient(err) && !says(err, "MISCONF ", "OOM ", "NOAUTH ", "WRONGPASS ")
+}
+
+// renew renews a shard's locks in one round trip, and returns the owners that need a script each.
+func (c *Client) renew(s shard, perScript int) (alone []*owner) {
+	ctx, cancel := context.WithTimeout(c.life, c.requestTimeout())
+	defer cancel()
 	batches := slices.Collect(slices.Chunk(s.owners, perScript))
 	reqs := make([]request, len(batches))
 	for i, batch := range batches {
@@ -94,7 +107,7 @@ func (c *Client) renewShard(s shard) {
 	replies := c.pipeline(ctx, s.node, reqs, false)
 	overdue.Stop()
 
-	failed := false
+	anyFailed := false
 	for i, r := range replies {
 		if addr, _ := redirection(r.err); addr != "" && c.cluster != nil {
 			c.running.Go(func() {
@@ -103,12 +116,20 @@ func (c *Client) renewShard(s shard) {
 			})
 			continue
 		}
-		failed = failed || r.err != nil
+		if len(batches[i]) > 1 && refusedWhole(r.err) {
+			if says(r.err, "CROSSSLOT") {
+				c.slotted.Store(true)
+			}
+			alone = append(alone, batches[i]...)
+			continue
+		}
+		anyFailed = anyFailed || r.err != nil
 		c.settleRenewal(batches[i], sent, r)
 	}
-	if failed && c.life.Err() == nil {
+	if anyFailed && c.life.Err() == nil {
 		c.refreshSlots(ctx)
 	}
+	return alone
 }
 
 func (c *Client) renewRedirected(owners []*owner, req request) {
@@ -128,7 +149,7 @@ func (c *Client) settleRenewal(owners []*owner, sent time.Time, r reply) {
 			err = r.ackErr
 		}
 
-		var lost []*Hold
+		var losses []Event
 		c.mu.Lock()
 		renewing := !o.renewAt.IsZero()
 		switch {
@@ -136,17 +157,15 @@ func (c *Client) settleRenewal(owners []*owner, sent time.Time, r reply) {
 		case err == nil:
 			c.extend(o, sent)
 		case r.err == nil && r.number(i) == statusAbsent:
-			lost = o.endAll(errGone)
+			losses = o.endAll(errGone)
 		case sent.After(o.renewedAt): // no later renewal has succeeded
 			c.renewAt(o, time.Now().Add(c.renewRetry()))
 		}
-		c.mu.Unlock()
-
 		if renewing {
 			name := o.mutex.Name()
-			c.report(c.hooks.OnRenew, "lock renew", Event{name, o.id, o.token, time.Since(sent), named(name, err)})
+			c.postRenewal(Event{name, o.id, o.token, time.Since(sent), named(name, err)}, losses)
 		}
-		c.reportLost(lost)
+		c.mu.Unlock()
 	}
 }
 

@@ -28,7 +28,7 @@ var bugs = []bug{
 			}
 		})`}}},
 	{"renewal-skips-owner-check", "A renewal extends whoever holds the lock", []edit{
-		{"lua/renew.lua", "redis.pcall('hexists', lock, ARGV[i])", "redis.pcall('exists', lock)"}}},
+		{"lua/renew.lua", "holds(lock, ARGV[i])", "call('exists', lock) == 1"}}},
 	{"renewal-ignores-answer", "A renewal that finds the lock gone counts as a success", []edit{
 		{"lua/renew.lua", "held[i] = 0", "held[i] = 1"}}},
 
@@ -42,18 +42,18 @@ var bugs = []bug{
 	{"expiry-timer-not-reset", "After a renewal nothing wakes the holder when its lease ends", []edit{
 		{"hold.go", "h.expiry.Reset(until.Sub(now))", ""}}},
 	{"nested-lease-shortens", "A re-entry's short lease overwrites the outer one", []edit{
-		{"lua/recount.lua", "math.max(lease, redis.call('pttl', lock))", "lease"}}},
+		{"lua/recount.lua", "math.max(lease, call('pttl', lock))", "lease"}}},
 	{"no-expiry", "A grant sets no lease", []edit{
-		{"lua/grant.lua", "redis.call('pexpire', lock, lease)", ""}}},
+		{"lua/grant.lua", "call('pexpire', lock, lease)", ""}}},
 
 	// Retries and releases.
 	{"resent-acquire-busy", "A resent acquire is refused by its own first copy", []edit{
-		{"lua/grant.lua", "if not free and redis.call('hexists', lock, owner) == 1 then", "if false then"}}},
+		{"lua/grant.lua", "if holder == owner then", "if false then"}}},
 	{"resent-release-not-held", "A resent release is told that it was not the owner", []edit{
-		{"lua/remove.lua", "(removed or redis.call('get', receipt) == request)", "removed"},
+		{"lua/remove.lua", "(removed or call('get', receipt) == request)", "removed"},
 		{"hold.go", "case repeated:", "case repeated && lost != nil:"}}},
 	{"release-skips-owner-check", "A release deletes whoever holds the lock", []edit{
-		{"lua/remove.lua", "redis.call('hdel', lock, owner)", "redis.call('del', lock)"}}},
+		{"lua/remove.lua", "on_field('hdel', lock, owner)", "call('del', lock)"}}},
 	{"release-always-succeeds", "A release after expiry reports success", []edit{
 		{"lua/remove.lua", "and 1 or 0}", "and 1 or 1}"}}},
 	{"inner-release-frees", "Releasing a re-entry frees the whole lock", []edit{

@@ -1,12 +1,12 @@
--- A refusal answers {REFUSED, ms until it is worth asking again or -1, whether a Redisson client is ahead}.
+-- A refusal answers {REFUSED, ms until it is worth asking again or -1, whether a Redisson client is ahead, whether to poll}.
 local queue_timeout, lease_is_brief = tonumber(ARGV[6]), ARGV[7] == '1'
 local waits = queue_timeout > 0
 
 local function stay_queued()
-  redis.call('zadd', timeouts, string.format('%.0f', now_ms + queue_timeout), owner)
+  call('zadd', timeouts, string.format('%.0f', now_ms + queue_timeout), owner)
 end
 
-local place = old_head and redis.call('lpos', queue, owner)
+local place = old_head and call('lpos', queue, owner)
 if place then
   stay_queued()
 end
@@ -29,19 +29,23 @@ if head and head ~= old_head and head ~= owner then
   wake(head)
 end
 if not waits then
-  return {REFUSED, ttl, 0}
+  return on_replica(lock, owner) and REPLICA or {REFUSED, ttl, 0}
 end
 if not place then
-  redis.call('rpush', queue, owner)
+  call('rpush', queue, owner)
+  changed()
   stay_queued()
 end
 expire_queue()
 
 local ahead, pause
 if not head or head == owner then
-  ahead, pause = redis.call('hkeys', lock)[1], ttl
+  if unannounced then
+    return {REFUSED, ttl, 0, 1}
+  end
+  ahead, pause = holder, ttl
 else
-  ahead = redis.call('lindex', queue, redis.call('lpos', queue, owner) - 1)
+  ahead = call('lindex', queue, call('lpos', queue, owner) - 1)
   pause = free and head_left or -1
 end
 return {REFUSED, pause, client_of(ahead) and 0 or 1}

@@ -1,3 +1,20 @@
--- Answers {ttl, owner, count}. As a script, it never goes to a replica.
-local holder = redis.call('hgetall', KEYS[1])
-return {redis.call('pttl', KEYS[1]), holder[1] or '', holder[2] or '0'}
+-- Answers {ttl, owner, count, whether the owner is ours or Redisson's, the key's type if it cannot be a lock}.
+local lock = KEYS[1]
+if on_replica(lock, ARGV[1]) then
+  return REPLICA
+end
+local ttl = call('pttl', lock)
+if ttl == -2 then
+  return {ttl}
+end
+local kind, holder = occupant(lock)
+local fields = kind == 'hash' and call('hgetall', lock) or {}
+for i = 1, #fields, 2 do
+  if is_known(fields[i]) and is_count(fields[i + 1]) then
+    return {ttl, fields[i], fields[i + 1], 1}
+  end
+end
+if holder then
+  return {ttl, holder, fields[2], 0}
+end
+return {ttl, '', '0', 0, may_be_a_lock(kind, ttl) and '' or kind}

@@ -1,8 +1,8 @@
 -- The fair queue: Redisson's list of owners, with the time at which each loses its place.
 local queue, timeouts = KEYS[#KEYS - 1], KEYS[#KEYS]
-local clock = redis.call('time')
+local clock = call('time')
 local now_ms = clock[1] * 1000 + math.floor(clock[2] / 1000)
-local old_head = redis.call('lindex', queue, '0')
+local old_head = call('lindex', queue, '0')
 
 -- Returns the client of one of our owners, and nil for one of Redisson's.
 local function client_of(waiter)
@@ -20,18 +20,18 @@ local function wake(waiter)
 end
 
 local function leave(waiter)
-  redis.call('lrem', queue, '1', waiter)
-  redis.call('zrem', timeouts, waiter)
+  call('lrem', queue, '1', waiter)
+  call('zrem', timeouts, waiter)
 end
 
 -- Drops overdue waiters from the front. Returns the first live one and the time it has left.
 local function live_head()
   while true do
-    local head = redis.call('lindex', queue, '0')
+    local head = call('lindex', queue, '0')
     if not head then
       return nil
     end
-    local timeout = redis.call('zscore', timeouts, head)
+    local timeout = call('zscore', timeouts, head)
     if timeout and tonumber(timeout) > now_ms then
       return head, tonumber(timeout) - now_ms
     end
@@ -41,10 +41,10 @@ end
 
 -- The queue lasts as long as its most patient waiter, so that dead ones leave nothing behind.
 local function expire_queue()
-  local latest = redis.call('zrange', timeouts, '-1', '-1', 'withscores')[2]
+  local latest = call('zrange', timeouts, '-1', '-1', 'withscores')[2]
   if latest then
     local left = string.format('%.0f', math.max(tonumber(latest) - now_ms, 1))
-    redis.call('pexpire', queue, left)
-    redis.call('pexpire', timeouts, left)
+    call('pexpire', queue, left)
+    call('pexpire', timeouts, left)
   end
 end

@@ -4,8 +4,8 @@ local lease = tonumber(ARGV[#ARGV])
 local held = {}
 for i, lock in ipairs(KEYS) do
   held[i] = 0
-  if redis.pcall('hexists', lock, ARGV[i]) == 1 then -- one key of the wrong type must not fail the rest
-    redis.call('pexpire', lock, string.format('%.0f', math.max(lease, redis.call('pttl', lock))))
+  if holds(lock, ARGV[i]) then
+    call('pexpire', lock, string.format('%.0f', math.max(lease, call('pttl', lock))))
     held[i] = 1
   end
 end
