@@ -10,21 +10,27 @@ import (
 	"github.com/redis/go-redis/v9"
 )
 
-const (
-	slots     = 16384
-	primaries = 3
-)
+const slots = 16384
 
-// Cluster is three primaries that share the slots evenly, in order.
+// Cluster is primaries that share the slots evenly, in order.
 type Cluster struct {
 	Primaries []*Server
-	Replicas  []*Server // Replicas[i] follows Primaries[i % 3]
+	Replicas  []*Server // Replicas[i] follows Primaries[i % len(Primaries)]
 
 	moved map[int]*Server
 }
 
-// StartCluster runs a cluster with that many replicas of each primary. It needs Redis 7. config is as for [Start].
-func StartCluster(ctx context.Context, replicasEach int, config ...string) (_ *Cluster, err error) {
+// StartCluster runs three primaries with that many replicas each. config is as for [Start].
+func StartCluster(ctx context.Context, replicasEach int, config ...string) (*Cluster, error) {
+	return startCluster(ctx, 3, replicasEach, config)
+}
+
+// StartOneShard is [StartCluster] with one primary, which has every slot.
+func StartOneShard(ctx context.Context, replicas int, config ...string) (*Cluster, error) {
+	return startCluster(ctx, 1, replicas, config)
+}
+
+func startCluster(ctx context.Context, primaries, replicasEach int, config []string) (_ *Cluster, err error) {
 	c := &Cluster{moved: map[int]*Server{}}
 	defer func() {
 		if err != nil {
@@ -32,7 +38,7 @@ func StartCluster(ctx context.Context, replicasEach int, config ...string) (_ *C
 		}
 	}()
 	for i := range primaries * (1 + replicasEach) {
-		if err := c.addNode(ctx, i, config); err != nil {
+		if err := c.addNode(ctx, i, primaries, config); err != nil {
 			return nil, err
 		}
 	}
@@ -53,12 +59,8 @@ func StartCluster(ctx context.Context, replicasEach int, config ...string) (_ *C
 	return c, nil
 }
 
-func (c *Cluster) addNode(ctx context.Context, i int, config []string) error {
-	var busPort string
-	node, err := start(ctx, nil, func() []string {
-		busPort = freePort()
-		return dataConfig(append([]string{"cluster-enabled yes", "cluster-port " + busPort, "cluster-allow-replica-migration no"}, config...))
-	})
+func (c *Cluster) addNode(ctx context.Context, i, primaries int, config []string) error {
+	node, err := Start(ctx, append([]string{"cluster-enabled yes", "cluster-allow-replica-migration no"}, config...)...)
 	if err != nil {
 		return err
 	}
@@ -67,17 +69,17 @@ func (c *Cluster) addNode(ctx context.Context, i int, config []string) error {
 		c.Primaries = append(c.Primaries, node)
 		err = errors.Join(
 			node.Client.Do(ctx, "cluster", "set-config-epoch", i+1).Err(),
-			node.Client.Do(ctx, "cluster", "addslotsrange", firstSlot(i), firstSlot(i+1)-1).Err())
+			node.Client.ClusterAddSlotsRange(ctx, firstSlot(i, primaries), firstSlot(i+1, primaries)-1).Err())
 	} else {
 		c.Replicas = append(c.Replicas, node)
 	}
 	for _, other := range others {
-		err = errors.Join(err, other.Client.Do(ctx, "cluster", "meet", host, node.Port(), busPort).Err())
+		err = errors.Join(err, other.Client.ClusterMeet(ctx, host, node.Port()).Err())
 	}
 	return err
 }
 
-func firstSlot(primary int) int { return (primary*slots + primaries - 1) / primaries }
+func firstSlot(primary, primaries int) int { return (primary*slots + primaries - 1) / primaries }
 
 func (c *Cluster) nodes() []*Server { return slices.Concat(c.Primaries, c.Replicas) }
 
@@ -105,7 +107,7 @@ func (c *Cluster) Owner(ctx context.Context, key string) (slot int, owner *Serve
 	n, err := c.Primaries[0].Client.ClusterKeySlot(ctx, key).Result()
 	slot = int(n)
 	if owner = c.moved[slot]; owner == nil {
-		owner = c.Primaries[slot*primaries/slots]
+		owner = c.Primaries[slot*len(c.Primaries)/slots]
 	}
 	return slot, owner, err
 }
@@ -123,7 +125,7 @@ func (c *Cluster) BeginMove(ctx context.Context, key string) (*Move, error) {
 	if err != nil {
 		return nil, err
 	}
-	to := c.Primaries[(slices.Index(c.Primaries, from)+1)%primaries]
+	to := c.Primaries[(slices.Index(c.Primaries, from)+1)%len(c.Primaries)]
 	return &Move{Slot: slot, From: from, To: to, cluster: c}, errors.Join(
 		to.Client.Do(ctx, "cluster", "setslot", slot, "importing", from.nodeID(ctx)).Err(),
 		from.Client.Do(ctx, "cluster", "setslot", slot, "migrating", to.nodeID(ctx)).Err())

@@ -69,12 +69,10 @@ func StartSentinel(ctx context.Context, replicas int, downAfter time.Duration, c
 
 // AddSentinel starts a Sentinel that watches the first node, and returns once it could promote any replica.
 func (r *Replicated) AddSentinel(ctx context.Context, quorum int, downAfter time.Duration) error {
-	s, err := start(ctx, []string{"--sentinel"}, func() []string {
-		return []string{
-			fmt.Sprintf("sentinel monitor %s %s %s %d", MasterName, host, r.Nodes[0].Port(), quorum),
-			"sentinel down-after-milliseconds " + MasterName + " " + strconv.FormatInt(downAfter.Milliseconds(), 10),
-			"sentinel failover-timeout " + MasterName + " 3000",
-		}
+	s, err := start(ctx, []string{"--sentinel"}, []string{
+		fmt.Sprintf("sentinel monitor %s %s %s %d", MasterName, host, r.Nodes[0].Port(), quorum),
+		"sentinel down-after-milliseconds " + MasterName + " " + strconv.FormatInt(downAfter.Milliseconds(), 10),
+		"sentinel failover-timeout " + MasterName + " 3000",
 	})
 	if err != nil {
 		return err

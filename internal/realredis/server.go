@@ -53,17 +53,13 @@ type Server struct {
 
 // Start runs a server that saves nothing. Each config string is a line of redis.conf, such as "appendonly yes".
 func Start(ctx context.Context, config ...string) (*Server, error) {
-	return start(ctx, nil, func() []string { return dataConfig(config) })
-}
-
-func dataConfig(config []string) []string {
-	return append([]string{`save ""`, "repl-diskless-sync-delay 0"}, config...)
+	return start(ctx, nil, append([]string{`save ""`, "repl-diskless-sync-delay 0"}, config...))
 }
 
 // start tries other ports if a process takes one between our look and the server's bind.
-func start(ctx context.Context, args []string, config func() []string) (s *Server, err error) {
+func start(ctx context.Context, args, config []string) (s *Server, err error) {
 	for range 5 {
-		if s, err = startOnce(ctx, args, config()); !errors.Is(err, errPortTaken) {
+		if s, err = startOnce(ctx, args, config); !errors.Is(err, errPortTaken) {
 			break
 		}
 	}
@@ -90,16 +86,23 @@ func startOnce(ctx context.Context, args, config []string) (*Server, error) {
 }
 
 // freePort stays below the ports that outgoing connections get, so that a restart finds its port still free.
+// It leaves room for a cluster's bus, which Redis 6 always puts 10,000 higher.
 func freePort() string {
-	var port string
+	var port int
 	for range 100 {
-		port = strconv.Itoa(11000 + rand.IntN(20000))
-		if l, err := net.Listen("tcp", net.JoinHostPort(host, port)); err == nil {
-			l.Close()
+		if port = 11000 + rand.IntN(10000); isFree(port) && isFree(port+10000) {
 			break
 		}
 	}
-	return port
+	return strconv.Itoa(port)
+}
+
+func isFree(port int) bool {
+	l, err := net.Listen("tcp", net.JoinHostPort(host, strconv.Itoa(port)))
+	if err == nil {
+		l.Close()
+	}
+	return err == nil
 }
 
 func (s *Server) launch(ctx context.Context) error {

@@ -39,6 +39,13 @@ func Cluster(t testing.TB, replicasEach int, config ...string) *realredis.Cluste
 	return keep(t, c, err)
 }
 
+// OneShard is [realredis.StartOneShard].
+func OneShard(t testing.TB, replicas int, config ...string) *realredis.Cluster {
+	t.Helper()
+	c, err := realredis.StartOneShard(t.Context(), replicas, config...)
+	return keep(t, c, err)
+}
+
 func keep[T interface{ Stop() }](t testing.TB, started T, err error) T {
 	t.Helper()
 	if errors.Is(err, realredis.ErrNotInstalled) && os.Getenv("LOCKSIM_NO_SKIP") != "1" {
