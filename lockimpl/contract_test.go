@@ -25,8 +25,9 @@ const longLease = 10 * time.Minute
 // deployment is a running Redis, and the options to use with it.
 type deployment struct {
 	connect func() redis.UniversalClient
+	admin   func() redis.UniversalClient // for looking inside, if connect's user may not
 	options []lockimpl.Option
-	cluster bool
+	cluster bool // a script's keys must share a slot
 }
 
 func single(addr string) deployment {
@@ -73,14 +74,15 @@ func TestContract(t *testing.T) {
 	}
 }
 
-var contractRuns atomic.Int64
-
 func runContract(t *testing.T, d deployment) {
+	inside := d
+	if d.admin != nil {
+		inside.connect = d.admin
+	}
 	for _, k := range kinds {
 		for clause, check := range clauses {
 			t.Run(k.name+"/"+clause, func(t *testing.T) {
-				c := &contract{T: t, kind: k, deployment: d, ctx: t.Context(), rdb: d.redis(t)}
-				c.key = fmt.Sprint("contract:", contractRuns.Add(1))
+				c := &contract{T: t, kind: k, deployment: d, ctx: t.Context(), rdb: inside.redis(t), key: uniqueName()}
 				c.a, c.b = c.open(), c.open()
 				check(c)
 			})
@@ -116,7 +118,7 @@ func (c *contract) hash() string { return fmt.Sprint(c.rdb.HGetAll(c.ctx, c.key)
 // wait returns once Redis has refused a Lock call and has it in line.
 func (c *contract) wait(m *lockimpl.Mutex) *pending {
 	length := func() int64 {
-		return c.rdb.LLen(c.ctx, queueKey(c.key)).Val() + c.rdb.LLen(c.ctx, "lockimpl_line:{"+c.key+"}").Val()
+		return c.rdb.LLen(c.ctx, queueKey(c.key)).Val() + c.rdb.LLen(c.ctx, lineKey(c.key)).Val()
 	}
 	before := length()
 	p := startLock(c.ctx, m)
@@ -343,9 +345,7 @@ func TestBadArgumentsAreNamed(t *testing.T) {
 		_, heldErr := m.IsHeld(t.Context())
 		_, forceErr := m.ForceUnlock(t.Context())
 		for _, err := range []error{lockErr, heldErr, forceErr} {
-			if err == nil || !strings.Contains(err.Error(), want) {
-				t.Errorf("got %v, want an error that says %q", err, want)
-			}
+			says(t, err, want)
 		}
 	}
 }

@@ -1,5 +1,7 @@
 package lockimpl
 
+import "time"
+
 // ScriptSources lets tests load the scripts first, so that each request is exactly one command.
 func ScriptSources() (sources []string) {
 	for _, s := range []*script{
@@ -12,3 +14,11 @@ func ScriptSources() (sources []string) {
 
 // StopTimer stands in for a timer that is late.
 func (h *Hold) StopTimer() { h.expiry.Stop() }
+
+// Lapse stands in for a pause: the hold's time is up, Redis still has it, and its timer has not fired.
+func (h *Hold) Lapse() {
+	c := h.mutex.client
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	h.deadline = time.Now()
+}

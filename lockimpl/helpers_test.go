@@ -3,6 +3,9 @@ package lockimpl_test
 import (
 	"context"
 	"errors"
+	"fmt"
+	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -52,6 +55,20 @@ func mustLock(ctx context.Context, t tester, m *lockimpl.Mutex) *lockimpl.Hold {
 	return hold
 }
 
+var namesUsed atomic.Int64
+
+func uniqueName() string { return fmt.Sprint("name:", namesUsed.Add(1)) }
+
+// holdMany takes n locks, of each kind in turn.
+func holdMany(t tester, locks *lockimpl.Client, n int) (holds []*lockimpl.Hold, names []string) {
+	t.Helper()
+	for i := range n {
+		names = append(names, uniqueName())
+		holds = append(holds, mustLock(t.Context(), t, kinds[i%2].mutex(locks, names[i])))
+	}
+	return holds, names
+}
+
 func equal[T comparable](t tester, what string, got, want T) {
 	t.Helper()
 	if got != want {
@@ -76,6 +93,22 @@ func matches(t tester, err error, want ...error) {
 			t.Errorf("errors.Is(%q, %q) should be %v", err, sentinel, wanted)
 		}
 	}
+}
+
+func says(t tester, err error, words ...string) {
+	t.Helper()
+	for _, word := range words {
+		if err == nil || !strings.Contains(err.Error(), word) {
+			t.Errorf("got %v, want an error that says %q", err, word)
+		}
+	}
+}
+
+// failsWith checks that err has the words, and is none of the errors that a caller might test for.
+func failsWith(t tester, err error, words ...string) {
+	t.Helper()
+	matches(t, err)
+	says(t, err, words...)
 }
 
 // patience bounds a wait on the real clock. Only a test that fails ever uses it up.
@@ -151,3 +184,5 @@ func queueKey(name string) string    { return "redisson_lock_queue:{" + name + "
 func timeoutsKey(name string) string { return "redisson_lock_timeout:{" + name + "}" }
 func counterKey(name string) string  { return "redisson_lock_token:{" + name + "}" }
 func channelOf(name string) string   { return "redisson_lock__channel:{" + name + "}" }
+
+func lineKey(name string) string { return "lockimpl_line:{" + name + "}" }

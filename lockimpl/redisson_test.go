@@ -27,6 +27,9 @@ func TestBesideRedisson(t *testing.T) {
 	} {
 		for _, lock := range []string{"plain", "fenced", "fair"} {
 			t.Run(setup.label+"/"+lock, func(t *testing.T) {
+				if setup.sharded {
+					needsRedis7(t, servers.Primaries[0], "has no sharded channels")
+				}
 				java := &javaPeer{
 					t: t, rdb: setup.redis(t), name: t.Name(), owner: javaOwner,
 					fair: lock == "fair", fenced: lock == "fenced", sharded: setup.sharded,
@@ -36,6 +39,7 @@ func TestBesideRedisson(t *testing.T) {
 		}
 	}
 	t.Run("sharded cluster/slot moves", func(t *testing.T) {
+		needsRedis7(t, servers.Primaries[0], "has no sharded channels")
 		java := &javaPeer{t: t, rdb: cluster.redis(t), name: t.Name(), owner: javaOwner, sharded: true}
 		takeTurnsWithJava(t, cluster, java, func() {
 			move, err := servers.BeginMove(t.Context(), java.name)

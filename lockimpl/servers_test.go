@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"strings"
 	"testing"
 	"time"
 
@@ -31,10 +32,36 @@ func needsSIGSTOP(t *testing.T) {
 	}
 }
 
+func isRedis6(t *testing.T, s *realredis.Server) bool {
+	return strings.Contains(s.Client.Info(t.Context(), "server").Val(), "redis_version:6.")
+}
+
+func needsRedis7(t *testing.T, s *realredis.Server, why string) {
+	if isRedis6(t, s) {
+		t.Skip("Redis 6 " + why)
+	}
+}
+
 // awaitRenewal returns once a renewal that was sent after this call has counted.
 func awaitRenewal(t *testing.T, hold *lockimpl.Hold, lease time.Duration) {
 	t.Helper()
-	beyond := time.Now().Add(lease * 98 / 100)
+	awaitValidity(t, hold, time.Now().Add(lease*98/100))
+}
+
+// shortLease is as short as a busy machine allows, for tests that wait for renewals.
+const shortLease = 6 * time.Second
+
+// awaitRenewals is awaitRenewal for holds with a shortLease.
+func awaitRenewals(t *testing.T, holds []*lockimpl.Hold) {
+	t.Helper()
+	beyond := time.Now().Add(shortLease * 98 / 100)
+	for _, hold := range holds {
+		awaitValidity(t, hold, beyond)
+	}
+}
+
+func awaitValidity(t *testing.T, hold *lockimpl.Hold, beyond time.Time) {
+	t.Helper()
 	eventually(t, "a renewal", func() bool {
 		must(t, context.Cause(hold.Context()))
 		return hold.ValidUntil().After(beyond)

@@ -6,6 +6,7 @@ local function stay_queued()
   call('zadd', timeouts, string.format('%.0f', now_ms + queue_timeout), owner)
 end
 
+local old_head = call('lindex', queue, '0')
 local place = old_head and call('lpos', queue, owner)
 if place then
   stay_queued()
@@ -32,6 +33,9 @@ if not waits then
   return on_replica(lock, owner) and REPLICA or {REFUSED, ttl, 0}
 end
 if not place then
+  if not old_head then
+    call('zscore', timeouts, owner) -- fails on a key of another type while nothing has changed
+  end
   call('rpush', queue, owner)
   changed()
   stay_queued()

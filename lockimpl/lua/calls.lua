@@ -23,8 +23,7 @@ local function on_field(command, key, field)
   return call(command, key, field) -- fails again, in Redis's own words
 end
 
--- A hash with any other field has someone's data in it, whose TTL is not ours to set.
+-- Another field is someone's data. If they have taken the TTL off it, it is not ours to put back.
 local function holds(key, owner)
-  return on_field('hexists', key, owner) == 1 and call('hlen', key) == 1
+  return on_field('hexists', key, owner) == 1 and (call('hlen', key) == 1 or call('pttl', key) >= 0)
 end
-

@@ -10,8 +10,10 @@ if moved_on and (moved_on >= 0 or tonumber(unanswered) < -moved_on) or stored[2]
   return {STALE, 0} -- the owner has moved on since it sent this
 end
 local last = stored[3] and tonumber(stored[3])
-if stored[3] and not (last and last < 2 ^ 53 - 1) then
-  return redis.error_reply('ERR the token counter does not hold a number below 2^53')
+if not stored[3] then
+  call('get', counter) -- fails on a key of another type, which MGET passes over and SET would replace
+elseif not (last and last < 2 ^ 53 - 1) then
+  return redis.error_reply('ERR the token counter does not hold a number below 2^53, and is left alone')
 end
 
 -- The clock keeps tokens rising when the counter is lost, and the counter when the clock goes back.

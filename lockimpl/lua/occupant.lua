@@ -1,7 +1,7 @@
 -- Whether an owner id is ours or Redisson's.
 local function is_known(owner)
   return string.find(owner, '^lockimpl%-%x+:%d+$') or
-    string.find(owner, '^%x%x%x%x%x%x%x%x%-%x%x%x%x%-%x%x%x%x%-%x%x%x%x%-%x%x%x%x%x%x%x%x%x%x%x%x:%d+$')
+    string.find(owner, '^%x%x%x%x%x%x%x%x%-%x%x%x%x%-%x%x%x%x%-%x%x%x%x%-%x%x%x%x%x%x%x%x%x%x%x%x:%-?%d+$')
 end
 
 local function is_count(value)
@@ -27,4 +27,3 @@ local function on_replica(key, id)
   return type(result) == 'table' and string.find(result.err, 'READONLY', 1, true)
 end
 local REPLICA = {err = "READONLY You can't write against a read only replica."}
-

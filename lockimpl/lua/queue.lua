@@ -2,7 +2,6 @@
 local queue, timeouts = KEYS[#KEYS - 1], KEYS[#KEYS]
 local clock = call('time')
 local now_ms = clock[1] * 1000 + math.floor(clock[2] / 1000)
-local old_head = call('lindex', queue, '0')
 
 -- Returns the client of one of our owners, and nil for one of Redisson's.
 local function client_of(waiter)
