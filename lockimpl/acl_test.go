@@ -111,6 +111,6 @@ func TestOneForbiddenNameCostsNoOtherLock(t *testing.T) {
 	t.Parallel()
 	server := redistest.Single(t)
 	holds, names := holdMany(t, single(server.Addr).with(lockimpl.WithLease(shortLease)).locks(t), 3)
-	do(t, server, "acl setuser default resetkeys ~"+names[1]+" ~"+names[2])
-	awaitRenewals(t, holds[1:])
+	do(t, server, "acl setuser default resetkeys ~"+names[0]+" ~"+names[1]) // the forbidden one lasts longest
+	awaitRenewals(t, holds[:2])
 }
