@@ -108,7 +108,7 @@ func serving(handler func(p *sim.Process, t *sim.Thread) error) sim.Workload {
 
 func TestARunThatCannotBeJudgedIsAnError(t *testing.T) {
 	for want, handler := range map[string]func(*sim.Process, *sim.Thread) error{
-		"does not model": func(p *sim.Process, t *sim.Thread) error { return p.Redis().RandomKey(t.Context()).Err() },
+		"does not model": func(p *sim.Process, t *sim.Thread) error { return p.Redis().Dump(t.Context(), "a").Err() },
 		"panic: oops":    func(*sim.Process, *sim.Thread) error { panic("oops") },
 		"is stuck":       func(_ *sim.Process, t *sim.Thread) error { <-t.Context().Done(); return nil },
 		"without unlocking": func(_ *sim.Process, t *sim.Thread) error {

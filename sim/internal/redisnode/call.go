@@ -61,6 +61,25 @@ func (c *call) pairs(n int) {
 	}
 }
 
+// set replies with items that RESP3 marks as unordered.
+func (c *call) set(items []string) {
+	start := len(c.out)
+	if c.out = resp.Strings(c.out, items...); c.resp3 {
+		c.out[start] = '~'
+	}
+}
+
+// integers reports whether all args are integers, and replies with an error if not.
+func (c *call) integers(args ...string) bool {
+	for _, arg := range args {
+		if _, ok := parseInt(arg); !ok {
+			c.fail(errNotInteger)
+			return false
+		}
+	}
+	return true
+}
+
 // typed returns a key's value, or nil if it is missing. If it has another type, it replies with an error.
 func (c *call) typed(key, kind string) (v *Value, ok bool) {
 	if v = c.node.lookup(key); v != nil && v.Type != kind {
@@ -68,21 +87,6 @@ func (c *call) typed(key, kind string) (v *Value, ok bool) {
 		return nil, false
 	}
 	return v, true
-}
-
-// unmodelled stops the run. The error keeps the client from waiting for a reply meanwhile.
-func (c *call) unmodelled(what string) {
-	if report := c.node.config.OnUnmodelled; report != nil {
-		report(what)
-	}
-	c.fail(unmodelledPrefix + what)
-}
-
-const unmodelledPrefix = "ERR the simulator does not model "
-
-// unmodelledForm names a command by its leading arguments.
-func (c *call) unmodelledForm(args ...string) {
-	c.unmodelled(strings.ToUpper(strings.Join(args, " ")))
 }
 
 func errArity(name string) string {

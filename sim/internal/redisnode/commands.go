@@ -1,61 +1,20 @@
 package redisnode
 
-import "strings"
-
-type flags uint16
-
-const (
-	writes         flags = 1 << iota // refused by replicas and by min-replicas-to-write
-	alwaysCounts                     // is replicated even when it leaves the key as it was
-	replaces                         // writes only its first key, and drops that key's TTL
-	namesMembers                     // changes only sorted-set members that are among its arguments
-	noScript                         // not allowed in scripts
-	whenSubscribed                   // allowed on a subscribed RESP2 connection
-	immediate                        // not queued by MULTI
-	shardChannels                    // its keys are shard channels
-)
-
-// A keySpec says which arguments are keys.
-type keySpec struct {
-	first, last, step int  // a negative last counts from the end
-	counted           bool // the argument before the first key is the number of keys
-}
-
-var (
-	noKeys      = keySpec{}
-	oneKey      = keySpec{first: 1, last: 1, step: 1}
-	twoKeys     = keySpec{first: 1, last: 2, step: 1}
-	allKeys     = keySpec{first: 1, last: -1, step: 1}
-	pairedKeys  = keySpec{first: 1, last: -1, step: 2}
-	countedKeys = keySpec{first: 3, step: 1, counted: true}
-)
-
-type handler func(c *call, args []string)
-
-type command struct {
-	name, upperName string
-	arity           int // counts the name; if negative, it is a minimum
-	flags           flags
-	spec            keySpec
-	run             handler
-}
-
-// commands holds everything that is modelled, under its lower-case and its upper-case name.
-var commands = map[string]*command{}
-
-func define(names string, arity int, f flags, spec keySpec, run handler) {
-	for name := range strings.FieldsSeq(names) {
-		cmd := &command{name, strings.ToUpper(name), arity, f, spec, run}
-		commands[cmd.name], commands[cmd.upperName] = cmd, cmd
-	}
-}
+// Every command that is modelled. From defineKeyCommands on, miniredis runs them: directly where the
+// handler is delegate, and otherwise behind a handler that guards a corner in which it differs from Redis.
 
 func init() {
 	defineServerCommands()
+	defineExpiryCommands()
+	defineFloatCounters()
 	defineKeyCommands()
 	defineStringCommands()
 	defineHashCommands()
-	defineDelegatedCommands()
+	defineListCommands()
+	defineSetCommands()
+	defineSortedSetCommands()
+	defineGeoCommands()
+	defineStreamCommands()
 }
 
 func defineServerCommands() {
@@ -90,19 +49,11 @@ func defineServerCommands() {
 	define("spublish", 3, shardChannels, oneKey, sharded.publish)
 	define("pubsub", -2, 0, noKeys, inspectPubSub)
 
-	define("eval evalsha eval_ro evalsha_ro", -3, noScript, countedKeys, eval)
+	define("eval evalsha eval_ro evalsha_ro", -3, noScript, keysCountedAt(2), eval)
 	define("script", -2, noScript, noKeys, manageScripts)
 }
 
-func defineKeyCommands() {
-	define("del unlink", -2, writes, allKeys, del)
-	define("exists touch", -2, 0, allKeys, exists)
-	define("type", 2, 0, oneKey, typeOf)
-	define("rename renamenx", 3, writes, twoKeys, rename)
-	define("keys", 2, 0, noKeys, listKeys)
-	define("dbsize", 1, 0, noKeys, countKeys)
-	define("flushall flushdb", -1, writes, noKeys, flush)
-
+func defineExpiryCommands() {
 	define("expire", -3, writes, oneKey, inSeconds.expire)
 	define("pexpire", -3, writes, oneKey, inMillis.expire)
 	define("expireat", -3, writes, oneKey, atSecond.expire)
@@ -114,122 +65,168 @@ func defineKeyCommands() {
 	define("persist", 2, writes, oneKey, persist)
 }
 
+func defineFloatCounters() {
+	define("incrbyfloat", 3, writes, oneKey, onBytes(incrementByFloat))
+	define("hincrbyfloat", 4, writes, oneKey, hashIncrementByFloat)
+}
+
+// scanOptions follow the only cursor there is, since every scan ends in its first page.
+const scanOptions = `0( match $word| count $positive)*`
+
+func defineKeyCommands() {
+	define("del unlink", -2, writes, allKeys, delegate)
+	define("exists touch", -2, 0, allKeys, delegate)
+	define("type", 2, 0, oneKey, typeOf)
+	define("rename renamenx", 3, writes, twoKeys, rename)
+	define("copy", -3, writes, twoKeys, shaped(`$word $word( db 0| replace)*`, copyKey))
+	define("keys", 2, 0, noKeys, listKeys)
+	define("scan", -2, 0, noKeys, shaped(`0( match $word| count $positive| type (string|hash|list|set|zset|stream))*`, scan))
+	define("randomkey", 1, 0, noKeys, pickKey)
+	define("dbsize", 1, 0, noKeys, delegate)
+	define("flushall flushdb", -1, writes, noKeys, flush)
+}
+
 func defineStringCommands() {
-	define("get", 2, 0, oneKey, get)
-	define("mget", -2, 0, allKeys, getMany)
+	define("get strlen", 2, 0, oneKey, onBytes(delegate))
+	define("mget", -2, 0, allKeys, onBytes(delegate))
 	define("set", -3, writes, oneKey, set)
-	define("setnx", 3, writes, oneKey, setMany)
-	define("mset msetnx", -3, writes, pairedKeys, setMany)
+	define("setnx", 3, writes, oneKey, delegate)
+	define("mset", -3, writes|alwaysCounts|dropsTTL, pairedKeys, setMany)
+	define("msetnx", -3, writes, pairedKeys, setMany)
 	define("setex", 4, writes, oneKey, inSeconds.set)
 	define("psetex", 4, writes, oneKey, inMillis.set)
 	define("getset", 3, writes, oneKey, getSet)
-	define("getdel", 2, writes, oneKey, getDel)
-	define("getex", -2, writes, oneKey, getEx)
-	define("getrange", 4, 0, oneKey, getRange)
-	define("incr decr", 2, writes, oneKey, increment)
-	define("incrby decrby", 3, writes, oneKey, increment)
-	define("incrbyfloat", 3, writes, oneKey, incrementByFloat)
+	define("getdel", 2, writes, oneKey, onBytes(delegate))
+	define("getex", -2, writes, oneKey, onBytes(getEx))
+	define("delex", -2, writes, oneKey, shaped(`$word( (ifeq|ifne) $word)?`, onBytes(deleteIf)))
+	define("append", 3, writes|alwaysCounts, oneKey, onBytes(delegate))
+	define("getrange", 4, 0, oneKey, onBytes(withByteRange))
+	define("setrange", 4, writes|alwaysCounts, oneKey, onBytes(setRange))
+	define("incr decr", 2, writes, oneKey, onBytes(delegate))
+	define("incrby decrby", 3, writes|alwaysCounts, oneKey, onBytes(withIntegers(1)))
+
+	define("getbit", 3, 0, oneKey, shaped(`$word $int`, onBytes(delegate)))
+	define("setbit", 4, writes, oneKey, shaped(`$word $int $int`, onBytes(delegate)))
+	define("bitcount", -2, 0, oneKey, shaped(`$word( $int $int)?`, onBytes(withByteRange)))
+	define("bitpos", -3, 0, oneKey, shaped(`$word [01]( $int){0,2}`, onBytes(delegate)))
+	define("bitop", -4, stores, keySpec{first: 2, last: -1, step: 1}, shaped(`(and|or|xor)( $word)+|not $word $word`, onBytes(delegate)))
+
+	define("pfadd", -2, writes, oneKey, onSketches(addToSketch))
+	define("pfcount", -2, 0, allKeys, onSketches(countSketches))
+	define("pfmerge", -2, writes, allKeys, onSketches(mergeSketches))
 }
 
 func defineHashCommands() {
 	define("hset hmset", -4, writes, oneKey, hashSet)
-	define("hsetnx", 4, writes, oneKey, onHash(hashSetIfFree))
-	define("hdel", -3, writes, oneKey, onHash(hashDelete))
+	define("hsetnx", 4, writes, oneKey, delegate)
+	define("hdel", -3, writes, oneKey, hashDelete)
 	define("hincrby", 4, writes, oneKey, hashIncrement)
-	define("hincrbyfloat", 4, writes, oneKey, hashIncrementByFloat)
-	define("hget", 3, 0, oneKey, onHash(hashGet))
-	define("hmget", -3, 0, oneKey, onHash(hashGet))
-	define("hexists", 3, 0, oneKey, onHash(hashExists))
-	define("hstrlen", 3, 0, oneKey, onHash(hashFieldLength))
-	define("hlen hgetall hkeys hvals", 2, 0, oneKey, onHash(hashList))
+	define("hget hexists hstrlen", 3, 0, oneKey, delegate)
+	define("hmget", -3, 0, oneKey, delegate)
+	define("hlen hgetall hkeys", 2, 0, oneKey, delegate)
+	define("hvals", 2, 0, oneKey, hashValues)
+	define("hscan", -3, 0, oneKey, shaped(`$word `+scanOptions, scan))
+	define("hrandfield", -2, 0, oneKey, shaped(`$word( $int( withvalues)?)?`, pick))
 }
 
-// defineDelegatedCommands lists what miniredis runs, wholly or in part.
-func defineDelegatedCommands() {
-	const counts = writes | alwaysCounts
-
-	define("strlen", 2, 0, oneKey, delegate)
-	define("append", 3, counts, oneKey, delegate)
-
+func defineListCommands() {
 	define("llen", 2, 0, oneKey, delegate)
 	define("lindex", 3, 0, oneKey, atListIndex)
 	define("lrange", 4, 0, oneKey, withIntegers(2))
 	define("lpos", -3, 0, oneKey, listPosition)
 	define("lpush rpush lpushx rpushx", -3, writes, oneKey, delegate)
 	define("lpop rpop", -2, writes, oneKey, pop)
-	define("lset", 4, counts, oneKey, atListIndex)
+	define("lmpop", -4, writes, keysCountedAt(1), afterKeys(1, ` (left|right)( count $positive)?`, delegate))
+	define("lset", 4, writes|alwaysCounts, oneKey, atListIndex)
 	define("linsert", 5, writes, oneKey, delegate)
 	define("lrem", 4, writes, oneKey, withIntegers(1))
 	define("ltrim", 4, writes, oneKey, withIntegers(2))
-	define("rpoplpush", 3, counts, twoKeys, delegate)
-	define("lmove", 5, counts, twoKeys, delegate)
+	define("rpoplpush", 3, writes|alwaysCounts, twoKeys, delegate)
+	define("lmove", 5, writes|alwaysCounts, twoKeys, delegate)
+}
 
+func defineSetCommands() {
 	define("scard smembers", 2, 0, oneKey, delegate)
 	define("sismember", 3, 0, oneKey, delegate)
 	define("smismember", -3, 0, oneKey, delegate)
 	define("sinter sunion sdiff", -2, 0, allKeys, combineSets)
+	define("sintercard", -3, 0, keysCountedAt(1), afterKeys(1, `( limit $count)?`, delegate))
 	define("sadd srem", -3, writes, oneKey, delegate)
 	define("smove", 4, writes, twoKeys, delegate)
-	define("sinterstore sunionstore sdiffstore", -3, counts|replaces, allKeys, delegate)
+	define("sinterstore sunionstore sdiffstore", -3, stores, allKeys, delegate)
+	define("sscan", -3, 0, oneKey, shaped(`$word `+scanOptions, scan))
+	define("srandmember", -2, 0, oneKey, shaped(`$word( $int)?`, pick))
+	define("spop", -2, writes, oneKey, shaped(`$word( $count)?`, popAtRandom))
+}
 
+func defineSortedSetCommands() {
 	define("zcard", 2, 0, oneKey, delegate)
 	define("zscore", 3, 0, oneKey, delegate)
 	define("zmscore", -3, 0, oneKey, delegate)
 	define("zrank zrevrank", -3, 0, oneKey, sortedRank)
 	define("zcount", 4, 0, oneKey, withScoreBounds)
 	define("zrange zrevrange zrangebyscore zrevrangebyscore", -4, 0, oneKey, sortedRange)
-	define("zadd", -4, writes|namesMembers, oneKey, sortedAdd)
-	define("zincrby", 4, writes|namesMembers, oneKey, delegate)
-	define("zrem", -3, writes|namesMembers, oneKey, delegate)
+	define("zadd", -4, writes, oneKey, sortedAdd)
+	define("zincrby", 4, writes, oneKey, delegate)
+	define("zrem", -3, writes, oneKey, sortedRemove)
 	define("zremrangebyscore", 4, writes, oneKey, withScoreBounds)
 	define("zremrangebyrank", 4, writes, oneKey, withIntegers(2))
 	define("zpopmin zpopmax", -2, writes, oneKey, pop)
+	define("zmpop", -4, writes, keysCountedAt(1), afterKeys(1, ` (min|max)( count $positive)?`, delegate))
+	define("zscan", -3, 0, oneKey, shaped(`$word `+scanOptions, scan))
+	define("zrandmember", -2, 0, oneKey, shaped(`$word( $int( withscores)?)?`, pick))
+
+	define("zlexcount", 4, 0, oneKey, withLexicalBounds)
+	define("zrangebylex zrevrangebylex", -4, 0, oneKey, shaped(`$word $word $word( limit $int $int)?`, withLexicalBounds))
+	define("zremrangebylex", 4, writes, oneKey, withLexicalBounds)
+
+	const weighted = `( weights( $decimal)+)?( aggregate (sum|min|max))?`
+	define("zdiff", -3, 0, keysCountedAt(1), afterKeys(1, `( withscores)?`, delegate))
+	define("zdiffstore", -4, stores, resultAndCountedKeys, afterKeys(2, ``, delegate))
+	define("zinter zunion", -3, 0, keysCountedAt(1), afterKeys(1, weighted+`( withscores)?`, combineSorted))
+	define("zinterstore zunionstore", -4, writes, resultAndCountedKeys, afterKeys(2, weighted, storeSorted))
+	define("zintercard", -3, 0, keysCountedAt(1), afterKeys(1, `( limit $count)?`, delegate))
 }
 
-func find(name string) *command {
-	if cmd := commands[name]; cmd != nil {
-		return cmd
-	}
-	return commands[strings.ToLower(name)]
-}
-
-func (cmd *command) is(f flags) bool { return cmd.flags&f != 0 }
-
-func (cmd *command) accepts(args []string) bool {
-	return len(args) == cmd.arity || cmd.arity < 0 && len(args) >= -cmd.arity
-}
-
-// keys returns the keys among args, which the command must accept.
-func (cmd *command) keys(args []string) []string {
-	switch spec := cmd.spec; {
-	case spec.counted:
-		count, ok := parseInt(args[spec.first-1])
-		if !ok || count < 0 || count > int64(len(args)-spec.first) {
-			return nil
-		}
-		return args[spec.first:][:count:count]
-	case spec.step == 0:
-		return nil
-	case spec.last > 0:
-		return args[spec.first : spec.last+1 : spec.last+1]
-	case spec.step == 1:
-		return args[spec.first:]
-	default:
-		var keys []string
-		for i := spec.first; i < len(args); i += spec.step {
-			keys = append(keys, args[i])
-		}
-		return keys
+func defineGeoCommands() {
+	const (
+		unit    = ` (m|km|mi|ft)`
+		radius  = ` $distance` + unit
+		point   = ` $longitude $latitude`
+		options = `( withcoord| withdist| asc| desc| count $positive)*`
+	)
+	define("geoadd", -5, writes, oneKey, shaped(`$word(`+point+` $word)+`, addPlaces))
+	define("geopos", -2, 0, oneKey, onPlaces(delegate))
+	define("geodist", -4, 0, oneKey, shaped(`$word $word $word(`+unit+`)?`, onPlaces(delegate)))
+	define("geosearch", -7, 0, oneKey, shaped(
+		`$word( frommember $word| fromlonlat`+point+`)( byradius| bybox $distance)`+radius+options, onPlaces(searchPlaces)))
+	for suffix, f := range map[string]flags{"": writes, "_ro": 0} {
+		define("georadius"+suffix, -6, f, oneKey, shaped(`$word`+point+radius+options, onPlaces(searchPlaces)))
+		define("georadiusbymember"+suffix, -5, f, oneKey, shaped(`$word $word`+radius+options, onPlaces(searchPlaces)))
 	}
 }
 
-// Keys returns the keys, or shard channels, that a command names. The result may share memory with args.
-func Keys(args []string) []string {
-	if len(args) == 0 {
-		return nil
-	}
-	if cmd := find(args[0]); cmd != nil && cmd.accepts(args) {
-		return cmd.keys(args)
-	}
-	return nil
+func defineStreamCommands() {
+	const (
+		trim  = ` (maxlen( [=~])? $count|minid( [=~])? $id)`
+		start = ` ([-+]|\(?$id)`
+		end   = ` ([-+]|$id|\($positive(-$count)?)`
+		limit = `( count $count)?`
+	)
+	define("xadd", -5, writes, oneKey, shaped(`$word( nomkstream)?(`+trim+`)? (\*|$count-\*|$id)( $word $word)+`, streamAdd))
+	define("xlen", 2, 0, oneKey, delegate)
+	define("xrange", -4, 0, oneKey, shaped(`$word`+start+end+limit, streamRange))
+	define("xrevrange", -4, 0, oneKey, shaped(`$word`+end+start+limit, streamRange))
+	define("xread", -4, 0, streamKeys, unlessBlocking(1, shaped(`(count $count )?streams( $word)+`, streamRead)))
+	define("xdel", -3, writes, oneKey, shaped(`$word( $fullid)+`, changeStream))
+	define("xtrim", -4, writes, oneKey, shaped(`$word`+trim, changeStream))
+
+	define("xgroup", -2, writes, keySpec{first: 2, last: 2, step: 1}, shaped(
+		`create $word $word ([$]|$id)( mkstream)?|destroy $word $word|(create|del)consumer $word $word $word`, manageGroup))
+	define("xreadgroup", -7, writes, streamKeys, unlessBlocking(4, shaped(`group $word $word`+limit+` streams( $word)+`, readGroup)))
+	define("xack", -4, writes, oneKey, shaped(`$word $word( $fullid)+`, changeStream))
+	define("xackdel", -6, writes, oneKey, shaped(`$word $word( keepref| delref| acked)? ids $positive( $fullid)+`, changeStream))
+	define("xpending", -3, 0, oneKey, shaped(`$word $word(( idle $millis)?( [-+]| $id){2} $count( $word)?)?`, listPending))
+	define("xclaim", -6, writes, oneKey, shaped(`$word $word $word $millis( $fullid)+`, claim))
+	define("xautoclaim", -6, writes, oneKey, shaped(`$word $word $word $millis (-|$id)( count $positive)?`, claim))
 }

@@ -102,13 +102,13 @@ func describeCommands(c *call, args []string) {
 			continue
 		}
 		spec, traits := cmd.spec, []string(nil)
-		switch {
-		case spec.counted:
-			spec, traits = noKeys, []string{"movablekeys"}
-		case cmd.is(writes):
+		if cmd.is(writes) {
 			traits = []string{"write"}
-		case spec != noKeys && !cmd.is(noScript|shardChannels):
+		} else if cmd.touchesData() {
 			traits = []string{"readonly"}
+		}
+		if spec.locate != nil {
+			traits = append(traits, "movablekeys")
 		}
 		c.array(6)
 		c.bulk(name)

@@ -3,52 +3,87 @@ package redisnode
 import (
 	"bufio"
 	"slices"
-	"sort"
+	"time"
 
 	"github.com/alicebob/miniredis/v2"
 	"github.com/alicebob/miniredis/v2/server"
-
-	"github.com/locksim/locksim/sim/internal/resp"
 )
 
-// maxEngineLoads retires an engine, because miniredis remembers the name of every key it has seen.
-const maxEngineLoads = 20_000
+// maxEngineCommands retires an engine, because miniredis remembers the name of every key it has seen.
+const maxEngineCommands = 100_000
+
+// scratchKey holds a result on its way elsewhere. It is gone before the next command.
+const scratchKey = "\x00locksim scratch\x00"
 
 var engines pool[engine]
 
-// An engine runs data commands on miniredis. It is a working copy without TTLs: a key is loaded
-// when a command names it and the copy is stale, and is read back after a write. So a replica that
-// only applies writes needs no engine.
+// An engine is the miniredis that holds a node's data, without TTLs, and runs commands on it. Changes
+// from outside reach it just before its next command, so a replica that nobody asks needs none.
 type engine struct {
-	db     *miniredis.RedisDB
-	server *server.Server
-	peer   *server.Peer
-	held   map[string]*Value // what miniredis holds under each key
-	loads  int
-	out    []byte
+	redis    *miniredis.Miniredis
+	db       *miniredis.RedisDB
+	server   *server.Server
+	peer     *server.Peer
+	outdated map[string]bool // keys that it must be given afresh
+	now      time.Time
+	args     []string
+	out      []byte
 }
-
-// unknownContent stands in engine.held for a key that must be loaded afresh.
-var unknownContent = new(Value)
 
 func newEngine() *engine {
 	m := miniredis.NewMiniRedis()
 	// Dial is the only way to have the commands registered without a listener. It fails in no case.
 	conn, _ := m.Dial()
 	conn.Close()
-	e := &engine{db: m.DB(0), server: m.Server(), held: map[string]*Value{}}
+	e := &engine{redis: m, db: m.DB(0), server: m.Server(), outdated: map[string]bool{}}
 	e.server.Close() // waits for that connection's goroutine; Dispatch still works
 	e.peer = server.NewPeer(bufio.NewWriter(e))
 	return e
 }
 
 func (e *engine) release() {
-	for key := range e.held {
-		e.db.Del(key)
-	}
-	clear(e.held)
-	if e.loads < maxEngineLoads {
+	if e.server.TotalCommands() < maxEngineCommands {
+		e.db.FlushDB()
+		clear(e.outdated)
 		engines.put(e)
+	}
+}
+
+// outdate notes that miniredis's copy of a key is not to be trusted.
+func (n *Node) outdate(key string) {
+	if n.engine != nil {
+		n.engine.outdated[key] = true
+	}
+}
+
+// currentEngine returns the engine, holding every key that the node has.
+func (n *Node) currentEngine() *engine {
+	if n.engine == nil {
+		n.engine = engines.get(newEngine)
+		for key := range n.keys {
+			n.outdate(key)
+		}
+	}
+	e := n.engine
+	if len(e.outdated) > 0 {
+		for key := range e.outdated {
+			e.load(key, n.Get(key))
+		}
+		clear(e.outdated)
+	}
+	return e
+}
+
+// hideExpired keeps from the next command the keys that a replica has but must not show.
+func (n *Node) hideExpired() {
+	if len(n.expiries) == 0 || n.lookup(n.expiries[0].key) != nil {
+		return
+	}
+	for _, entry := range n.expiries {
+		if n.lookup(entry.key) == nil {
+			n.engine.db.Del(entry.key)
+			n.outdate(entry.key)
+		}
 	}
 }
 
@@ -58,84 +93,33 @@ func (e *engine) Write(b []byte) (int, error) {
 	return len(b), nil
 }
 
-// delegate runs a command on miniredis and records what it changed.
-func delegate(c *call, args []string) {
-	n, cmd := c.node, c.command
-	if n.engine == nil {
-		n.engine = engines.get(newEngine)
+// dispatch runs a command at a time on the server's clock, and appends its reply to out.
+func (e *engine) dispatch(out []byte, now time.Time, resp3 bool, name string, args []string) []byte {
+	if !now.Equal(e.now) {
+		e.now = now
+		e.redis.SetTime(now.Truncate(time.Millisecond)) // as Redis times a stream's entries
 	}
-	e, keys := n.engine, cmd.keys(args)
-	for _, key := range keys {
-		e.load(key, n.lookup(key))
-	}
-	start := len(c.out)
-	c.out = e.dispatch(c.out, cmd, args, c.resp3)
-	reply, _, _ := resp.Next(c.out[start:])
-	if !cmd.is(writes) || reply.IsNull() && cmd.is(alwaysCounts) { // null: there was nothing to move
-		return
-	}
-	if reply.Kind == '-' {
-		for _, key := range keys {
-			e.held[key] = unknownContent // miniredis may have stopped halfway
-		}
-		return
-	}
-	if cmd.is(replaces) {
-		keys = keys[:1]
-	}
-	for _, key := range keys {
-		before := n.lookup(key)
-		var after *Value
-		if cmd.is(namesMembers) && before != nil {
-			after = e.readMembers(key, before, args[2:])
-		} else {
-			after = e.read(key, before)
-		}
-		if before == nil && after == nil || !cmd.is(alwaysCounts) && sameContent(before, after) {
-			continue
-		}
-		if before != nil && after != nil && !cmd.is(replaces) {
-			after.ExpiresAt = before.ExpiresAt
-		}
-		if before == nil {
-			e.loads++
-		}
-		e.held[key] = after
-		n.write(Change{Key: key, Value: after})
-	}
-}
-
-func (e *engine) dispatch(out []byte, cmd *command, args []string, resp3 bool) []byte {
-	name := args[0]
-	args[0] = cmd.upperName // saves miniredis an allocation
+	e.args = append(append(e.args[:0], name), args...) // a copy, since SINTERCARD reorders them
 	e.out, e.peer.Resp3 = out, resp3
-	e.server.Dispatch(e.peer, args)
+	e.server.Dispatch(e.peer, e.args)
 	e.peer.Flush()
-	args[0] = name
 	out, e.out = e.out, nil
 	return out
 }
 
 // load makes miniredis hold v under key. No call can fail, since the key is removed first.
 func (e *engine) load(key string, v *Value) {
-	held := e.held[key]
-	if held == v {
-		return
-	}
-	if held != nil {
-		e.db.Del(key)
-	}
+	e.db.Del(key)
 	if v == nil {
-		delete(e.held, key)
 		return
 	}
-	e.held[key] = v
-	e.loads++
 	switch v.Type {
 	case "string":
 		_ = e.db.Set(key, v.Text)
 	case "hash":
-		e.db.HSet(key, "", "") // only its type matters: no hash command comes here
+		for _, f := range v.Fields {
+			e.db.HSet(key, f.Name, f.Value)
+		}
 	case "list":
 		_, _ = e.db.Push(key, v.Items...)
 	case "set":
@@ -144,12 +128,16 @@ func (e *engine) load(key string, v *Value) {
 		for i, member := range v.Items {
 			_, _ = e.db.ZAdd(key, v.Scores[i], member)
 		}
+	case "hll":
+		_, _ = e.db.HllAdd(key, v.Items...)
+	case "stream":
+		e.replay(key, v.stream)
 	}
 }
 
-// read returns what miniredis holds under key after a successful write. No call can fail, since
-// the type is asked first.
-func (e *engine) read(key string, before *Value) *Value {
+// read returns what miniredis holds under key, which must not be a stream or an hll: those it does
+// not show. No call can fail, since the type is asked first.
+func (e *engine) read(key string) *Value {
 	kind := e.db.Type(key)
 	if kind == "" {
 		return nil
@@ -158,9 +146,12 @@ func (e *engine) read(key string, before *Value) *Value {
 	switch kind {
 	case "string":
 		v.Text, _ = e.db.Get(key)
-		return v
 	case "hash":
-		v.Fields = before.Fields
+		names, _ := e.db.HKeys(key)
+		v.Fields = make([]Field, len(names))
+		for i, name := range names {
+			v.Fields[i] = Field{name, e.db.HGet(key, name)}
+		}
 	case "list":
 		items, _ := e.db.List(key)
 		v.Items = slices.Clone(items)
@@ -170,37 +161,30 @@ func (e *engine) read(key string, before *Value) *Value {
 		v.Items, _ = e.db.ZMembers(key)
 		v.Scores, _ = e.db.ZMScore(key, v.Items)
 	}
-	if len(v.Fields)+len(v.Items) == 0 {
-		e.db.Del(key) // Redis keeps no empty collection
-		return nil
+	return v
+}
+
+// readFields is read for a hash in which the first of each pair has just been set. It saves sorting the rest.
+func (e *engine) readFields(key string, before *Value, pairs []string) *Value {
+	v := cloneHash(before)
+	for i := 0; i < len(pairs); i += 2 {
+		v.setField(pairs[i], e.db.HGet(key, pairs[i]))
 	}
 	return v
 }
 
-// readMembers is read for a sorted set in which only the candidates can have changed. miniredis
-// would sort the whole set, which makes a long fair queue slow.
-func (e *engine) readMembers(key string, before *Value, candidates []string) *Value {
-	v := &Value{Type: "zset", Items: slices.Clone(before.Items), Scores: slices.Clone(before.Scores)}
-	for _, member := range candidates {
-		if at := slices.Index(v.Items, member); at >= 0 {
-			v.Items, v.Scores = slices.Delete(v.Items, at, at+1), slices.Delete(v.Scores, at, at+1)
+// readScores is read for a sorted set in which only the second of each pair can have been set.
+func (e *engine) readScores(key string, before *Value, pairs []string) *Value {
+	v := cloneSorted(before)
+	for i := 1; i < len(pairs); i += 2 {
+		score, _ := e.db.ZScore(key, pairs[i])
+		if score == 0 { // or the member is missing
+			if v = e.read(key); v != nil {
+				v.ExpiresAt = before.deadline()
+			}
+			break
 		}
-		reply, _, _ := resp.Next(e.dispatch(nil, commands["zscore"], []string{"zscore", key, member}, false))
-		if reply.IsNull() {
-			continue
-		}
-		score, _ := e.db.ZScore(key, member)
-		at := sort.Search(len(v.Items), func(i int) bool { return v.Scores[i] > score || v.Scores[i] == score && v.Items[i] > member })
-		v.Items, v.Scores = slices.Insert(v.Items, at, member), slices.Insert(v.Scores, at, score)
-	}
-	if len(v.Items) == 0 {
-		e.db.Del(key)
-		return nil
+		v.setScore(pairs[i], score)
 	}
 	return v
-}
-
-func sameContent(a, b *Value) bool {
-	return a != nil && b != nil && a.Type == b.Type && a.Text == b.Text &&
-		slices.Equal(a.Fields, b.Fields) && slices.Equal(a.Items, b.Items) && slices.Equal(a.Scores, b.Scores)
 }

@@ -1,9 +1,8 @@
 package redisnode
 
 import (
-	"flag"
 	"fmt"
-	"os"
+	"math"
 	"reflect"
 	"slices"
 	"strconv"
@@ -14,171 +13,87 @@ import (
 	"pgregory.net/rapid"
 )
 
-// forms lists, by the type of key they work on, the commands to generate. $name is a draw from that
-// vocabulary, and ?name is a draw or nothing.
-var forms = map[string][]string{
-	"any": {
-		"del $key ?key", "unlink $key", "exists $key ?key", "touch $key", "type $key", "dbsize", "keys $glob",
-		"rename $key $key", "renamenx $key $key", "persist $key",
-		"expire $key $seconds ?when ?when", "pexpire $key $millis ?when", "expireat $key $second ?when", "pexpireat $key $milli ?when",
-		"ttl $key", "pttl $key", "expiretime $key", "pexpiretime $key",
-	},
-	"string": {
-		"get $key", "set $key $text", "set $key $int", "set $key $text ?condition ?expiry ?condition", "setnx $key $text",
-		"setex $key $seconds $text", "psetex $key $millis $text", "getset $key $text", "getdel $key", "getex $key ?expiry",
-		"mset $key $text $key ?text", "msetnx $key $text $key $text", "mget $key $key", "strlen $key",
-		"getrange $key $index $index", "append $key $text",
-		"incr $key", "decr $key", "incrby $key $int", "decrby $key $int", "incrbyfloat $key $float",
-	},
-	"hash": {
-		"hset $key $member $text", "hset $key $member $int $member ?text", "hmset $key $member $text", "hsetnx $key $member $text",
-		"hget $key $member", "hmget $key $member $member", "hexists $key $member", "hstrlen $key $member", "hdel $key $member ?member",
-		"hgetall $key", "hkeys $key", "hvals $key", "hlen $key", "hincrby $key $member $int", "hincrbyfloat $key $member $float",
-	},
-	"list": {
-		"lpush $key $member ?member", "rpush $key $member $member ?member", "lpushx $key $member", "rpushx $key $member",
-		"lpop $key ?index", "rpop $key ?index", "llen $key", "lindex $key $index", "lrange $key $index $index",
-		"lrem $key $index $member", "ltrim $key $index $index", "lset $key $index $member", "linsert $key $side $member $member",
-		"lpos $key $member ?search ?search", "rpoplpush $key $key", "lmove $key $key $end $end",
-	},
-	"set": {
-		"sadd $key $member ?member ?member", "srem $key $member ?member", "scard $key", "smembers $key", "sismember $key $member",
-		"smismember $key $member $member", "smove $key $key $member", "sinter $key ?key", "sunion $key ?key", "sdiff $key ?key",
-		"sinterstore $key $key ?key", "sunionstore $key $key ?key", "sdiffstore $key $key ?key",
-	},
-	"zset": {
-		"zadd $key $score $member $score $member", "zadd $key ?zflag ?zflag $score $member", "zincrby $key $score $member",
-		"zrem $key $member ?member", "zrange $key $index $index ?withscores", "zcard $key", "zscore $key $member", "zmscore $key $member $member",
-		"zrank $key $member ?withscore", "zrevrank $key $member ?withscore", "zcount $key $bound $bound",
-		"zrange $key $index $index ?rev ?withscores", "zrange $key $bound $bound byscore ?rev ?limit ?withscores",
-		"zrevrange $key $index $index ?withscores", "zrangebyscore $key $bound $bound ?withscores ?limit",
-		"zrevrangebyscore $key $bound $bound ?withscores ?limit", "zremrangebyscore $key $bound $bound",
-		"zremrangebyrank $key $index $index", "zpopmin $key ?index", "zpopmax $key ?index",
-	},
-	"lock": {
-		"eval <<" + acquireScript + ">> 1 $key $millis $member",
-		"eval <<" + releaseScript + ">> 1 $key $member",
-		"set $key $member nx px $millis",
-		"eval <<if redis.call('get', KEYS[1]) == ARGV[1] then return redis.call('del', KEYS[1]) end return 0>> 1 $key $member",
-		"eval <<if redis.call('get', KEYS[1]) == ARGV[1] then return redis.call('pexpire', KEYS[1], ARGV[2]) end return 0>> 1 $key $member $millis",
-		"eval <<" + queueScript + ">> 2 $key $key $member $score",
-	},
+// A trial gives the same commands to Redis and to two nodes. The standby has its data from the first
+// node's Values before each command, as after a restart or a failover, and must answer in the same bytes.
+type trial struct {
+	twin
+	node, standby *bench
+	second        *conn // to the standby
+	observer      *conn // to Redis, over RESP2
+	story         []string
+	changes       int
 }
 
-const queueScript = `
-local head = redis.call('lindex', KEYS[1], 0)
-if head and tonumber(redis.call('zscore', KEYS[2], head) or 0) <= (tonumber(ARGV[2]) or 0) then
-  redis.call('zrem', KEYS[2], head)
-  redis.call('lpop', KEYS[1])
-end
-if redis.call('zadd', KEYS[2], 'nx', ARGV[2], ARGV[1]) == 1 then redis.call('rpush', KEYS[1], ARGV[1]) end
-return {head, redis.call('lrange', KEYS[1], 0, -1)}`
-
-// vocabulary has each kind of argument's usual values and, after a bar, its odd ones.
-var vocabulary = map[string]string{
-	"key":        "a b | c",
-	"member":     "x y z 1 | <<>>",
-	"text":       "x 1 10 -3 2.5 | <<>> 007 +1 9223372036854775807 <<a\r\nb>>",
-	"int":        "1 -1 0 5 | x 1.5 +1 01 9223372036854775807 -9223372036854775808",
-	"index":      "0 1 -1 2 -2 | 100 -100 x +1",
-	"float":      "1 0.5 -2.25 0.1 1000.1 | x 1e3 inf nan",
-	"score":      "1 2 0 -1.5 1700000000123 | 1700000000123456 0.25 0.1 1e20 inf -inf nan x 1e3",
-	"bound":      "-inf +inf 0 1 2 (1 | (2 1700000000123 x (",
-	"glob":       "* a | ? [ab] [^a] [a-b]* \\a",
-	"when":       "nx xx gt lt | x",
-	"condition":  "nx XX get | x",
-	"expiry":     "ex,$seconds PX,$millis exat,$second pxat,$milli keepttl persist | ex",
-	"side":       "before after | x",
-	"end":        "left RIGHT | x",
-	"search":     "rank,$index count,$index maxlen,$index | x",
-	"zflag":      "nx xx gt lt ch incr | x",
-	"rev":        "rev | x",
-	"withscores": "withscores | x",
-	"withscore":  "withscore | x",
-	"limit":      "limit,$index,$index | limit",
-	"seconds":    "@seconds | 0 -1 x 9223372036854775807",
-	"millis":     "@millis | 0 -1 1.5 9223372036854775807",
-	"second":     "@second | 1 0 x",
-	"milli":      "@milli | 1 0 x",
+func (r *trial) failf(format string, args ...any) {
+	r.t.Helper()
+	r.t.Fatalf("%s\n%s", strings.Join(r.story, "\n"), fmt.Sprintf(format, args...))
 }
 
-// Real time passes while simulated time does not. So generated TTLs lie far apart, and times in
-// replies may differ by up to slackSeconds.
-const (
-	spacingSeconds = 1000
-	slackSeconds   = 300
-)
-
-type generator struct {
-	t     *rapid.T
-	start int64 // in Unix seconds
-	ttls  int64
+// refusedThoughValid names what the generator makes that Redis accepts and that stops a run.
+var refusedThoughValid = []string{
+	"the bytes of a HyperLogLog", "a lexical range over unequal scores", "combining huge or infinite scores", "a score that is no place",
 }
 
-func (g *generator) chance(oneIn int) bool {
-	// rapid favours the ends of a range, so test for a value in the middle.
-	return rapid.IntRange(0, oneIn-1).Draw(g.t, "chance") == oneIn/2
-}
-
-func (g *generator) expand(form []string) (args []string) {
-	for _, part := range form {
-		kind := strings.TrimLeft(part, "$?@")
-		switch {
-		case kind == part || kind == "":
-			args = append(args, part)
-		case part[0] == '@':
-			args = append(args, g.time(kind))
-		case part[0] == '$' || rapid.Bool().Draw(g.t, "present"):
-			choices, odd, _ := strings.Cut(vocabulary[kind], "|")
-			if g.chance(6) {
-				choices = odd
-			}
-			choice := rapid.SampledFrom(words(choices)).Draw(g.t, kind)
-			args = append(args, g.expand(strings.Split(choice, ","))...)
+// step runs args, which is the command named or a script that calls it. It returns the node's reply,
+// and false if the two servers can no longer be compared.
+func (r *trial) step(named, args []string, odd bool) (reply, bool) {
+	name, offset := named[0], r.node.Offset()
+	r.story = append(r.story, fmt.Sprintf("%q", args))
+	r.standby.Load(r.node.Snapshot(), offset)
+	sim, again, real := r.sim.do(args...), r.second.do(args...), r.real.do(args...)
+	if sim.String() != again.String() {
+		r.failf("   node: %q\nstandby: %q", sim, again)
+	}
+	changes := r.observer.changes()
+	wrote, realWrote := r.node.Offset() > offset, changes > r.changes
+	r.changes = changes
+	if refused := r.node.unmodelled; refused != nil {
+		r.node.unmodelled = nil
+		// Redis overlooks some malformed arguments, for instance when the key is missing.
+		malformed := strings.HasPrefix(refused[0], strings.ToUpper(name)+" ") && (real.kind == '-' || odd)
+		if wrote || !malformed && !slices.Contains(refusedThoughValid, refused[0]) {
+			r.failf("refused: %s; wrote: %v; Redis: %q", refused, wrote, real)
 		}
+		return sim, !realWrote
 	}
-	return args
+	if !equivalent(named, sim, real) {
+		r.failf(" node: %q\nRedis: %q", sim, real)
+	}
+	if wrote != realWrote && !countsOtherwise(named, wrote) {
+		r.failf("the node wrote: %v; Redis wrote: %v", wrote, realWrote)
+	}
+	if name == "spop" && sim.kind != '-' && sim.sorted(1).String() != real.sorted(1).String() {
+		r.observer.do(append([]string{"sadd", named[1]}, real.picked()...)...)
+		r.observer.expect("srem "+named[1]+" <<"+strings.Join(sim.picked(), ">> <<")+">>", ":"+strconv.Itoa(len(sim.picked())))
+	}
+	r.compareKeys(Keys(named))
+	r.changes = r.observer.changes()
+	return sim, true
 }
 
-func (g *generator) time(kind string) string {
-	g.ttls++
-	n := (rapid.Int64Range(0, 2).Draw(g.t, "size")*1000 + g.ttls) * spacingSeconds
-	if !strings.HasSuffix(kind, "s") {
-		n += g.start
+// countsOtherwise names the two cases in which the node and Redis disagree on what is a write.
+func countsOtherwise(args []string, nodeWrote bool) bool {
+	if !nodeWrote {
+		return args[0] == "pfcount" // Redis caches the result in the key
 	}
-	if strings.HasPrefix(kind, "milli") {
-		n *= 1000
+	if args[0] != "xreadgroup" {
+		return false
 	}
-	return strconv.FormatInt(n, 10)
+	// Reading pending entries again raises their delivery counts, which Redis does not replicate.
+	_, ids := streamsAndIDs(args)
+	return slices.ContainsFunc(ids, func(id string) bool { return id != ">" })
 }
 
-// command mostly stays with one type, so that keys live long enough to become interesting.
-func (g *generator) command(theme string) []string {
-	if g.chance(5) {
-		theme = "any"
-	} else if g.chance(8) {
-		theme = rapid.SampledFrom(sortedKeys(forms)).Draw(g.t, "type")
-	}
-	choices := rapid.Permutation(forms[theme]).Draw(g.t, "forms")
-	args := g.expand(words(choices[0]))
-	if len(args) > 1 && g.chance(40) {
-		args = args[:len(args)-1]
-	} else if g.chance(40) {
-		args = append(args, "x")
-	}
-	return args
-}
-
-// seedRapid makes a plain run short and repeatable, unless flags ask otherwise.
-func seedRapid(t *testing.T) {
-	checks := "400"
-	if os.Getenv("LOCKSIM_DEEP") == "1" {
-		checks = "20000"
-	}
-	settings := map[string]string{"rapid.seed": "1", "rapid.checks": checks, "rapid.nofailfile": "true"}
-	flag.Visit(func(given *flag.Flag) { delete(settings, given.Name) })
-	for name, value := range settings {
-		check(t, flag.Set(name, value))
+// compareKeys checks both what miniredis holds and the Value that replicas get.
+func (r *trial) compareKeys(keys []string) {
+	inspector := r.node.connect(r.t)
+	for _, key := range keys {
+		v := r.node.Get(key)
+		sketch := v != nil && v.Type == "hll"
+		sim, real := inspect(inspector, key, sketch), inspect(r.observer, key, sketch)
+		if !sameValue(sim, real) || !sameValue(v, real) && (v == nil || v.Type != "stream" && !sketch) {
+			r.failf("key %s\n node: %+v\nValue: %+v\nRedis: %+v", key, sim, v, real)
+		}
 	}
 }
 
@@ -186,44 +101,42 @@ func TestGeneratedCommandsMatchRedis(t *testing.T) {
 	seedRapid(t)
 	addr := startRedis(t)
 	observer := dial(t, addr)
-	old, used := observer.isOld(), map[string]bool{}
+	old, answered, tallies := observer.isOld(), map[string]bool{}, TallyCommands(t)
+	lacks := func(name string) bool { return observer.do("command", "info", name).items[0].items == nil }
+	missing := map[string]bool{"delex": lacks("delex"), "xackdel": lacks("xackdel")}
 	rapid.Check(t, func(t *rapid.T) {
 		observer.do("flushall")
-		b, replica := newBench(t, nil), newBench(t, nil)
-		replica.SetPrimary("127.0.0.1:1")
-		w := newTwin(t, b, addr)
-		w.useProtocol(rapid.SampledFrom([]string{"2", "3"}).Draw(t, "protocol"))
+		b := newBench(t, nil)
+		r := &trial{twin: newTwin(t, b, addr), node: b, standby: newBench(t, nil), observer: observer, changes: observer.changes()}
+		r.second, r.standby.clock = r.standby.connect(t), b.clock
+		protocol := rapid.SampledFrom([]string{"2", "3"}).Draw(t, "protocol")
+		r.useProtocol(protocol)
+		r.second.do("hello", protocol)
 		g := &generator{t: t, start: b.clock.Unix()}
-		theme := rapid.SampledFrom(sortedKeys(forms)).Draw(t, "theme")
-		var story []string
-		changes := observer.changes()
+		theme := rapid.Permutation(sortedKeys(forms)).Draw(t, "themes")[0]
+		for _, line := range openings[theme] {
+			r.step(words(line), words(line), false)
+		}
 		for range 30 {
-			args := g.command(theme)
-			name, named := args[0], args
-			if old && differsBeforeRedis8(args) {
+			named := g.command(theme)
+			name, args := named[0], named
+			if missing[name] || old && differsBeforeRedis8(named) {
 				continue
 			}
-			used[name] = true
+			if enrol := enrolment(named); old && enrol != nil {
+				r.step(enrol, enrol, false)
+			}
 			if name != "eval" && g.chance(5) {
 				args = append([]string{"eval", "return redis." + rapid.SampledFrom([]string{"call", "pcall"}).Draw(t, "call") + "(unpack(ARGV))", "0"}, args...)
 			}
-			story = append(story, fmt.Sprintf("%q", args))
-			changesBefore, offset := changes, b.Offset()
-			sim, real := w.sim.do(args...), w.real.do(args...)
-			changes = observer.changes()
-			realWrote := changes > changesBefore
-			if !equivalent(name, sim, real) {
-				t.Fatalf("%s\n node: %q\nRedis: %q", strings.Join(story, "\n"), sim, real)
+			got, comparable := r.step(named, args, g.odd)
+			if !comparable {
+				break
 			}
-			if wrote := b.Offset() > offset; wrote != realWrote {
-				t.Fatalf("%s\nthe node wrote: %v; Redis wrote: %v", strings.Join(story, "\n"), wrote, realWrote)
-			}
-			for _, key := range Keys(named) {
-				if sim, real := b.Get(key), realValue(observer, key); !sameValue(sim, real) {
-					t.Fatalf("%s\nkey %s\n node: %+v\nRedis: %+v", strings.Join(story, "\n"), key, sim, real)
-				}
-			}
+			answered[name] = answered[name] || got.kind != '-'
 		}
+		replica := newBench(t, nil)
+		replica.SetPrimary("127.0.0.1:1")
 		for _, write := range b.writes {
 			replica.Apply(write)
 		}
@@ -232,8 +145,12 @@ func TestGeneratedCommandsMatchRedis(t *testing.T) {
 		}
 	})
 	for name, cmd := range commands {
-		if name == cmd.name && cmd.spec.step > 0 && !cmd.is(noScript|shardChannels) && !used[name] {
-			t.Errorf("%s is modelled but was never generated", name)
+		switch {
+		case name != cmd.name || !cmd.touchesData() || missing[name]:
+		case !answered[name]:
+			t.Errorf("%s is modelled, but no generated case of it was answered", name)
+		case tallies[name].InMiniredis == 0 && !slices.Contains(ownDataCommands, name):
+			t.Errorf("%s never ran in miniredis", name)
 		}
 	}
 }
@@ -251,15 +168,27 @@ func differsBeforeRedis8(args []string) bool {
 	return false
 }
 
+// enrolment creates the consumer that a command names. Redis 7.0 does so only when it has an entry for it.
+func enrolment(args []string) []string {
+	switch args[0] {
+	case "xclaim", "xautoclaim":
+		return []string{"xgroup", "createconsumer", args[1], args[2], args[3]}
+	case "xreadgroup":
+		if keys, _ := streamsAndIDs(args); len(keys) > 0 {
+			return []string{"xgroup", "createconsumer", keys[0], args[2], args[3]}
+		}
+	}
+	return nil
+}
+
 var (
 	unordered = map[string]int{"hgetall": 2, "hkeys": 1, "hvals": 1, "keys": 1, "smembers": 1, "sinter": 1, "sunion": 1, "sdiff": 1}
+	scanned   = map[string]int{"scan": 1, "sscan": 1, "hscan": 2, "zscan": 2}
 	slack     = map[string]int64{"ttl": slackSeconds, "expiretime": slackSeconds, "pttl": slackSeconds * 1000, "pexpiretime": slackSeconds * 1000, "eval": slackSeconds * 1000}
 )
 
-func equivalent(name string, sim, real reply) bool {
-	if group := unordered[name]; group > 0 {
-		sim, real = sim.sorted(group), real.sorted(group)
-	}
+func equivalent(args []string, sim, real reply) bool {
+	name := args[0]
 	if sim.kind == ':' && real.kind == ':' && slack[name] > 0 {
 		a, _ := parseInt(sim.text)
 		b, _ := parseInt(real.text)
@@ -267,20 +196,84 @@ func equivalent(name string, sim, real reply) bool {
 			return max(a, b)-min(a, b) <= slack[name]
 		}
 	}
-	return sim.String() == real.String()
+	if strings.HasPrefix(name, "geo") {
+		return samePlaces(args, sim, real)
+	}
+	return settled(name, sim).String() == settled(name, real).String()
+}
+
+// settled removes from a reply what Redis leaves to chance or to the real clock.
+func settled(name string, r reply) reply {
+	r.items = slices.Clone(r.items)
+	switch {
+	case r.kind == '-':
+	case unordered[name] > 0:
+		return r.sorted(unordered[name])
+	case scanned[name] > 0:
+		r.items[1] = r.items[1].sorted(scanned[name])
+	case name == "spop" || strings.Contains(name, "rand"):
+		if r.text != "(nil)" {
+			r.text = ""
+		}
+		for i, item := range r.items {
+			r.items[i] = settled(name, item)
+		}
+	case name == "xpending":
+		for i, entry := range r.items {
+			if len(entry.items) == 4 && entry.items[2].kind == ':' {
+				r.items[i].items = slices.Delete(slices.Clone(entry.items), 2, 3) // how long it has been idle
+			}
+		}
+	}
+	return r
+}
+
+var metresIn = map[string]float64{"m": 1, "km": 1000, "mi": 1609.34, "ft": 0.3048}
+
+// samePlaces allows for miniredis's coordinates, which are strings with six decimals, and for its
+// distances, which may be off by a few millimetres and so in the last of their four.
+func samePlaces(args []string, sim, real reply) bool {
+	a, _ := strconv.ParseFloat(sim.text, 64)
+	b, _ := strconv.ParseFloat(real.text, 64)
+	switch _, decimals, _ := strings.Cut(sim.text, "."); {
+	case sim.kind == '$' && len(decimals) == 6:
+		return math.Abs(a-b) < 1e-6
+	case sim.kind == '$' && len(decimals) == 4:
+		unit := "m"
+		if at := slices.IndexFunc(args, isUnit); at >= 0 {
+			unit = args[at]
+		}
+		return real.kind == '$' && math.Abs(a-b) < 0.00011+0.005/metresIn[unit]
+	}
+	return sim.kind == real.kind && sim.text == real.text &&
+		slices.EqualFunc(sim.items, real.items, func(sim, real reply) bool { return samePlaces(args, sim, real) })
+}
+
+// picked lists the members in a reply of SPOP.
+func (r reply) picked() []string {
+	if r.kind == '$' {
+		return []string{r.text}
+	}
+	return r.texts()
 }
 
 // changes grows with each command that a real server would replicate.
 func (c *conn) changes() int { return c.infoField("persistence", "rdb_changes_since_last_save") }
 
-// realValue reads a key from a real server, over RESP2.
-func realValue(c *conn, key string) *Value {
+// inspect reads a key by commands, over RESP2. A stream or a sketch is described in Text.
+func inspect(c *conn, key string, sketch bool) *Value {
 	v := &Value{Type: c.do("type", key).text}
 	switch v.Type {
 	case "none":
 		return nil
 	case "string":
-		v.Text = c.do("get", key).text
+		if sketch {
+			v.Text = c.do("pfcount", key, key).text // with two keys it caches nothing
+		} else {
+			v.Text = c.do("get", key).text
+		}
+	case "stream":
+		v.Text = fmt.Sprint(c.do("xrange", key, "-", "+"), settled("xpending", c.do("xpending", key, "g", "-", "+", "100")))
 	case "hash":
 		for pair := range slices.Chunk(c.do("hgetall", key).sorted(2).texts(), 2) {
 			v.Fields = append(v.Fields, Field{pair[0], pair[1]})
@@ -302,5 +295,5 @@ func realValue(c *conn, key string) *Value {
 }
 
 func sameValue(a, b *Value) bool {
-	return a == b || sameContent(a, b) && a.ExpiresAt.Sub(b.ExpiresAt).Abs() <= slackSeconds*time.Second
+	return !differ(a, b) && a.deadline().Sub(b.deadline()).Abs() <= slackSeconds*time.Second
 }

@@ -7,71 +7,88 @@ import (
 	"github.com/locksim/locksim/sim/internal/resp"
 )
 
-func del(c *call, args []string) {
-	removed := 0
-	for _, key := range args[1:] {
-		if c.node.lookup(key) != nil {
-			c.node.write(Change{Key: key})
-			removed++
-		}
-	}
-	c.count(removed)
-}
-
-func exists(c *call, args []string) {
-	found := 0
-	for _, key := range args[1:] {
-		if c.node.lookup(key) != nil {
-			found++
-		}
-	}
-	c.count(found)
-}
-
 func typeOf(c *call, args []string) {
-	kind := "none"
-	if v := c.node.lookup(args[1]); v != nil {
-		kind = v.Type
+	start := len(c.out)
+	if reply := c.forward(args); string(reply.Text) == "hll" {
+		c.out = resp.Simple(c.out[:start], redisType("hll"))
 	}
-	c.out = resp.Simple(c.out, kind)
 }
 
+// redisType is Redis's name for one of miniredis's types.
+func redisType(kind string) string {
+	if kind == "hll" {
+		return "string"
+	}
+	return kind
+}
+
+// rename serves RENAME and RENAMENX. The deadline moves with the key.
 func rename(c *call, args []string) {
 	n, from, to := c.node, args[1], args[2]
-	v, onlyIfFree := n.lookup(from), c.command.name == "renamenx"
-	if v == nil {
-		c.fail("ERR no such key")
+	if reply := c.forward(args); reply.Kind != '-' && !isZero(reply) && from != to {
+		v := n.lookup(from)
+		n.record(Change{Key: from})
+		n.record(Change{Key: to, Value: v})
+	}
+}
+
+func copyKey(c *call, args []string) {
+	n, from, to := c.node, args[1], args[2]
+	v := n.lookup(from)
+	if v != nil && from != to && slices.ContainsFunc(args[3:], func(option string) bool { return strings.EqualFold(option, "replace") }) {
+		n.write(Change{Key: to}) // miniredis would leave a value of another type under the copy
+	}
+	if reply := c.forward(args); reply.Kind != '-' && !isZero(reply) {
+		n.record(Change{Key: to, Value: v})
+	}
+}
+
+// listKeys is KEYS. miniredis makes a pattern a regular expression, which means something else or panics.
+func listKeys(c *call, args []string) {
+	keys, _ := c.fetch("KEYS", "*")
+	c.out = resp.Strings(c.out, slices.DeleteFunc(keys, func(key string) bool { return !selects(args[1], key) })...)
+}
+
+func selects(pattern, name string) bool { return pattern == "*" || matchGlob(pattern, name) }
+
+// scan serves SCAN, HSCAN, SSCAN and ZSCAN, in one page: miniredis's cursors skip members if others are removed.
+func scan(c *call, args []string) {
+	cursorAt, width := 2, 2
+	switch c.command.name {
+	case "scan":
+		cursorAt, width = 1, 1
+	case "sscan":
+		width = 1
+	}
+	options := map[string]string{"match": "*"}
+	for option := range slices.Chunk(args[cursorAt+1:], 2) {
+		options[strings.ToLower(option[0])] = option[1]
+	}
+	texts, ok := c.fetch(c.command.upperName, args[1:cursorAt+1]...)
+	if !ok {
 		return
 	}
-	moves := from != to && (!onlyIfFree || n.lookup(to) == nil)
-	if moves {
-		n.write(Change{Key: from})
-		n.write(Change{Key: to, Value: v})
+	var page []string
+	for item := range slices.Chunk(texts[1:], width) {
+		kind := options["type"]
+		if selects(options["match"], item[0]) && (kind == "" || strings.EqualFold(kind, redisType(c.node.lookup(item[0]).Type))) {
+			page = append(page, item...)
+		}
 	}
-	if onlyIfFree {
-		c.boolean(moves)
-	} else {
-		c.ok()
-	}
+	c.array(2)
+	c.bulk(texts[0])
+	c.out = resp.Strings(c.out, page...)
 }
-
-func listKeys(c *call, args []string) {
-	c.out = resp.Strings(c.out, slices.DeleteFunc(sortedKeys(c.node.keys), func(key string) bool {
-		return c.node.lookup(key) == nil || args[1] != "*" && !matchGlob(args[1], key)
-	})...)
-}
-
-func countKeys(c *call, _ []string) { c.count(len(c.node.keys)) }
 
 func flush(c *call, args []string) {
 	if len(args) > 2 || len(args) == 2 && !isFlushMode(args[1]) {
 		c.fail(errSyntax)
 		return
 	}
+	c.forward(args[:1]) // miniredis does not know SYNC
 	for _, key := range sortedKeys(c.node.keys) {
-		c.node.write(Change{Key: key})
+		c.node.record(Change{Key: key})
 	}
-	c.ok()
 }
 
 func isFlushMode(arg string) bool {

@@ -13,11 +13,8 @@ type entry struct {
 	position int   // in the expiry queue, or -1
 }
 
-// store sets or, with nil, removes a key, without recording a Write.
+// store sets or, with nil, removes a key's value and deadline.
 func (n *Node) store(key string, value *Value) {
-	for _, s := range n.watchers[key] {
-		s.watchBroken = true
-	}
 	e := n.keys[key]
 	if e == nil {
 		if value == nil {

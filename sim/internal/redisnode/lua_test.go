@@ -177,9 +177,10 @@ func TestScriptsLeaveNothingBehind(t *testing.T) {
 
 func TestUnmodelledStopsTheRun(t *testing.T) {
 	for line, want := range map[string]string{
-		"spop k":                          "SPOP",
-		"randomkey":                       "RANDOMKEY",
-		"blpop k 1":                       "BLPOP",
+		"xread block 0 streams k $":       "XREAD BLOCK (" + whyNoBlocking + ")",
+		"sscan k 7":                       "SSCAN k 7",
+		"waitaof 1 0 0":                   "WAITAOF",
+		"blpop k 1":                       "BLPOP (" + whyNoBlocking + ")",
 		"select 1":                        "SELECT 1",
 		"client tracking on":              "CLIENT TRACKING",
 		"set k v ifeq old":                "SET IFEQ",
@@ -188,7 +189,7 @@ func TestUnmodelledStopsTheRun(t *testing.T) {
 		"eval <<return bit.bor(1, 2)>> 0": "Lua's bit",
 		"eval <<return math.random()>> 0": "Lua's math.random",
 		"eval <<return tostring({})>> 0":  "tostring of a Lua table, which is an address",
-		"eval <<pcall(redis.call, 'spop', 'k') redis.call('set', 'k', 1)>> 0":  "SPOP",
+		"eval <<pcall(redis.call, 'dump', 'k') redis.call('set', 'k', 1)>> 0":  "DUMP (miniredis does not answer it as Redis does)",
 		"eval <<while true do pcall(function() while true do end end) end>> 0": "a script that runs for over 20000000 instructions",
 	} {
 		b := newBench(t, nil)

@@ -1,6 +1,9 @@
 // Package redisnode is one simulated Redis server: a passive, deterministic state machine with no
 // goroutine, socket or timer of its own. Its owner supplies the clock, carries bytes to and from
 // sessions, and moves writes between nodes. A node is not safe for concurrent use.
+//
+// miniredis runs the data commands. The node adds what miniredis lacks or does otherwise than Redis:
+// expiry, replication, cluster routing, pub/sub, transactions and scripts.
 package redisnode
 
 import (
@@ -27,19 +30,6 @@ type Config struct {
 	// Redis does after QUIT and to a WAIT cut short by demotion. If nil, the session stays open.
 	OnHangUp func(s *Session)
 }
-
-// A Value is the content of a key. It never changes once handed out.
-type Value struct {
-	Type      string    // string, hash, list, set or zset
-	Text      string    // a string's content
-	Fields    []Field   // a hash's fields, sorted by name
-	Items     []string  // a list in order, a set sorted, or a zset by rank
-	Scores    []float64 // a zset's scores, one for each item
-	ExpiresAt time.Time // on the server's clock; zero if the key has no TTL
-}
-
-// A Field is one entry of a hash.
-type Field struct{ Name, Value string }
 
 // A Change is the state of a key after a write.
 type Change struct {
@@ -85,6 +75,7 @@ type Node struct {
 	scripts       map[string]*script
 
 	call    call
+	picks   int64        // how many commands have picked at random
 	engine  *engine      // borrowed at first use
 	sandbox *interpreter // borrowed at first use
 }
@@ -131,10 +122,10 @@ func (n *Node) Snapshot() map[string]*Value {
 // Load replaces all data, as a full sync or a restart does.
 func (n *Node) Load(data map[string]*Value, offset int64) {
 	for key := range n.keys {
-		n.store(key, nil)
+		n.replace(key, nil)
 	}
 	for key, value := range data {
-		n.store(key, value)
+		n.replace(key, value)
 	}
 	n.offset = offset
 }
@@ -142,7 +133,7 @@ func (n *Node) Load(data map[string]*Value, offset int64) {
 // Apply performs a primary's write on this replica.
 func (n *Node) Apply(w Write) {
 	for _, change := range w.Changes {
-		n.store(change.Key, change.Value)
+		n.replace(change.Key, change.Value)
 	}
 	n.offset = w.Offset
 	for _, m := range w.Published {
@@ -164,8 +155,26 @@ func (n *Node) Put(changes []Change) {
 // FlushScripts empties the script cache.
 func (n *Node) FlushScripts() { clear(n.scripts) }
 
-// write makes a change as part of the pending Write.
+// replace sets or, with nil, removes a key, without recording a Write.
+func (n *Node) replace(key string, value *Value) {
+	n.outdate(key)
+	n.breakWatches(key)
+	n.store(key, value)
+}
+
+// write makes a change, which miniredis has yet to learn, as part of the pending Write.
 func (n *Node) write(change Change) {
+	n.outdate(change.Key)
+	n.record(change)
+}
+
+// record is write for a change that miniredis has made, or that is only to a TTL.
+func (n *Node) record(change Change) {
+	n.breakWatches(change.Key)
+	n.recordUnwatched(change)
+}
+
+func (n *Node) recordUnwatched(change Change) {
 	n.store(change.Key, change.Value)
 	if i, ok := n.touched[change.Key]; ok {
 		n.pending.Changes[i] = change

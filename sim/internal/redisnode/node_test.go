@@ -129,7 +129,7 @@ func TestValuesNeverChange(t *testing.T) {
 	held := b.Snapshot()
 	copied := map[string]*Value{}
 	for key, v := range held {
-		copied[key] = &Value{v.Type, v.Text, slices.Clone(v.Fields), slices.Clone(v.Items), slices.Clone(v.Scores), v.ExpiresAt}
+		copied[key] = &Value{v.Type, v.Text, slices.Clone(v.Fields), slices.Clone(v.Items), slices.Clone(v.Scores), v.ExpiresAt, v.stream}
 	}
 	run("hdel h a", "hincrby h b 1", "lset l 0 x", "lrem l 0 b", "zincrby z 1 a", "sadd s 0", "incr n", "expire n 9")
 	if !reflect.DeepEqual(held, copied) {

@@ -47,6 +47,12 @@ func TestCommandTableMatchesRedis(t *testing.T) {
 	for _, sim := range newBench(t, nil).connect(t).do("command").items {
 		name := sim.items[0].text
 		want := real.do("command", "info", name).items[0]
+		if want.items == nil && (name == "delex" || name == "xackdel") { // new in Redis 8.4 and 8.2
+			continue
+		}
+		if name == "xgroup" { // Redis describes its subcommands
+			want.items = append(want.items[:2], real.do("command", "info", "xgroup|create").items[0].items[2:]...)
+		}
 		for _, i := range []int{1, 3, 4, 5} { // the arity and where the keys are
 			if sim.items[i].text != want.items[i].text && (!old || !strings.HasSuffix(name, "rank")) {
 				t.Errorf("%s\n node: %v\nRedis: %v", name, sim.items, want.items[:6])

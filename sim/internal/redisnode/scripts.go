@@ -77,7 +77,7 @@ func (c *call) runFromScript(args []string, readOnly bool) {
 	cmd := find(args[0])
 	switch {
 	case cmd == nil:
-		c.unmodelledForm(args[0])
+		c.unmodelledCommand(args[0])
 	case !cmd.accepts(args):
 		c.fail("ERR Wrong number of args calling Redis command from script")
 	case cmd.is(noScript):

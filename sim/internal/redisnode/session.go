@@ -81,7 +81,7 @@ func (s *Session) Do(args []string) {
 func (s *Session) process(c *call, cmd *command, args []string) {
 	if cmd == nil {
 		s.spoilTransaction()
-		c.unmodelledForm(args[0])
+		c.unmodelledCommand(args[0])
 		return
 	}
 	if !cmd.accepts(args) {

@@ -46,33 +46,6 @@ func parseStringOptions(c *call, args []string) (o stringOptions, ok bool) {
 	return o, true
 }
 
-// replyString answers as GET does, and reports whether the value was a string or missing.
-func (c *call) replyString(v *Value) bool {
-	switch {
-	case v == nil:
-		c.null()
-	case v.Type != "string":
-		c.fail(errWrongType)
-		return false
-	default:
-		c.bulk(v.Text)
-	}
-	return true
-}
-
-func get(c *call, args []string) { c.replyString(c.node.lookup(args[1])) }
-
-func getMany(c *call, args []string) {
-	c.array(len(args) - 1)
-	for _, key := range args[1:] {
-		if v := c.node.lookup(key); v != nil && v.Type == "string" {
-			c.bulk(v.Text)
-		} else {
-			c.null()
-		}
-	}
-}
-
 func set(c *call, args []string) {
 	if o, ok := parseStringOptions(c, args[3:]); ok {
 		setString(c, args[1], args[2], o)
@@ -86,6 +59,7 @@ func (u timeUnit) set(c *call, args []string) {
 
 func getSet(c *call, args []string) { setString(c, args[1], args[2], stringOptions{get: true}) }
 
+// setString has miniredis run SET, and keeps the deadline itself.
 func setString(c *call, key, text string, o stringOptions) {
 	n := c.node
 	var expiresAt time.Time
@@ -96,58 +70,43 @@ func setString(c *call, key, text string, o stringOptions) {
 		}
 		expiresAt = time.UnixMilli(deadline)
 	}
-	old := n.lookup(key)
-	refused := o.condition == "nx" && old != nil || o.condition == "xx" && old == nil
-	switch {
-	case o.get:
-		refused = !c.replyString(old) || refused
-	case refused:
-		c.null()
-	default:
-		c.ok()
+	args := append(make([]string, 0, 4), key, text)
+	if o.condition != "" {
+		args = append(args, o.condition)
 	}
-	if refused {
-		return
-	}
-	if o.timed() && expiresAt.UnixMilli() <= n.now.UnixMilli() {
-		if old != nil {
-			n.write(Change{Key: key})
+	if o.get {
+		if c.refusesSketches(key) {
+			return
 		}
-		return
+		args = append(args, "GET")
 	}
-	if o.expiry == "keepttl" && old != nil {
-		expiresAt = old.ExpiresAt
+	reply, old := c.ask("SET", args...), n.lookup(key)
+	stored := reply.Kind == '+'
+	if o.get && reply.Kind != '-' { // the reply is the old value either way
+		stored = o.condition == "" || o.condition == "nx" == reply.IsNull()
 	}
-	n.write(Change{Key: key, Value: &Value{Type: "string", Text: text, ExpiresAt: expiresAt}})
+	switch {
+	case !stored:
+	case o.timed() && expiresAt.UnixMilli() <= n.now.UnixMilli():
+		if n.outdate(key); old != nil {
+			n.record(Change{Key: key})
+		}
+	default:
+		v := n.engine.read(key)
+		if v.ExpiresAt = expiresAt; o.expiry == "keepttl" && old != nil {
+			v.ExpiresAt = old.ExpiresAt
+		}
+		n.record(Change{Key: key, Value: v})
+	}
 }
 
-// setMany serves MSET, MSETNX and SETNX.
+// setMany serves MSET and MSETNX.
 func setMany(c *call, args []string) {
 	if len(args)%2 == 0 {
 		c.fail(errArity(c.command.name))
 		return
 	}
-	onlyIfFree := c.command.name != "mset"
-	for i := 1; onlyIfFree && i < len(args); i += 2 {
-		if c.node.lookup(args[i]) != nil {
-			c.integer(0)
-			return
-		}
-	}
-	for i := 1; i < len(args); i += 2 {
-		c.node.write(Change{Key: args[i], Value: &Value{Type: "string", Text: args[i+1]}})
-	}
-	if onlyIfFree {
-		c.integer(1)
-	} else {
-		c.ok()
-	}
-}
-
-func getDel(c *call, args []string) {
-	if v := c.node.lookup(args[1]); c.replyString(v) && v != nil {
-		c.node.write(Change{Key: args[1]})
-	}
+	delegate(c, args)
 }
 
 func getEx(c *call, args []string) {
@@ -156,43 +115,51 @@ func getEx(c *call, args []string) {
 		return
 	}
 	key, v := args[1], c.node.lookup(args[1])
-	if v == nil || v.Type != "string" {
-		c.replyString(v)
-		return
-	}
-	if o.timed() {
-		deadline, ok := o.unit.deadline(c, o.amount, 1)
-		if !ok {
+	isString := v != nil && v.Type == "string"
+	var deadline int64
+	if isString && o.timed() {
+		if deadline, ok = o.unit.deadline(c, o.amount, 1); !ok {
 			return
 		}
+	}
+	c.ask("GET", key)
+	if isString && o.timed() {
 		c.node.expireAt(key, v, deadline)
-	} else if o.expiry == "persist" {
+	} else if isString && o.expiry == "persist" {
 		c.node.persist(key, v)
 	}
-	c.bulk(v.Text)
 }
 
-func getRange(c *call, args []string) {
-	if !c.integers(args[2:]...) {
-		return
-	}
-	v, ok := c.typed(args[1], "string")
-	if !ok {
-		return
-	}
-	first, _ := parseInt(args[2])
-	last, _ := parseInt(args[3])
-	if v == nil || last < first && first < 0 {
-		c.bulk("")
-		return
-	}
-	length := int64(len(v.Text))
-	position := func(index int64) int64 {
-		if index < 0 {
-			return max(length+index, 0)
+// withByteRange serves GETRANGE and BITCOUNT. To Redis a backward range from the end is empty,
+// where miniredis may cut both ends to the first byte.
+func withByteRange(c *call, args []string) {
+	if len(args) == 4 {
+		if !c.integers(args[2:]...) {
+			return
 		}
-		return min(index, length)
+		first, _ := parseInt(args[2])
+		if last, _ := parseInt(args[3]); last < first && first < 0 {
+			args = []string{args[0], args[1], "1", "0"}
+		}
 	}
-	end := min(position(last)+1, length)
-	c.bulk(v.Text[min(position(first), end):end])
+	delegate(c, args)
+}
+
+func setRange(c *call, args []string) {
+	switch {
+	case !c.integers(args[2]):
+	case args[3] == "": // no write
+		c.forward(args)
+	default:
+		delegate(c, args)
+	}
+}
+
+// deleteIf is DELEX.
+func deleteIf(c *call, args []string) {
+	if args[1] == "" { // miniredis would skip the condition
+		c.unmodelledArguments(args)
+		return
+	}
+	delegate(c, args)
 }

@@ -83,6 +83,12 @@ func unwatch(c *call, _ []string) {
 	c.ok()
 }
 
+func (n *Node) breakWatches(key string) {
+	for _, s := range n.watchers[key] {
+		s.watchBroken = true
+	}
+}
+
 func (s *Session) spoilTransaction() {
 	if s.tx != nil {
 		s.tx.spoiled = true

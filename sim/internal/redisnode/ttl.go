@@ -124,8 +124,5 @@ func (n *Node) expireAt(key string, v *Value, deadline int64) {
 func (n *Node) setExpiry(key string, v *Value, at time.Time) {
 	updated := *v
 	updated.ExpiresAt = at
-	if e := n.engine; e != nil && e.held[key] == v {
-		e.held[key] = &updated // the working copy has no TTLs, so it is still good
-	}
-	n.write(Change{Key: key, Value: &updated})
+	n.record(Change{Key: key, Value: &updated})
 }

@@ -3,6 +3,7 @@ package resp
 import (
 	"bytes"
 	"fmt"
+	"iter"
 	"strconv"
 )
 
@@ -64,6 +65,15 @@ func Next(b []byte) (Token, int, error) {
 	}
 	t.Text = b[size:end]
 	return t, end + 2, nil
+}
+
+// Tokens yields the whole tokens that b starts with, each with its bytes.
+func Tokens(b []byte) iter.Seq2[Token, []byte] {
+	return func(yield func(Token, []byte) bool) {
+		for t, size, _ := Next(b); size > 0 && yield(t, b[:size]); t, size, _ = Next(b) {
+			b = b[size:]
+		}
+	}
 }
 
 // Parse reads the request that b starts with, and its size n, which is 0 if the request is incomplete.

@@ -1,9 +1,7 @@
 package redisnode
 
 import (
-	"math"
 	"math/big"
-	"strconv"
 	"strings"
 )
 
@@ -12,34 +10,16 @@ const (
 	errNotFinite = "ERR increment would produce NaN or Infinity"
 )
 
-// increment serves INCR, DECR, INCRBY and DECRBY.
-func increment(c *call, args []string) {
-	by, ok := int64(1), true
-	if len(args) == 3 {
-		by, ok = parseInt(args[2])
-	}
-	if !ok {
-		c.fail(errNotInteger)
-		return
-	}
-	if c.command.name[0] == 'd' {
-		if by == math.MinInt64 {
-			c.fail("ERR decrement would overflow")
-			return
-		}
-		by = -by
-	}
-	if v, ok := c.counter(args[1]); ok {
-		if v.Text, ok = c.addInteger(v.Text, by, errNotInteger); ok {
-			c.node.write(Change{Key: args[1], Value: v})
-		}
-	}
-}
+// miniredis adds floats with 128 bits, and so prints other digits than Redis. These two are ours.
 
 func incrementByFloat(c *call, args []string) {
-	v, ok := c.counter(args[1])
+	old, ok := c.typed(args[1], "string")
 	if !ok {
 		return
+	}
+	v := &Value{Type: "string", Text: "0"}
+	if old != nil {
+		*v = *old
 	}
 	by, ok := parseLongDouble(args[2])
 	if !ok {
@@ -49,28 +29,19 @@ func incrementByFloat(c *call, args []string) {
 	}
 }
 
-// counter returns a copy of a string key to change, or replies with an error.
-func (c *call) counter(key string) (*Value, bool) {
-	old, ok := c.typed(key, "string")
-	if old == nil {
-		return &Value{Type: "string", Text: "0"}, ok
-	}
-	return new(*old), true
-}
-
-// addInteger replies with the sum and returns it, or replies with an error.
-func (c *call) addInteger(text string, by int64, errMalformed string) (string, bool) {
-	n, ok := parseInt(text)
+func hashIncrementByFloat(c *call, args []string) {
+	by, ok := parseLongDouble(args[3])
 	if !ok {
-		c.fail(errMalformed)
-		return "", false
+		c.fail(errNotFloat)
+	} else if by.IsInf() {
+		c.fail("ERR value is NaN or Infinity")
+	} else if hash, ok := c.typed(args[1], "hash"); ok {
+		if sum, ok := c.addFloat(hash.fieldOr(args[2], "0"), by, "ERR hash value is not a float"); ok {
+			v := cloneHash(hash)
+			v.setField(args[2], sum)
+			c.node.write(Change{Key: args[1], Value: v})
+		}
 	}
-	if by > 0 && n > math.MaxInt64-by || by < 0 && n < math.MinInt64-by {
-		c.fail("ERR increment or decrement would overflow")
-		return "", false
-	}
-	c.integer(n + by)
-	return strconv.FormatInt(n+by, 10), true
 }
 
 // addFloat replies with the sum and returns it, or replies with an error.
