@@ -1,4 +1,4 @@
-# One sweep, split over ten pods. Each prints its summary as its only line of output.
+# One sweep, split over ten pods. Each prints its summary on one line, for "simrun merge".
 # Point `image` at your copy of the image that deploy/Dockerfile builds.
 apiVersion: batch/v1
 kind: Job
@@ -11,6 +11,11 @@ spec:
   backoffLimitPerIndex: 2
   podFailurePolicy:
     rules:
+      # The first rule that matches decides. A drained or preempted pod exits 3, or 1 with a finding, and must run again.
+      - action: Ignore
+        onPodConditions:
+          - type: DisruptionTarget
+            status: "True"
       # A finding, bad flags or an untrusted run would come out the same a second time.
       - action: FailIndex
         onExitCodes:

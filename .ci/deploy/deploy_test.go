@@ -67,11 +67,51 @@ func parse(t *testing.T, text []byte) (s summary) {
 	return s
 }
 
-func TestTheJobsPodsAddUpToOneSweep(t *testing.T) {
-	var job batch.Job
+func readJob(t *testing.T) (job batch.Job) {
+	t.Helper()
 	if err := yaml.UnmarshalStrict(read(t, root+"/deploy/job.yaml"), &job); err != nil {
 		t.Fatal(err)
 	}
+	return job
+}
+
+// action is what Kubernetes does about a failed pod: that of the first rule that matches.
+func action(policy *batch.PodFailurePolicy, exit int32, drained bool) batch.PodFailurePolicyAction {
+	for _, rule := range policy.Rules {
+		if codes := rule.OnExitCodes; codes != nil && slices.Contains(codes.Values, exit) == (codes.Operator == batch.PodFailurePolicyOnExitCodesOpIn) {
+			return rule.Action
+		}
+		for _, condition := range rule.OnPodConditions {
+			if drained && condition.Type == "DisruptionTarget" && condition.Status == "True" {
+				return rule.Action
+			}
+		}
+	}
+	return batch.PodFailurePolicyActionCount
+}
+
+func TestTheJobRetriesOnlyWhatMayEndOtherwise(t *testing.T) {
+	const killed = 137
+	policy := readJob(t).Spec.PodFailurePolicy
+	for _, c := range []struct {
+		exits   []int32
+		drained bool
+		want    batch.PodFailurePolicyAction
+	}{
+		{[]int32{1, 3, killed}, true, batch.PodFailurePolicyActionIgnore},
+		{[]int32{1, 2, 3}, false, batch.PodFailurePolicyActionFailIndex},
+		{[]int32{killed}, false, batch.PodFailurePolicyActionCount},
+	} {
+		for _, exit := range c.exits {
+			if got := action(policy, exit, c.drained); got != c.want {
+				t.Errorf("exit status %d, drained %v: %s, want %s", exit, c.drained, got, c.want)
+			}
+		}
+	}
+}
+
+func TestTheJobsPodsAddUpToOneSweep(t *testing.T) {
+	job := readJob(t)
 	if job.APIVersion != batch.SchemeGroupVersion.String() || *job.Spec.CompletionMode != batch.IndexedCompletion {
 		t.Fatal("not an Indexed Job")
 	}
@@ -103,6 +143,40 @@ func TestWorkflowsPassActionlint(t *testing.T) {
 	}
 	if found, err := linter.LintDir(root+"/.github/workflows", nil); err != nil || len(found) > 0 {
 		t.Errorf("%v\n%s", err, &problems)
+	}
+}
+
+func TestActionsRunOnASupportedNode(t *testing.T) {
+	firstOnNode24 := map[string]int{"actions/checkout": 5, "actions/setup-go": 6, "actions/upload-artifact": 6, "actions/download-artifact": 7}
+	for _, name := range []string{"ci.yml", "nightly.yml"} {
+		uses := regexp.MustCompile(`uses: (\S+)@v?(\d*)`).FindAllStringSubmatch(string(read(t, root+"/.github/workflows/"+name)), -1)
+		if len(uses) == 0 {
+			t.Errorf("%s uses no action", name)
+		}
+		for _, use := range uses {
+			first, known := firstOnNode24[use[1]]
+			if major, _ := strconv.Atoi(use[2]); !known || major < first {
+				t.Errorf("%s %s, which is not known to run on Node 24", name, use[0])
+			}
+		}
+	}
+}
+
+func TestCIChecksOutTheHistory(t *testing.T) {
+	var workflow struct {
+		Jobs map[string]struct {
+			Steps []struct {
+				With struct {
+					Depth *int `json:"fetch-depth"`
+				}
+			}
+		}
+	}
+	if err := yaml.Unmarshal(read(t, root+"/.github/workflows/ci.yml"), &workflow); err != nil {
+		t.Fatal(err)
+	}
+	if depth := workflow.Jobs["ci"].Steps[0].With.Depth; depth == nil || *depth != 0 {
+		t.Error("the checkout is shallow, so the last release cannot be built from it")
 	}
 }
 
