@@ -5,11 +5,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"slices"
 
-	"github.com/locksim/locksim/internal/strictjson"
 	"github.com/locksim/locksim/internal/textual"
 	"github.com/locksim/locksim/model"
 	"github.com/locksim/locksim/sim"
@@ -17,38 +15,6 @@ import (
 
 // MaxShards is the most parts that a sweep can be split into.
 const MaxShards = 10_000
-
-const maxSummaryBytes = 64 << 20
-
-// ReadSummaries reads summaries of sweeps that follow one another, up to 64 MiB in all.
-// One of an earlier format is returned in today's, with the properties that came later unknown.
-func ReadSummaries(r io.Reader) ([]Summary, error) {
-	data, err := strictjson.Read(r, maxSummaryBytes)
-	if err != nil {
-		return nil, err
-	}
-	// Files joined by cat keep their byte order marks.
-	data = bytes.ReplaceAll(data, []byte("\n\uFEFF"), []byte("\n"))
-	var summaries []Summary
-	for decoder := json.NewDecoder(bytes.NewReader(data)); ; {
-		var raw json.RawMessage
-		if err := decoder.Decode(&raw); errors.Is(err, io.EOF) && len(summaries) > 0 {
-			return summaries, nil
-		} else if err != nil {
-			return nil, strictjson.Explain(data, err)
-		}
-		var s Summary
-		if err = strictjson.UnmarshalFormat(raw, summaryFormat, &s); err == nil {
-			s = s.upgraded()
-			err = s.validate()
-		}
-		if err != nil {
-			line := 1 + bytes.Count(data[:int(decoder.InputOffset())-len(raw)], []byte("\n"))
-			return nil, fmt.Errorf("the summary at line %d: %w", line, err)
-		}
-		summaries = append(summaries, s)
-	}
-}
 
 func (s Summary) validate() error {
 	switch {
@@ -107,6 +73,7 @@ func (s Summary) validateTally(p model.Property) error {
 // Merge joins summaries into the summary of one sweep over all their seeds. It refuses another
 // scenario or build, and a seed counted twice. If shards are missing, or lack seeds that the others
 // show to be in the sweep, the result is partial and names them.
+// An interrupted summary gives way to a retry that has all its seeds and findings, but its troubles remain.
 // Errors call parts[i] by names[i] or, past the end of names, by its number.
 func Merge(parts []Summary, names []string) (Summary, error) {
 	if len(parts) == 0 {
@@ -127,12 +94,17 @@ func Merge(parts []Summary, names []string) (Summary, error) {
 	for _, kind := range sum.Scenario.Faults {
 		sum.FaultsFired[kind] = 0
 	}
+	gone := retried(parts)
 	for i, part := range parts {
 		if err := sum.admit(part, names[0]); err != nil {
 			return Summary{}, fmt.Errorf("%s: %w", names[i], err)
 		}
+		if gone[i] {
+			sum.includeTroubles(part.Untrusted, part.Troubles)
+			continue
+		}
 		for j, earlier := range parts[:i] {
-			if seed, twice := sharedSeed(earlier.Seeds, part.Seeds); twice {
+			if seed, twice := sharedSeed(earlier.Seeds, part.Seeds); twice && !gone[j] {
 				return Summary{}, fmt.Errorf("seed %d is counted twice: in %s and in %s", seed, names[j], names[i])
 			}
 		}
