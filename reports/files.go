@@ -7,11 +7,11 @@ import (
 	"github.com/locksim/locksim/internal/folder"
 )
 
-// A sweep's report and a matrix both have an index.html, so one replaces the other.
-const reportManifest = ".simrun-files"
+const reportManifest = folder.ReportManifest
 
 // Write puts index.html, report.md, summary.json, junit.xml and the cases in dir. If it fails, the
-// previous report stays whole. It removes only files that an earlier report wrote.
+// previous report stays whole. It replaces and removes only files that are as an earlier report wrote them,
+// and fails if any other is in the way.
 func (r Report) Write(dir string) error {
 	files, err := r.pages()
 	if err != nil {

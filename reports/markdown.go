@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/locksim/locksim/internal/story"
+	"github.com/locksim/locksim/internal/textual"
 	"github.com/locksim/locksim/model"
 )
 
@@ -60,7 +61,14 @@ func (r Report) markdown() []byte {
 		b = append(b, f.markdown()...)
 	}
 	b = append(b, "### What was tried\n\n"...)
-	for _, fact := range s.facts() {
+	facts := s.facts()
+	if len(s.Paths) > 0 {
+		facts = append(facts, summaryFact{"rare paths", textual.Counts(s.Paths)})
+	}
+	if s.Scenario != nil {
+		facts = append(facts, summaryFact{"digest", s.Digest.String()})
+	}
+	for _, fact := range facts {
 		b = fmt.Appendf(b, "- **%s:** %s\n", fact.name, markdownText(fact.text))
 	}
 	b = fmt.Appendf(b, "- **build:** %s\n\n", markdownText(s.Build.String()))
@@ -68,7 +76,7 @@ func (r Report) markdown() []byte {
 		b = append(b, "Runs without a violation are evidence, not proof, and rates under injected faults are not production rates. "...)
 	}
 	if r.Command == "" {
-		return append(b, "No one command repeats exactly these seeds.\n"...)
+		return append(b, "No one command repeats this.\n"...)
 	}
 	b = append(b, "To repeat this:\n\n"...)
 	return append(b, strings.TrimSuffix(markdownCode(r.Command), "\n")...)
@@ -86,7 +94,7 @@ func (f Finding) markdown() []byte {
 	}
 	b = append(b, "\n</details>\n\n"...)
 	if f.Case != nil {
-		b = fmt.Appendf(b, "Run it again, as the saved case from this report's folder or as it was found:\n\n%s", markdownCode(f.Replay, f.Command))
+		b = fmt.Appendf(b, "Run it again, as the saved case or as it was found:\n\n%s", markdownCode(f.Replay, f.Command))
 	}
 	return b
 }

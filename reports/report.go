@@ -34,7 +34,7 @@ type Finding struct {
 	Run  sim.Result
 
 	File    string // where the case goes, from the report's folder
-	Replay  string // the command that runs the case, from the report's folder
+	Replay  string // the command that runs the case
 	Command string // the command that runs the seed as the sweep did, before shrinking
 }
 
@@ -50,7 +50,7 @@ func (f Finding) violation() model.Violation {
 type Remedy struct {
 	Property model.Property
 	Advice   string // what to change, in a sentence
-	Flags    string // the change as flags, such as "-fence claim"
+	Flags    string // the change as flags, such as "-fence claim", and then any setting of Redis that has no flag
 	Command  string // repeats the sweep that verified it
 
 	// With and Without are sweeps of the same fresh seeds.

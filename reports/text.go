@@ -1,6 +1,7 @@
 package reports
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -8,6 +9,7 @@ import (
 	"time"
 
 	"github.com/locksim/locksim/internal/story"
+	"github.com/locksim/locksim/internal/textual"
 	"github.com/locksim/locksim/model"
 )
 
@@ -46,6 +48,7 @@ func (p *page) paint(status model.Status, text string) string {
 func (r Report) Text(t Terminal) string {
 	p, s := &page{Terminal: t}, r.Summary
 	p.WriteString(p.paint(s.status(), s.Verdict) + "\n\n")
+	p.nextSteps(r)
 	for _, fact := range s.facts() {
 		p.line(fmt.Sprintf("  %-10s %s", fact.name, fact.text))
 	}
@@ -65,16 +68,11 @@ func (r Report) Text(t Terminal) string {
 		p.finding(f)
 	}
 	for _, remedy := range r.Remedies {
-		p.WriteString("\n" + p.paint(model.Held, fmt.Sprintf("Remedy for %s: %s", remedy.Property, remedy.Flags)) + "\n")
-		for _, text := range []string{remedy.Advice, remedy.evidence(), remedy.cost(), remedy.Command} {
+		p.line("")
+		p.line("How the remedy for " + string(remedy.Property) + " was verified")
+		for _, text := range []string{remedy.evidence(), remedy.cost(), remedy.Command} {
 			p.line("  " + text)
 		}
-	}
-	if len(r.Notes) > 0 {
-		p.line("")
-	}
-	for _, note := range r.Notes {
-		p.block("", note)
 	}
 	if doubts := r.Doubts(); len(doubts) > 0 {
 		p.WriteString("\n" + p.paint(model.Unknown, "Why this result cannot be trusted") + "\n")
@@ -83,6 +81,28 @@ func (r Report) Text(t Terminal) string {
 		}
 	}
 	return p.String()
+}
+
+// nextSteps follows the verdict with the fix, a command that shows the gravest finding, and the notes.
+func (p *page) nextSteps(r Report) {
+	before := p.Len()
+	for i, remedy := range r.Remedies {
+		p.WriteString(p.paint(model.Held, fmt.Sprintf("Remedy for %s: %s", remedy.Property, remedy.Flags)) + "\n")
+		if i+1 == len(r.Remedies) || r.Remedies[i+1].Advice != remedy.Advice {
+			p.line("  " + remedy.Advice)
+		}
+	}
+	if len(r.Findings) > 0 {
+		if command := cmp.Or(r.Findings[0].Replay, r.Findings[0].Command); command != "" {
+			p.line("Replay: " + command)
+		}
+	}
+	for _, note := range r.Notes {
+		p.block("", note)
+	}
+	if p.Len() > before {
+		p.line("")
+	}
 }
 
 var statusMeanings = map[model.Status]string{
@@ -184,10 +204,9 @@ func (s Summary) facts() []summaryFact {
 			summaryFact{"set-up", s.setUp()},
 			summaryFact{"tried", fmt.Sprintf("%s%s%s; %v simulated; %s",
 				plural(s.Runs, "run"), s.seedsTried(), s.repeated(), simulated, plural(s.Acquisitions, "acquisition"))},
-			summaryFact{"digest", s.Digest.String()},
 		)
 	}
-	for _, fact := range []summaryFact{{"not run", describeSeeds(s.gaps())}, {"faults", counts(s.FaultsFired)}, {"rare paths", counts(s.Paths)}, {"workload", counts(s.Tallies)}} {
+	for _, fact := range []summaryFact{{"not run", describeSeeds(s.gaps())}, {"faults", textual.Counts(s.FaultsFired)}, {"workload", textual.Counts(s.Tallies)}} {
 		if fact.text != "" {
 			facts = append(facts, fact)
 		}

@@ -1,11 +1,9 @@
 package reports
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/locksim/locksim/faults"
@@ -116,7 +114,7 @@ func (s Summary) Detail(p model.Property) string {
 	case t.Violations > 0 && s.Runs == 1:
 		return "violated; cause: " + textual.List(slices.Sorted(maps.Keys(t.Causes)))
 	case t.Violations > 0:
-		detail = fmt.Sprintf("violated in %s (%s)", s.share(t.Violations), counts(t.Causes))
+		detail = fmt.Sprintf("violated in %s (%s)", s.share(t.Violations), textual.Counts(t.Causes))
 	case t.TimedOut > 0:
 		detail = "the checker timed out in " + s.share(t.TimedOut)
 	case slices.Contains(s.Unjudged, p):
@@ -153,16 +151,6 @@ func (r Remedy) cost() string {
 		100*float64(r.With.Work)/float64(max(r.Without.Work, 1)), 100*(1-r.With.obtainable()), 100*(1-r.Without.obtainable()))
 }
 
-// counts lists names with their counts, the highest first.
-func counts[K ~string](of map[K]int) string {
-	names := slices.SortedFunc(maps.Keys(of), func(a, b K) int { return cmp.Or(cmp.Compare(of[b], of[a]), cmp.Compare(a, b)) })
-	parts := make([]string, len(names))
-	for i, name := range names {
-		parts[i] = string(name) + " " + thousands(of[name])
-	}
-	return strings.Join(parts, ", ")
-}
-
 func plural(n int, noun string) string {
 	if n != 1 {
 		noun += "s"
@@ -170,10 +158,4 @@ func plural(n int, noun string) string {
 	return thousands(n) + " " + noun
 }
 
-func thousands(n int) string {
-	digits := strconv.Itoa(n)
-	for i := len(digits) - 3; i > 0 && digits[i-1] != '-'; i -= 3 {
-		digits = digits[:i] + "," + digits[i:]
-	}
-	return digits
-}
+var thousands = textual.Thousands

@@ -150,7 +150,11 @@ func TestTheSameRunGivesTheSameBytes(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	second, err := os.ReadFile(filepath.Join(simrun(t, nil, failoverFlags...), "index.html"))
+	dir := simrun(t, nil, failoverFlags...)
+	second, err := os.ReadFile(filepath.Join(dir, "index.html"))
+	// A page's commands name its folder, and its last line is its hash.
+	first, _, _ = bytes.Cut(first, []byte("<!-- sha256"))
+	second, _, _ = bytes.Cut(bytes.ReplaceAll(second, []byte(dir), []byte(failoverDir)), []byte("<!-- sha256"))
 	if err != nil || !bytes.Equal(first, second) {
 		t.Errorf("the pages differ (%v)", err)
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -91,7 +92,8 @@ func TestHelp(t *testing.T) {
 func TestReportDependsOnNeitherWorkersNorShards(t *testing.T) {
 	u := newUser(t)
 	const sweep = lossy + " -seeds 30 -start 5 -recheck 0.1"
-	text := u.run(0, sweep+" -workers 1 -out one").stdout
+	text := u.run(0, sweep+" -workers 1 -out merged").stdout
+	u.must(os.Rename(filepath.Join(u.dir, "merged"), filepath.Join(u.dir, "one"))) // a report's commands name its folder
 	var shards string
 	for i := range 3 {
 		shards += u.run(0, fmt.Sprintf("%s -workers 3 -json -shard %d/3", sweep, i)).stdout
@@ -112,7 +114,7 @@ func TestReportDependsOnNeitherWorkersNorShards(t *testing.T) {
 		u.expect(firstLine(output), "can lose data")
 	}
 
-	u.expect(text, "Remedy for data: -fence claim")
+	u.expect(text, "Remedy for data: -fence claim", "Remedy for exclusion: maxmemory-policy noeviction")
 	verified := regexp.MustCompile(`simrun (.*-fence claim.* -start 35 -seeds \d+)`).FindStringSubmatch(text)
 	if verified == nil {
 		t.Fatalf("no command runs the remedy on fresh seeds:\n%s", text)
@@ -169,7 +171,7 @@ func TestSeedCaseAndHistoryShowTheSameViolation(t *testing.T) {
 	if alone.Digest != data.FirstDigest || alone.Runs != 1 || found.Rechecked == 0 {
 		t.Errorf("the sweep had digest %v and rechecked %d; alone: %+v", data.FirstDigest, found.Rechecked, alone)
 	}
-	u.expect(u.run(0, seed+" -history run.jsonl").stdout, alone.Digest.String(), "What happened", "evict")
+	u.expect(u.run(0, seed+" -v -history run.jsonl").stdout, alone.Digest.String(), "What happened", "evict")
 
 	before := u.files("simrun-report/cases")
 	u.expect(u.run(0, "simrun -replay simrun-report/cases/data.json").stdout, "the same as when", "still there")

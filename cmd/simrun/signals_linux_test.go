@@ -91,7 +91,38 @@ func TestKilledWorkerLosesNoSeed(t *testing.T) {
 
 func TestCommandWithHostileNameCanBePasted(t *testing.T) {
 	u := newUser(t)
-	text := u.run(1, "oddlocks -faults none -seed 1").stdout
+	text := u.run(1, "oddlocks -faults none -seed 1 -v").stdout
 	paste := exec.Command("sh", "-c", regexp.MustCompile(`As found: +(.*)`).FindStringSubmatch(text)[1]+" -json")
+	paste.Dir = u.dir
 	u.expect(text, "printf", u.parse(u.start(paste)(1).stdout).Digest.String())
+}
+
+// podLog runs a command as a pod does, with stdout and stderr in one log.
+func (u user) podLog(line string, drain bool) string {
+	u.Helper()
+	var log strings.Builder
+	cmd := u.command(line)
+	cmd.Stdout, cmd.Stderr = &log, &log
+	u.must(cmd.Start())
+	u.Cleanup(func() { _ = cmd.Process.Kill() })
+	if drain {
+		u.busyWorkers(cmd, 1)
+		u.must(cmd.Process.Signal(syscall.SIGTERM))
+	}
+	_ = cmd.Wait() // the log is what matters
+	return log.String()
+}
+
+func TestLogsOfADrainedPodAndItsRetryMerge(t *testing.T) {
+	u := newUser(t)
+	const pod = "simrun -faults none -topology single -rounds 2 -json -workers 1 -seeds %d -shard %d/2"
+	drained := u.podLog(fmt.Sprintf(pod, 1_000_000, 1), true)
+	u.expect(drained, "simrun: Partial")
+	seeds := 2*u.parse(u.pipe(3, drained, "simrun merge -json").stdout).Runs + 4
+	logs := u.podLog(fmt.Sprintf(pod, seeds, 0), false) + drained
+	u.expect(u.pipe(3, logs, "simrun merge -json").stderr, "interrupted")
+	logs += u.podLog(fmt.Sprintf(pod, seeds, 1), false)
+	if got := u.parse(u.pipe(0, logs, "simrun merge -json").stdout); got.Runs != seeds || got.Partial {
+		t.Errorf("got %+v, want all of %d seeds", got, seeds)
+	}
 }

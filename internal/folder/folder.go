@@ -2,36 +2,55 @@
 package folder
 
 import (
-	"crypto/sha256"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
-	"strings"
 )
 
-// Replace writes files, named by slash paths, into dir: all of them or, if it fails, none. It lists them in
-// the file named manifest, and removes those that the last call listed there, unless they were edited since.
-func Replace(dir, manifest string, files map[string][]byte) error {
+const staging = ".simrun-staging-"
+
+// Check makes dir, and says why Replace could not write these names there, if it could not.
+func Check(dir, manifest string, names []string) error {
 	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return err
 	}
-	stage, err := os.MkdirTemp(dir, ".simrun-staging-")
+	written, err := readManifest(dir, manifest)
+	if err != nil {
+		return err
+	}
+	for _, name := range names {
+		if _, err := os.Lstat(join(dir, name)); err == nil && !written.intact(dir, name) {
+			return inTheWay(dir, name)
+		}
+	}
+	probe, err := os.MkdirTemp(dir, staging)
+	if err != nil {
+		return err
+	}
+	return os.Remove(probe)
+}
+
+// Replace writes files, named by slash paths, into dir: all of them or, if it fails, none. It lists them in
+// the file named manifest. It replaces or removes only those that the last call listed there, unless they were edited since.
+func Replace(dir, manifest string, files map[string][]byte) error {
+	if err := Check(dir, manifest, slices.Sorted(maps.Keys(files))); err != nil {
+		return err
+	}
+	stage, err := os.MkdirTemp(dir, staging)
 	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(stage)
 
-	listed := map[string]string{}
+	files, listed := maps.Clone(files), fingerprints{}
 	for name, data := range files {
-		listed[name] = fingerprint(name, data)
+		files[name], listed[name] = fingerprint(name, data)
 	}
-	files = maps.Clone(files)
 	if files[manifest], err = json.MarshalIndent(listed, "", "  "); err != nil {
 		return err
 	}
@@ -45,7 +64,7 @@ func Replace(dir, manifest string, files map[string][]byte) error {
 	old := stale(dir, manifest, listed)
 	var undo []func() error
 	for i, name := range names {
-		restore, err := install(filepath.Join(stage, strconv.Itoa(i)), filepath.Join(dir, filepath.FromSlash(name)))
+		restore, err := install(filepath.Join(stage, strconv.Itoa(i)), join(dir, name))
 		if err != nil {
 			for _, restore := range undo {
 				err = errors.Join(err, restore())
@@ -81,28 +100,14 @@ func install(staged, target string) (undo func() error, err error) {
 }
 
 // stale returns the paths that the manifest lists, that are as they were written, and that are not wanted now.
-func stale(dir, manifest string, wanted map[string]string) []string {
-	var listed map[string]string
-	if data, err := os.ReadFile(filepath.Join(dir, manifest)); err != nil || json.Unmarshal(data, &listed) != nil {
-		return nil // without a readable list, nothing is known to be ours
-	}
-	var paths []string
-	for name, written := range listed {
-		if _, keep := wanted[name]; keep || !filepath.IsLocal(name) {
-			continue
-		}
-		path := filepath.Join(dir, filepath.FromSlash(name))
-		if data, err := os.ReadFile(path); err == nil && fingerprint(name, data) == written {
-			paths = append(paths, path)
+func stale(dir, manifest string, wanted fingerprints) (paths []string) {
+	written, _ := readManifest(dir, manifest) // without a readable list, nothing is known to be ours
+	for name := range written {
+		if _, keep := wanted[name]; !keep && written.intact(dir, name) {
+			paths = append(paths, join(dir, name))
 		}
 	}
 	return paths
 }
 
-// fingerprint leaves pages out: porcupine's differ from run to run, and the manifest must not.
-func fingerprint(name string, data []byte) string {
-	if strings.HasSuffix(name, ".html") {
-		return ""
-	}
-	return fmt.Sprintf("%x", sha256.Sum256(data))
-}
+func join(dir, name string) string { return filepath.Join(dir, filepath.FromSlash(name)) }

@@ -5,10 +5,8 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"runtime"
 	"runtime/debug"
-	"strings"
 
 	"github.com/redis/go-redis/v9"
 
@@ -37,17 +35,4 @@ func thisBuild() (reports.Build, error) {
 		return fmt.Sprintf("%.8x", hash.Sum(nil)), err
 	})
 	return build, err
-}
-
-// program returns the words that start this program again. What "go run" builds is not there to be run twice.
-func program() []string {
-	info, ok := debug.ReadBuildInfo()
-	if !ok || !strings.Contains(filepath.Dir(os.Args[0]), "go-build") {
-		return []string{os.Args[0]}
-	}
-	local := "." + strings.TrimPrefix(info.Path, info.Main.Path)
-	if _, err := os.Stat(filepath.Join(local, "main.go")); err == nil {
-		return []string{"go", "run", local}
-	}
-	return []string{"go", "run", info.Path}
 }

@@ -3,13 +3,11 @@ package cli
 import (
 	"errors"
 	"os"
-	"slices"
 	"time"
 
 	"golang.org/x/term"
 
 	"github.com/locksim/locksim/cmd/simrun/internal/catalog"
-	"github.com/locksim/locksim/cmd/simrun/internal/shell"
 	"github.com/locksim/locksim/faults"
 	"github.com/locksim/locksim/model"
 	"github.com/locksim/locksim/reports"
@@ -33,7 +31,7 @@ func orStdin(paths []string) []string {
 
 func check(_ catalog.Catalog, args []string) (int, error) {
 	f := newFlags(checkIntro)
-	out, required := f.output("the summary"), f.require()
+	out, required := f.output("the summary", reportLayout), f.require()
 	paths, err := f.parse(args)
 	if err != nil {
 		return 0, err
@@ -47,10 +45,7 @@ func check(_ catalog.Catalog, args []string) (int, error) {
 	}
 
 	run := judge(history)
-	report := reports.Report{
-		Summary: reports.SummaryOf(nil, run), Required: *required,
-		Command: shell.Join(slices.Concat(program(), []string{"check"}, requireFlag(*required), paths)...),
-	}
+	report := reports.Report{Summary: reports.SummaryOf(nil, run), Required: *required}
 	for _, p := range report.Summary.Violated() {
 		report.Findings = append(report.Findings, reports.Finding{Property: p, Status: run.Verdicts.Of(p).Status, Run: run})
 	}
@@ -63,9 +58,12 @@ func check(_ catalog.Catalog, args []string) (int, error) {
 	if report.Summary.Build, err = thisBuild(); err != nil {
 		return 0, err
 	}
-	out.spareReport("check")
+	out.aside, out.inputs = "check", paths
 	if err := out.prepare(); err != nil {
 		return 0, err
+	}
+	if name, lasts := lastingName(paths[0]); lasts {
+		report.Command = out.rerun.Command(append([]string{"check", name}, requireFlag(*required)...)...)
 	}
 	return out.finish(report)
 }

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/locksim/locksim/cmd/simrun/internal/catalog"
+	"github.com/locksim/locksim/cmd/simrun/internal/rerun"
 	"github.com/locksim/locksim/cmd/simrun/internal/sweep"
 	"github.com/locksim/locksim/cmd/simrun/internal/worker"
 	"github.com/locksim/locksim/internal/story"
@@ -71,10 +72,10 @@ func complain(err error) {
 }
 
 // openLab starts handling interrupts. The first one ends the context, and a second the process.
-func openLab(known catalog.Catalog, workers int) (context.Context, sweep.Lab, func()) {
+func openLab(known catalog.Catalog, workers int, commands rerun.Commands) (context.Context, sweep.Lab, func()) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, func() { time.AfterFunc(time.Second, stop) }) // one Ctrl-C can arrive twice, through a wrapper
-	lab := sweep.Lab{Pool: worker.NewPool(workers), Catalog: known, Program: program()}
+	lab := sweep.Lab{Pool: worker.NewPool(workers), Catalog: known, Rerun: commands}
 	return ctx, lab, lab.Pool.Close
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/locksim/locksim/cmd/simrun/internal/catalog"
 	"github.com/locksim/locksim/cmd/simrun/internal/confirm"
+	"github.com/locksim/locksim/cmd/simrun/internal/rerun"
 	"github.com/locksim/locksim/cmd/simrun/internal/worker"
 )
 
@@ -34,7 +35,7 @@ func runConfirm(known catalog.Catalog, args []string) (int, error) {
 	if err := confirm.Check(scenario, saved); err != nil {
 		return confirmFailure(err)
 	}
-	ctx, lab, closeLab := openLab(known, 1)
+	ctx, lab, closeLab := openLab(known, 1, rerun.Commands{})
 	trial := saved.Trial()
 	trial.Trace = true
 	answer, err := lab.Pool.Try(ctx, worker.Job{Scenario: scenario.Settings(), Trial: trial})

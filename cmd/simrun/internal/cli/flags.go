@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"os"
 	"runtime"
 	"slices"
 	"strconv"
@@ -209,38 +208,4 @@ func refuseSkipped(required []model.Property, sum reports.Summary) error {
 		}
 	}
 	return nil
-}
-
-// output is where results go.
-type output struct {
-	dir  string
-	json bool
-}
-
-const defaultDir = "simrun-report"
-
-func (f *flags) output(what string) *output {
-	var o output
-	f.group()
-	f.text(&o.dir, "out", "write the report's files in `DIR` ("+defaultDir+")")
-	f.toggle(&o.json, "json", "print only "+what+", on one line; write files only if -out is given")
-	return &o
-}
-
-// prepare settles the folder, which stays empty for no files, and fails before a long run if it cannot be written.
-func (o *output) prepare() error {
-	if o.dir == "" && o.json {
-		return nil
-	}
-	if o.dir == "" {
-		o.dir = defaultDir
-	}
-	err := os.MkdirAll(o.dir, 0o777)
-	if err == nil {
-		var probe string
-		if probe, err = os.MkdirTemp(o.dir, ".simrun-staging-"); err == nil {
-			return os.Remove(probe)
-		}
-	}
-	return fmt.Errorf("-out: cannot write the report: %w", err)
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 )
 
 // fileKind is one of the JSON files that simrun writes, which are easily mixed up.
@@ -52,6 +53,26 @@ func inputName(path string) string {
 	return path
 }
 
+// isInput reports whether path leads to the same file as an input does.
+func isInput(path, input string) bool {
+	read, inputErr := os.Stat(input)
+	if input == "-" {
+		read, inputErr = os.Stdin.Stat()
+	}
+	file, err := os.Stat(path)
+	return err == nil && inputErr == nil && os.SameFile(file, read)
+}
+
+// lastingName returns a name by which a later command can read an input. Stdin and pipes have none.
+func lastingName(input string) (string, bool) {
+	info, err := os.Stat(input)
+	ofThisProcess := input == "-" || input == "/dev/stdin" || strings.HasPrefix(input, "/dev/fd/") || strings.HasPrefix(input, "/proc/self/")
+	if strings.HasPrefix(input, "-") {
+		input = "./" + input // or it would be taken for a flag
+	}
+	return input, !ofThisProcess && err == nil && info.Mode().IsRegular()
+}
+
 // readFile reads an input file, or stdin for "-". Its errors name the file.
 func readFile[T any](path string, want fileKind, read func(io.Reader) (T, error)) (value T, err error) {
 	file := os.Stdin
@@ -61,8 +82,7 @@ func readFile[T any](path string, want fileKind, read func(io.Reader) (T, error)
 		}
 		defer file.Close()
 	}
-	input := bufio.NewReaderSize(file, headBytes)
-	head, _ := input.Peek(headBytes) // read meets the same error
+	head, input := peek(file)
 	kind, known := guessKind(head)
 	switch value, err = read(input); {
 	case err == nil:
@@ -71,4 +91,18 @@ func readFile[T any](path string, want fileKind, read func(io.Reader) (T, error)
 		return value, fmt.Errorf("%s: it looks like %s, not %s; %s", inputName(path), kind.name, want.name, kind.use)
 	}
 	return value, fmt.Errorf("%s: %w", inputName(path), err)
+}
+
+// peek returns the start of what is left of a file, and a reader of all of it.
+// That is the file itself if possible, so that a limit can be held against its size.
+func peek(file *os.File) ([]byte, io.Reader) {
+	info, statErr := file.Stat()
+	if at, err := file.Seek(0, io.SeekCurrent); err == nil && statErr == nil && info.Mode().IsRegular() {
+		head := make([]byte, headBytes)
+		n, _ := file.ReadAt(head, at) // the reader meets the same error
+		return head[:n], file
+	}
+	input := bufio.NewReaderSize(file, headBytes)
+	head, _ := input.Peek(headBytes) // likewise
+	return head, input
 }

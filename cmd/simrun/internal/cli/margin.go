@@ -3,7 +3,6 @@ package cli
 import (
 	"encoding/json"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -65,7 +64,7 @@ func runMargin(known catalog.Catalog, args []string) (int, error) {
 	search := margin.Search{Seeds: marginSeeds}
 	f.group()
 	number(f, &search.Seeds, "seeds", 1, 1e9, fmt.Sprintf("try `N` seeds for each kind of fault (%d)", marginSeeds))
-	workers, out, required := f.workers(), f.output("the margins"), f.require()
+	workers, out, required := f.workers(), f.output("the margins", marginLayout), f.require()
 	err := f.parseOnly(args)
 	if err != nil {
 		return 0, err
@@ -82,7 +81,7 @@ func runMargin(known catalog.Catalog, args []string) (int, error) {
 		return 0, err
 	}
 
-	ctx, lab, closeLab := openLab(known, *workers)
+	ctx, lab, closeLab := openLab(known, *workers, out.rerun)
 	defer closeLab()
 	var done atomic.Int64
 	bar := newProgress(0)
@@ -99,7 +98,7 @@ func runMargin(known catalog.Catalog, args []string) (int, error) {
 	if err = nil; out.dir != "" {
 		err = report.write(out.dir)
 	}
-	err = emit(out, report, report.text(search, outcome, out.dir), "margin.json", err)
+	err = emit(out, report, report.text(search, outcome, err == nil)+out.details(reports.Summary{Build: build}), "margin.json", err)
 	switch {
 	case slices.ContainsFunc(report.Margins, func(m marginEntry) bool { return m.Status == model.Broken || slices.Contains(*required, m.Property) }):
 		return ExitBroken, err
@@ -176,10 +175,10 @@ func (r marginReport) write(dir string) (err error) {
 			return err
 		}
 	}
-	return folder.Replace(dir, ".simrun-margin-files", files)
+	return folder.Replace(dir, marginLayout.manifest, files)
 }
 
-func (r marginReport) text(search margin.Search, outcome margin.Outcome, dir string) string {
+func (r marginReport) text(search margin.Search, outcome margin.Outcome, saved bool) string {
 	c := r.Scenario
 	setUp := fmt.Sprintf("Set-up: %s on %s, workload %s", c.Lock, c.Topology, c.Workload)
 	c.Faults = c.Topology.Faults() // the kinds are named below
@@ -204,7 +203,9 @@ func (r marginReport) text(search margin.Search, outcome margin.Outcome, dir str
 				lines = append(lines, fmt.Sprintf("With a %s lease, a %s of %s is enough to violate %s (%s).",
 					seconds(r.Scenario.Lease), noun, seconds((m.Length+unit-1).Truncate(unit)), m.Property, m.Case.Status))
 			}
-			lines = append(lines, "  "+search.Lab.Replay(filepath.Join(dir, marginFile(m))))
+			if commands := search.Lab.Rerun; saved {
+				lines = append(lines, "  "+commands.Here(commands.Replay(marginFile(m))))
+			}
 		}
 		if len(s.NotViolated) > 0 {
 			lines = append(lines, fmt.Sprintf("No %s of up to %s was found to violate: %s (in %s).",

@@ -4,13 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"slices"
 	"strings"
 
 	"github.com/locksim/locksim/cmd/simrun/internal/catalog"
 	"github.com/locksim/locksim/cmd/simrun/internal/matrix"
-	"github.com/locksim/locksim/cmd/simrun/internal/shell"
+	"github.com/locksim/locksim/internal/bounded"
+	"github.com/locksim/locksim/internal/folder"
 	"github.com/locksim/locksim/reports"
 	"github.com/locksim/locksim/sim"
 )
@@ -20,6 +20,8 @@ const (
 	matrixSeeds  = 60
 	matrixRounds = 2
 )
+
+const maxPageBytes = 16 << 20
 
 const matrixIntro = `simrun matrix sweeps every lock, with and without remedies, under each kind of fault, and draws a heat map.
 Some of the locks are broken on purpose, so it exits 1 only for a stale page.
@@ -46,7 +48,7 @@ func runMatrix(known catalog.Catalog, args []string) (int, error) {
 	f.text(&plan.Workload, "workload", fmt.Sprintf("the workload's `NAME` (%q)", plan.Workload))
 	number(f, &plan.Rounds, "rounds", 1, 1e9, fmt.Sprintf("`N` acquisitions by each goroutine (%d)", matrixRounds))
 	number(f, &plan.Seeds, "seeds", 1, 1e9, fmt.Sprintf("`N` seeds in each cell (%d)", matrixSeeds))
-	workers, out := f.workers(), f.output("the cells' summaries")
+	workers, out := f.workers(), f.output("the cells' summaries", matrixLayout)
 	f.text(&pagePath, "page", "put the tables in this Markdown `FILE`, between its markers; write a report only if -out is given")
 	f.toggle(&onlyCheck, "check", "leave the -page as it is, and exit 1 if its statuses are stale")
 	if err := f.parseOnly(args); err != nil {
@@ -59,7 +61,8 @@ func runMatrix(known catalog.Catalog, args []string) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	page, err := readPage(pagePath, onlyCheck)
+	out.inputs = []string{pagePath}
+	_, err = readPage(pagePath, onlyCheck)
 	if err == nil && (pagePath == "" || out.dir != "") {
 		err = out.prepare()
 	}
@@ -71,7 +74,7 @@ func runMatrix(known catalog.Catalog, args []string) (int, error) {
 		return 0, err
 	}
 
-	ctx, lab, closeLab := openLab(known, *workers)
+	ctx, lab, closeLab := openLab(known, *workers, out.rerun)
 	defer closeLab()
 	bar := newProgress(0)
 	plan.Workload, plan.Cases = scenario.Workload.Name, out.dir != ""
@@ -80,24 +83,24 @@ func runMatrix(known catalog.Catalog, args []string) (int, error) {
 	if bar.clear(); err != nil && ctx.Err() == nil {
 		return ExitUntrusted, err
 	}
-	m.Command = shell.Join(slices.Concat(lab.Program, []string{"matrix"}, lockFlags, []string{"-workload", plan.Workload, "-rounds", fmt.Sprint(plan.Rounds), "-seeds", fmt.Sprint(plan.Seeds)})...)
+	m.Command = out.rerun.Command(slices.Concat([]string{"matrix"}, lockFlags, []string{"-workload", plan.Workload, "-rounds", fmt.Sprint(plan.Rounds), "-seeds", fmt.Sprint(plan.Seeds)})...)
 	if out.dir != "" {
 		err = m.Write(out.dir)
 	}
-	if err = emit(out, m, m.Text(terminal()), "index.html", err); len(m.Doubts()) > 0 || ctx.Err() != nil {
+	if err = emit(out, m, m.Text(terminal())+out.details(reports.Summary{Build: build}), "index.html", err); len(m.Doubts()) > 0 || ctx.Err() != nil {
 		return ExitUntrusted, err
 	}
 	if err != nil || pagePath == "" {
 		return ExitOK, err
 	}
-	return updatePage(pagePath, page, m, onlyCheck)
+	return updatePage(pagePath, m, onlyCheck)
 }
 
 func readPage(path string, mustExist bool) (matrix.Page, error) {
 	if path == "" && mustExist {
 		return "", errors.New("-check needs -page")
 	}
-	data, err := os.ReadFile(path)
+	data, err := bounded.ReadFile(path, maxPageBytes)
 	if errors.Is(err, fs.ErrNotExist) && !mustExist {
 		return matrix.Blank, nil
 	}
@@ -110,7 +113,12 @@ func readPage(path string, mustExist bool) (matrix.Page, error) {
 	return matrix.Page(data), nil
 }
 
-func updatePage(path string, page matrix.Page, m reports.Matrix, onlyCheck bool) (int, error) {
+// updatePage reads the page anew, since it may have been edited while the matrix ran.
+func updatePage(path string, m reports.Matrix, onlyCheck bool) (int, error) {
+	page, err := readPage(path, onlyCheck)
+	if err != nil {
+		return 0, err
+	}
 	if onlyCheck {
 		stale, err := page.Stale(m)
 		if len(stale) > 0 {
@@ -118,9 +126,8 @@ func updatePage(path string, page matrix.Page, m reports.Matrix, onlyCheck bool)
 		}
 		return ExitOK, err
 	}
-	page, err := page.With(m)
-	if err != nil {
+	if page, err = page.With(m); err != nil {
 		return 0, err
 	}
-	return ExitOK, os.WriteFile(path, []byte(page), 0o666)
+	return ExitOK, folder.Rewrite(path, []byte(page))
 }

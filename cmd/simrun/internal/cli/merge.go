@@ -9,7 +9,7 @@ import (
 )
 
 const mergeIntro = `simrun merge SUMMARY... joins summaries into the digest, verdicts and report of one sweep.
-Without a file, or with "-", it reads stdin. A file may hold several summaries.
+Without a file, or with "-", it reads stdin. A file may hold several summaries, or the logs of shards.
 
   simrun -seeds 100000 -shard 0/2 -json > 0.json   on one machine
   simrun -seeds 100000 -shard 1/2 -json > 1.json   on another
@@ -18,12 +18,13 @@ Without a file, or with "-", it reads stdin. A file may hold several summaries.
 
 func merge(known catalog.Catalog, args []string) (int, error) {
 	f := newFlags(mergeIntro)
-	out, required, workers := f.output("the summary"), f.require(), f.workers()
+	out, required, workers := f.output("the summary", reportLayout), f.require(), f.workers()
 	paths, err := f.parse(args)
 	if err != nil {
 		return 0, err
 	}
-	sum, err := mergeFiles(orStdin(paths))
+	out.inputs = orStdin(paths)
+	sum, err := mergeFiles(out.inputs)
 	if err != nil {
 		return 0, err
 	}
@@ -41,7 +42,7 @@ func merge(known catalog.Catalog, args []string) (int, error) {
 		note := fmt.Sprintf("There are no cases or remedies, because this build cannot run the scenario: %v", err)
 		return out.finish(reports.Report{Summary: sum, Required: *required, Notes: []string{note}})
 	}
-	ctx, lab, closeLab := openLab(known, *workers)
+	ctx, lab, closeLab := openLab(known, *workers, out.rerun)
 	defer closeLab()
 
 	// A seed owes the same run only to the build that swept it.

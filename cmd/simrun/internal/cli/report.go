@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -11,7 +12,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/locksim/locksim/cmd/simrun/internal/shell"
 	"github.com/locksim/locksim/cmd/simrun/internal/sweep"
 	"github.com/locksim/locksim/internal/story"
 	"github.com/locksim/locksim/internal/textual"
@@ -102,14 +102,32 @@ func (o *output) finish(report reports.Report) (status int, err error) {
 		return status, emit(o, report.Summary, "", "", err)
 	}
 
-	// In the files, a case is named from the report's folder; here, from the working one.
-	report.Findings = slices.Clone(report.Findings)
+	report.Findings, report.Remedies = slices.Clone(report.Findings), slices.Clone(report.Remedies)
 	for i, f := range report.Findings {
-		if report.Findings[i].Replay = ""; f.Case != nil && err == nil {
-			report.Findings[i].Replay = shell.Join(append(program(), "-replay", filepath.Join(o.dir, f.File))...)
+		if err != nil {
+			f.Replay = "" // its case was not written
 		}
+		report.Findings[i].Replay, report.Findings[i].Command = o.rerun.Here(f.Replay), o.rerun.Here(f.Command)
 	}
-	return status, emit(o, report.Summary, report.Text(terminal()), "index.html", err)
+	for i, remedy := range report.Remedies {
+		report.Remedies[i].Command = o.rerun.Here(remedy.Command)
+	}
+	return status, emit(o, report.Summary, report.Text(terminal())+o.details(report.Summary), "index.html", err)
+}
+
+// details is what -v adds to the text.
+func (o *output) details(sum reports.Summary) string {
+	if !o.verbose {
+		return ""
+	}
+	text := "\n"
+	add := func(name, value string) { text += story.Plain(fmt.Sprintf("  %-10s %s", name, value)) + "\n" }
+	add("build", sum.Build.String())
+	if sum.Scenario != nil {
+		add("digest", sum.Digest.String())
+		add("rare paths", cmp.Or(textual.Counts(sum.Paths), "none"))
+	}
+	return text
 }
 
 // emit prints value as JSON, or else text and where the report's main file is. It passes on the error of writing the report.

@@ -65,7 +65,7 @@ func simulate(known catalog.Catalog, args []string) (int, error) {
 	number(f, &r.seed, "seed", 0, math.MaxUint64, "run seed `N` alone, and tell its story")
 	f.text(&r.replay, "replay", "run the case in `FILE`")
 	f.text(&r.history, "history", "with -seed or -replay, write the run's history to `FILE`")
-	r.out = f.output("the summary")
+	r.out = f.output("the summary", reportLayout)
 	r.required = f.require()
 	var version bool
 	f.toggle(&version, "version", "print the version")
@@ -135,7 +135,7 @@ func (r request) sweep(known catalog.Catalog, scenario sim.Scenario) (int, error
 	if err != nil {
 		return 0, err
 	}
-	ctx, lab, closeLab := openLab(known, *r.workers)
+	ctx, lab, closeLab := openLab(known, *r.workers, r.out.rerun)
 	defer closeLab()
 
 	sum.Recheck = r.recheck

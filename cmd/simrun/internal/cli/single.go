@@ -1,18 +1,13 @@
 package cli
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/locksim/locksim/cmd/simrun/internal/catalog"
-	"github.com/locksim/locksim/cmd/simrun/internal/shell"
 	"github.com/locksim/locksim/cmd/simrun/internal/worker"
-	"github.com/locksim/locksim/model"
 	"github.com/locksim/locksim/reports"
 	"github.com/locksim/locksim/sim"
 )
@@ -46,13 +41,16 @@ func (r request) replayCase(known catalog.Catalog) (int, error) {
 
 // single runs one trial twice, and tells its story. It comes from a case if saved is set.
 func (r request) single(known catalog.Catalog, scenario sim.Scenario, trial sim.Trial, saved *sim.Case) (int, error) {
-	r.out.spareReport(fmt.Sprintf("seed-%d", trial.Seed))
+	if err := checkHistoryTarget(r.history, r.replay); err != nil {
+		return 0, err
+	}
+	r.out.aside, r.out.inputs = fmt.Sprintf("seed-%d", trial.Seed), []string{r.replay}
 	sum, settings := reports.NewSummary(scenario), scenario.Settings()
 	build, err := r.prepare(sum)
 	if err != nil {
 		return 0, err
 	}
-	ctx, lab, closeLab := openLab(known, *r.workers)
+	ctx, lab, closeLab := openLab(known, *r.workers, r.out.rerun)
 	defer closeLab()
 
 	trial.Trace = r.out.dir != ""
@@ -75,9 +73,10 @@ func (r request) single(known catalog.Catalog, scenario sim.Scenario, trial sim.
 	}
 
 	report := reports.Report{Summary: sum, Required: *r.required, Run: answer.Run}
-	report.Command = lab.Command(settings, append([]string{"-seed", fmt.Sprint(trial.Seed)}, requireFlag(*r.required)...)...)
-	if saved != nil {
-		report.Command = shell.Join(slices.Concat(lab.Program, []string{"-replay", r.replay}, requireFlag(*r.required))...)
+	if saved == nil {
+		report.Command = lab.Command(settings, append([]string{"-seed", fmt.Sprint(trial.Seed)}, requireFlag(*r.required)...)...)
+	} else if name, lasts := lastingName(r.replay); lasts {
+		report.Command = lab.Rerun.Command(append([]string{"-replay", name}, requireFlag(*r.required)...)...)
 	}
 	if answer.Run == nil {
 		return r.out.finish(report)
@@ -90,16 +89,10 @@ func (r request) single(known catalog.Catalog, scenario sim.Scenario, trial sim.
 	} else if report.Notes = []string{compare(*saved, *answer.Run)}; r.out.json {
 		complain(errors.New(report.Notes[0]))
 	}
+	report.Notes = append(report.Notes, lab.Hints(scenario, sum, sum.Violated())...)
 	historyErr := writeHistory(r.history, answer.Run.History)
 	status, err := r.out.finish(report)
 	return status, errors.Join(historyErr, err)
-}
-
-// spareReport keeps a command pasted from a report from replacing that very report and its cases.
-func (o *output) spareReport(subfolder string) {
-	if _, err := os.Stat(filepath.Join(defaultDir, "index.html")); err == nil && o.dir == "" && !o.json {
-		o.dir = filepath.Join(defaultDir, subfolder)
-	}
 }
 
 // compare says whether a case still shows what it showed when it was saved.
@@ -110,8 +103,7 @@ func compare(saved sim.Case, run sim.Result) string {
 	case 0:
 		note = "The case has no digest to compare the run with."
 	default:
-		note = fmt.Sprintf("The run has changed since the case was saved (digest %v, now %v): the code or the case is not the same.",
-			reports.Digest(saved.Digest), reports.Digest(run.Digest))
+		note = "The run has changed since the case was saved: the code or the case is not the same."
 	}
 	switch now := run.Verdicts.Of(saved.Property); {
 	case saved.Property == "":
@@ -123,17 +115,4 @@ func compare(saved sim.Case, run sim.Result) string {
 	default:
 		return fmt.Sprintf("%s The violation of %s is still there (%s, cause: %s).", note, saved.Property, now.Status, now.Violations[0].Cause)
 	}
-}
-
-// writeHistory leaves messages out, so that the file is the same whether or not the run was traced.
-func writeHistory(path string, h model.History) error {
-	if path == "" {
-		return nil
-	}
-	h.Events = slices.DeleteFunc(slices.Clone(h.Events), func(e model.Event) bool { return e.Kind == model.Message })
-	var lines bytes.Buffer
-	if err := h.WriteJSONL(&lines); err != nil {
-		return err
-	}
-	return os.WriteFile(path, lines.Bytes(), 0o666)
 }

@@ -136,7 +136,7 @@ func (p Plan) fill(ctx context.Context, lab sweep.Lab, cell *reports.MatrixCell,
 	sum.Rechecked += unsampled
 	if findings := lab.Findings(s, sum, runs); err == nil && p.Cases && len(findings) > 0 {
 		gravest := findings[0]
-		gravest.File, gravest.Replay = file, lab.ReplayInReport(file)
+		gravest.File, gravest.Replay = file, lab.Rerun.Replay(file)
 		cell.Finding = &gravest
 		if err := lab.Shrink(ctx, &gravest); err != nil && ctx.Err() == nil {
 			sum.AddTrouble(gravest.Case.Seed, err.Error())

@@ -3,14 +3,13 @@ package sweep
 import (
 	"context"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/locksim/locksim/cmd/simrun/internal/catalog"
-	"github.com/locksim/locksim/cmd/simrun/internal/shell"
+	"github.com/locksim/locksim/cmd/simrun/internal/rerun"
 	"github.com/locksim/locksim/cmd/simrun/internal/worker"
 	"github.com/locksim/locksim/model"
 	"github.com/locksim/locksim/reports"
@@ -21,25 +20,12 @@ import (
 type Lab struct {
 	Pool    *worker.Pool
 	Catalog catalog.Catalog
-	Program []string // the words that start a command
+	Rerun   rerun.Commands
 }
 
 // Command returns a command to paste that runs s with some more flags.
 func (l Lab) Command(s sim.Settings, more ...string) string {
-	return shell.Join(slices.Concat(l.Program, l.Catalog.Flags(s), more)...)
-}
-
-// Replay returns the command that runs a case file.
-func (l Lab) Replay(file string) string {
-	return shell.Join(slices.Concat(l.Program, []string{"-replay", file})...)
-}
-
-// ReplayInReport is Replay from the report's folder, where a relative path to the program would lead nowhere.
-func (l Lab) ReplayInReport(file string) string {
-	if program := l.Program[len(l.Program)-1]; !filepath.IsAbs(program) {
-		l.Program = []string{filepath.Base(program)}
-	}
-	return l.Replay(file)
+	return l.Rerun.Command(append(l.Catalog.Flags(s), more...)...)
 }
 
 // Recheck runs each reported seed again, and records in sum those that do not repeat.
@@ -101,7 +87,7 @@ func (l Lab) Findings(s sim.Scenario, sum reports.Summary, runs map[uint64]sim.R
 // Finding shows a violation of p by a run, whose case goes in file.
 func (l Lab) Finding(s sim.Scenario, run sim.Result, p model.Property, file string) reports.Finding {
 	saved := s.Case(run, p)
-	return reports.Finding{Property: p, Status: saved.Status, Case: &saved, Run: run, File: file, Replay: l.ReplayInReport(file)}
+	return reports.Finding{Property: p, Status: saved.Status, Case: &saved, Run: run, File: file, Replay: l.Rerun.Replay(file)}
 }
 
 // Shrink replaces the finding's case and run by the smallest that show the same. If that fails, the finding stays as it is.

@@ -6,9 +6,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/locksim/locksim/cmd/simrun/internal/catalog"
-	"github.com/locksim/locksim/cmd/simrun/internal/shell"
-	"github.com/locksim/locksim/faults"
+	"github.com/locksim/locksim/internal/textual"
 	"github.com/locksim/locksim/model"
 	"github.com/locksim/locksim/reports"
 	"github.com/locksim/locksim/sim"
@@ -23,50 +21,8 @@ const (
 	leastSeeds  = 100 // so that the cost is worth stating
 )
 
-type change struct {
-	advice string
-	apply  func(*sim.Settings)
-}
-
-var (
-	useLockimpl = change{"Use lockimpl as the lock.", func(s *sim.Settings) {
-		if s.Lock = "lockimpl"; s.Topology == sim.Quorum || s.Topology == sim.Ensemble {
-			s.Topology = sim.Sentinel
-			if slices.Equal(s.Faults, sim.Quorum.Faults()) || slices.Equal(s.Faults, sim.Ensemble.Faults()) {
-				s.Faults = nil
-			}
-		}
-	}}
-	claimRows = change{
-		"Fence the database: the holder first claims the row with its token, and only the latest claimant may write.",
-		func(s *sim.Settings) { s.Fence = sim.FenceClaim },
-	}
-	useDatabase = change{"Keep the data in a database, not in Redis.", func(s *sim.Settings) { s.Store = sim.InDatabase }}
-	idempotency = change{"Send an idempotency key with each charge, so that a second one has no effect.", func(s *sim.Settings) { s.Idempotent = true }}
-	fullAcks    = change{"Have every replica acknowledge each grant and renewal.", func(s *sim.Settings) {
-		s.Acks = map[sim.Topology]int{sim.Sentinel: 2, sim.Cluster: 1}[s.Topology]
-	}}
-	syncWrites = change{"Set appendfsync always, so that a restart loses nothing.", func(s *sim.Settings) { s.Persist = sim.PersistAlways }}
-)
-
-// candidates lists the sets of changes that might stop the violations of p, the least demanding first.
-func candidates(p model.Property, t reports.Tally) [][]change {
-	var all [][]change
-	if t.Status == model.Broken {
-		all = append(all, []change{useLockimpl})
-	}
-	lostWrites := t.Causes[string(faults.Failover)] + t.Causes[string(faults.Restart)] + t.Causes[string(faults.Partition)]
-	if lostWrites >= t.Violations {
-		all = append(all, []change{fullAcks}, []change{syncWrites}, []change{fullAcks, syncWrites})
-	}
-	if p == model.Data {
-		all = slices.Concat([][]change{{claimRows}, {idempotency}}, all, [][]change{{useDatabase, claimRows}, {useLockimpl, claimRows}})
-	}
-	return all
-}
-
 // Remedies looks for a remedy for each violated property, and states one only if it passes on fresh seeds.
-// The notes say why the other properties have none.
+// The notes say why the other properties have none, and what helps with them all the same.
 func (l Lab) Remedies(ctx context.Context, s sim.Scenario, sum reports.Summary) (remedies []reports.Remedy, notes []string, err error) {
 	search := remedySearch{Lab: l, scenario: s, found: sum, sweeps: map[string][]reports.Summary{}}
 	for _, span := range sum.Seeds {
@@ -74,18 +30,29 @@ func (l Lab) Remedies(ctx context.Context, s sim.Scenario, sum reports.Summary) 
 			search.after = max(search.after, span.Last)
 		}
 	}
+	var reasons []string
+	var open []model.Property
+	byReason := map[string][]model.Property{}
 	for _, p := range sum.Violated() {
-		remedy, note, err := search.remedy(ctx, p)
-		if err != nil {
-			return remedies, notes, err
+		var remedy *reports.Remedy
+		var reason string
+		if err == nil {
+			remedy, reason, err = search.remedy(ctx, p)
 		}
 		if remedy != nil {
 			remedies = append(remedies, *remedy)
-		} else {
-			notes = append(notes, fmt.Sprintf("No remedy is stated for %s: %s.", p, note))
+			continue
 		}
+		if reason != "" && !slices.Contains(reasons, reason) {
+			reasons = append(reasons, reason)
+		}
+		open, byReason[reason] = append(open, p), append(byReason[reason], p)
 	}
-	return remedies, notes, nil
+	notes = l.Hints(s, sum, open)
+	for _, reason := range reasons {
+		notes = append(notes, fmt.Sprintf("No remedy is verified for %s: %s.", textual.List(byReason[reason]), reason))
+	}
+	return remedies, notes, err
 }
 
 type remedySearch struct {
@@ -98,18 +65,21 @@ type remedySearch struct {
 
 func (r remedySearch) remedy(ctx context.Context, p model.Property) (*reports.Remedy, string, error) {
 	tally := r.found.Properties[p]
-	note := "no setting is known to stop its causes"
+	note := "no known change stops every cause"
 	budget := max(2*r.found.Runs, leastBudget)
 	seedsFor := func(violations int) int { return (violations*r.found.Runs + tally.Violations - 1) / tally.Violations }
-	for _, changes := range candidates(p, tally) {
-		changed, advice, ok := r.apply(changes)
-		if !ok || !changed.Applies(p) {
+	tried := map[string]bool{}
+	for _, changes := range candidates(r.scenario, p, tally) {
+		proposed, ok := r.propose(r.scenario, changes)
+		changed := proposed.scenario
+		if !ok || !changed.Applies(p) || tried[proposed.name] {
 			continue
 		}
+		tried[proposed.name] = true
 		note = "each one tried failed on fresh seeds"
 		for seeds := max(seedsFor(proof), leastSeeds); ; {
 			if seeds > budget {
-				return nil, fmt.Sprintf("its violations are too rare to verify one in a sweep this short; try -seeds %d", (seeds+999)/1000*1000), nil
+				return nil, fmt.Sprintf("the violations are too rare to verify one in a sweep this short; try -seeds %d", (seeds+999)/1000*1000), nil
 			}
 			with, err := r.sweep(ctx, changed, seeds, func(so reports.Summary) bool { return !r.spoils(so, p) })
 			if err != nil {
@@ -124,8 +94,7 @@ func (r remedySearch) remedy(ctx context.Context, p model.Property) (*reports.Re
 			}
 			short := proof - without.Properties[p].Violations
 			if short <= 0 {
-				flags := shell.Join(catalog.Changes(r.scenario.Settings(), changed.Settings())...)
-				return &reports.Remedy{Property: p, Advice: advice, Flags: flags, Command: r.command(changed, seeds), With: with, Without: without}, "", nil
+				return &reports.Remedy{Property: p, Advice: proposed.advice, Flags: proposed.name, Command: r.command(changed, seeds), With: with, Without: without}, "", nil
 			}
 			if more := seeds + seedsFor(short); seeds < budget {
 				seeds = min(more, budget)
@@ -135,23 +104,6 @@ func (r remedySearch) remedy(ctx context.Context, p model.Property) (*reports.Re
 		}
 	}
 	return nil, note, nil
-}
-
-// apply refuses changes of which one is impossible or already made.
-func (r remedySearch) apply(changes []change) (changed sim.Scenario, advice string, ok bool) {
-	settings := r.scenario.Settings()
-	for i, c := range changes {
-		before := settings
-		if c.apply(&settings); len(catalog.Changes(before, settings)) == 0 {
-			return changed, "", false
-		}
-		if i > 0 {
-			advice += " "
-		}
-		advice += c.advice
-	}
-	changed, err := r.Catalog.Resolve(settings)
-	return changed, advice, err == nil
 }
 
 // spoils reports whether a sweep with a remedy violates p, cannot be trusted, or breaks something else.
