@@ -187,7 +187,7 @@ func (a *acquisition) abandon(ctx context.Context, err error) error {
 
 	clean := true
 	if a.unanswered > 0 || a.leftTrace || a.reentry {
-		done := m.cleanUp(ctx, undo, o.serial)
+		done := m.cleanUp(ctx, undo, o)
 		select {
 		case clean = <-done:
 		case <-time.After(cleanupGrace):

@@ -171,16 +171,20 @@ func (c *Client) sleep(ctx context.Context, d time.Duration, wake <-chan struct{
 
 // cleanUp keeps sending a release in the background until Redis answers or the lease has done the job.
 // The channel gets true if Redis answered.
-func (m *Mutex) cleanUp(ctx context.Context, req request, serial uint64) <-chan bool {
+func (m *Mutex) cleanUp(ctx context.Context, req request, o *owner) <-chan bool {
 	c := m.client
 	ctx = context.WithoutCancel(ctx)
 	done := make(chan bool, 1)
 	c.running.Go(func() {
-		time.Sleep(stagger(serial))
+		time.Sleep(stagger(o.serial))
 		giveUp := time.Now().Add(max(m.lease, c.lease))
 		for try := 1; ; try++ {
-			err := c.ask(ctx, req, c.requestTimeout()).err
+			r := c.ask(ctx, req, c.requestTimeout())
+			err := r.err
 			if err == nil {
+				if r.number(0) == statusAbsent {
+					c.loseInBackground(o)
+				}
 				done <- true
 				return
 			}

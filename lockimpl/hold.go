@@ -102,11 +102,11 @@ func (h *Hold) release(ctx context.Context, req request, lost error) (gone bool,
 	r, repeated := c.insist(ctx, req)
 	switch {
 	case r.err != nil:
-		h.mutex.cleanUp(ctx, req, h.owner.serial)
+		h.mutex.cleanUp(ctx, req, h.owner)
 		return false, errors.Join(lost, failed(r.err, repeated || mayHaveRun(r.err)))
 	case r.number(0) != statusAbsent:
 		return false, lost
-	case repeated:
+	case repeated && req.script != recountScript: // a recount frees nothing
 		return false, errors.Join(lost, unknownOutcome(errMaybeOwnRelease))
 	case req.script == recountScript && h.owner.released.Load():
 		return false, errors.Join(lost, unknownOutcome(errMaybeOvertaken))

@@ -91,3 +91,10 @@ func (c *Client) lose(o *owner) []Event {
 	defer c.mu.Unlock()
 	return o.endAll(errGone)
 }
+
+// loseInBackground is lose where there is no caller on whose goroutine to report.
+func (c *Client) loseInBackground(o *owner) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.postLost(o.endAll(errGone))
+}

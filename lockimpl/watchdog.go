@@ -153,15 +153,15 @@ func (c *Client) settleRenewal(owners []*owner, sent time.Time, r reply) {
 		c.mu.Lock()
 		renewing := !o.renewAt.IsZero()
 		switch {
+		case r.err == nil && r.number(i) == statusAbsent:
+			losses = o.endAll(errGone) // those with a fixed lease too, which may be all that is left
 		case !renewing:
 		case err == nil:
 			c.extend(o, sent)
-		case r.err == nil && r.number(i) == statusAbsent:
-			losses = o.endAll(errGone)
 		case sent.After(o.renewedAt): // no later renewal has succeeded
 			c.renewAt(o, time.Now().Add(c.renewRetry()))
 		}
-		if renewing {
+		if renewing || len(losses) > 0 {
 			name := o.mutex.Name()
 			c.postRenewal(Event{name, o.id, o.token, time.Since(sent), named(name, err)}, losses)
 		}

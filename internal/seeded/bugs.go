@@ -18,7 +18,7 @@ var bugs = []bug{
 	{"watchdog-stays-due", "The watchdog thinks its timer is still set", []edit{
 		{"watchdog.go", "c.watchdog.due = time.Time{}", ""}}},
 	{"renewal-outlives-hold", "After a failed release the watchdog keeps the lock alive", []edit{
-		{"hold.go", "h.mutex.cleanUp(ctx, req, h.owner.serial)", `c.running.Go(func() {
+		{"hold.go", "h.mutex.cleanUp(ctx, req, h.owner)", `c.running.Go(func() {
 			for c.life.Err() == nil {
 				select {
 				case <-c.life.Done():
