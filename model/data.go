@@ -155,7 +155,7 @@ func (x *index) excuseStale(k *dataKey, read, w, missed *Event) (cause string, w
 		if c == nil || !c.held {
 			continue
 		}
-		e := firstMeeting(x.safetyLosses(c), instant(missed.At))
+		e := x.lostUnawares(c, write, missed.At)
 		if e == nil && missed.At >= c.root.ownerEnd {
 			e = x.heldUp(c, write)
 		}
@@ -166,6 +166,9 @@ func (x *index) excuseStale(k *dataKey, read, w, missed *Event) (cause string, w
 	return "", func() string {
 		a, b := x.byID[w.Hold], x.byID[missed.Hold]
 		if a != nil && b != nil && a.held && b.held && missed.At < min(a.root.ownerEnd, b.root.ownerEnd) {
+			if loss := firstMeeting(x.safetyLosses(a), span{0, missed.At}); loss != nil {
+				return loss.String() + " But the write was sent after the holder could have been told, or its lease was over."
+			}
 			return "The lock had let both in and told neither to stop, and no record lost by a server explains it."
 		}
 		return "No fault took away either hold, or held up a write that was sent within its hold."
@@ -181,12 +184,49 @@ func (x *index) grantedWithoutAcks(read *Event) bool {
 	})
 }
 
-// heldUp returns the fault that made a write, sent within its hold, land after it.
-func (x *index) heldUp(c *call, w *Event) (e *excuse) {
-	if !c.hold().meets(instant(sent(w))) || w.At <= c.end {
+// lostUnawares returns the loss that let another owner in by a time, if c sent w before it could know of that.
+func (x *index) lostUnawares(c *call, w *Event, by time.Duration) *excuse {
+	losses, chance := x.safetyLosses(c), x.lastChance(c, w)
+	if chance > c.root.ownerEnd+reaction {
 		return nil
 	}
-	x.hitsOn(c, span{sent(w), w.At}, func(h hit) bool {
+	joined := stretches(losses)
+	for i, e := range losses {
+		if stretch := meeting(joined, e.span)[0]; e.from <= by && (chance <= stretch.to || c.root.cameBack(stretch)) {
+			return &losses[i]
+		}
+	}
+	return nil
+}
+
+// cameBack reports whether a later fault brought a lost record back, so that no reply ever showed the loss.
+func (c *call) cameBack(lost span) bool {
+	return len(c.known) == 0 && slices.ContainsFunc(c.records, func(r *record) bool {
+		return r.first.Kind == Stored && !r.isGrant() && lost.from < r.from && r.from <= lost.to
+	})
+}
+
+// lastChance returns when the holder could last have kept from sending w. If it sent w on waking
+// from a pause, its check may have come just before that pause.
+func (x *index) lastChance(c *call, w *Event) time.Duration {
+	at := sent(w)
+	if at <= c.end || len(x.hits) == 0 {
+		return at
+	}
+	pauses := x.trouble(c, span{c.locked.At, at}, reaction, onlyPauses)
+	if last := meeting(pauses, instant(at)); len(last) > 0 && last[0].to <= at+2*reaction {
+		return last[0].from
+	}
+	return at
+}
+
+// heldUp returns the fault that made a write, begun within its hold, land after it.
+func (x *index) heldUp(c *call, w *Event) (e *excuse) {
+	begun := x.lastChance(c, w)
+	if !c.hold().meets(instant(begun)) || w.At <= c.end {
+		return nil
+	}
+	x.hitsOn(c, span{begun, w.At}, func(h hit) bool {
 		if h.Cause == causePause || h.owner == c.root || h.Store && h.owner == nil {
 			e = &excuse{h.span, c, h.Event}
 		}

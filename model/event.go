@@ -21,6 +21,13 @@ type Setup struct {
 	Quorum      int      // independent servers that must grant; 0 for one server or a replicated set
 	FullAcks    bool     // every replica must acknowledge a grant or renewal
 	Planned     []string // the fault kinds in the run's plan
+
+	// Complete means that every lock call states its limit, and that every return and give-up is recorded.
+	Complete bool
+	// Grace, if set, is how long the lock may take to return once its caller has given up, whatever the network does.
+	Grace time.Duration
+	// RidesOut means that a waiting call fails for a fault only once failures have lasted a lease.
+	RidesOut bool
 }
 
 // Kind names what an Event records.
@@ -29,9 +36,10 @@ type Kind string
 // What callers did and were told. Each has Client, Thread, Name and Hold.
 const (
 	// Lock starts a lock call. Parent is the hold it re-enters, Lease a fixed lease
-	// (no renewal), Try marks a single attempt, and Shard is the name's shard in a cluster.
+	// (no renewal), Try marks a single attempt, Wait is its limit, and Shard is the name's shard in a cluster.
 	Lock Kind = "lock"
 	// GiveUp marks the caller cancelling a lock call, or its wait limit running out.
+	// After the grant, the caller cancels the release, or the work of a scoped call.
 	GiveUp Kind = "give-up"
 	// Locked ends a lock call with a Result. With OK it has the Token, Until if the lock
 	// reported a validity that it does not renew, and starts the critical section.
@@ -44,6 +52,26 @@ const (
 	Unlock Kind = "unlock"
 	// Unlocked ends a release with a Result. Node is the server that answered last.
 	Unlocked Kind = "unlocked"
+	// Heard is a running client receiving, for a renewal, re-entry or release that it still awaits, a reply
+	// which shows that Node did not have the record of Hold's owner at Sent.
+	Heard Kind = "heard"
+	// Act starts any other call on the lock, named in Action and numbered in Hold. Parent is the hold that it is about.
+	Act Kind = "act"
+	// Acted ends it with a Result and, with OK, the answer in Value. Node is the server that answered last.
+	Acted Kind = "acted"
+)
+
+// Action is a call on a lock other than taking it or releasing a hold.
+type Action string
+
+// The actions, and what their Value is.
+const (
+	IsLocked    Action = "is-locked"    // 1 if anyone holds the name
+	TTL         Action = "ttl"          // nanoseconds until its record expires; 0 if it has none, negative for never
+	HoldCount   Action = "hold-count"   // how many holds the owner of Parent has
+	ForceUnlock Action = "force-unlock" // 1 if it freed the name
+	UnlockAgain Action = "unlock-again" // a second release of Parent, whose Result must be NotHeld
+	Close       Action = "close"        // ends every hold and wait of the client; it has no Name
 )
 
 // What happened to the shared data. Node is the store, and Name the key in it.
@@ -73,7 +101,7 @@ const (
 	// Removed is a record going. Cause is "deleted", "expired" or a fault kind.
 	Removed Kind = "removed"
 	// Lost is a broken promise: the record, due to last until Until (0: for ever), is not
-	// on the server that counts, because of the fault kind in Cause.
+	// on the server that counts, because of the fault kind in Cause. If that is "forced", By is the forced unlock.
 	Lost Kind = "lost"
 	// CounterLost is the token counter falling behind a value once written, because of Cause.
 	CounterLost Kind = "counter-lost"
@@ -103,6 +131,10 @@ const (
 	Healed Kind = "healed"
 	// Leak is a goroutine, named in Text, that outlived its lock.
 	Leak Kind = "leak"
+	// Wrong is a caller finding that the lock broke a promise, which Text tells.
+	Wrong Kind = "wrong"
+	// Starved is a handler with its own lock being served no more after the faults, which Text tells.
+	Starved Kind = "starved"
 	// End is the last moment observed. Calls still open then never returned.
 	End Kind = "end"
 )
@@ -136,7 +168,9 @@ type Event struct {
 	By     int64
 	Result Result
 	Token  int64
+	Action Action
 	Lease  time.Duration
+	Wait   time.Duration
 	Until  time.Duration
 	Sent   time.Duration
 

@@ -59,7 +59,7 @@ func ExampleHistory_WriteJSONL() {
 		log.Fatal(err)
 	}
 	// Output:
-	// {"format":1,"unit":"ns","reentrant":false,"tokens":false,"invariant":false}
+	// {"format":2,"unit":"ns","reentrant":false,"tokens":false,"invariant":false}
 	// {"at":0,"seq":1,"kind":"lock","client":"web-1","name":"order:42","call":1}
 	// {"at":1000000000,"seq":2,"kind":"locked","call":1,"result":"ok"}
 }

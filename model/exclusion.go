@@ -4,14 +4,15 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"sort"
 	"time"
 
 	"github.com/anishathalye/porcupine"
 )
 
 const (
-	// porcupine copies a bit for every step at every step, so it gets a long history in pieces.
-	stepsPerCheck = 256
+	// porcupine's search grows fast with the calls in flight, so it gets a long history in pieces.
+	stepsPerCheck = 64
 	checkTimeout  = 30 * time.Second
 )
 
@@ -68,9 +69,9 @@ func (s lockStep) turn() int {
 	}
 }
 
-// lockSteps narrows each acquire to its return and each release to the end of its hold. Any other
-// choice within the calls only makes holds longer, so this order is legal if any is. For the same
-// reason a call of unknown outcome, which may or may not take effect, is taken to have had none.
+// lockSteps puts each acquire at its return and each release at the end of its hold. Any other
+// choice within the calls only makes holds longer, so this order is legal if any is, and a history
+// can be cut anywhere in it. For the same reason a lock call of unknown outcome is taken to have had no effect.
 func lockSteps(holds []claim) []lockStep {
 	steps := make([]lockStep, 0, 2*len(holds))
 	for i := range holds {
@@ -82,6 +83,26 @@ func lockSteps(holds []claim) []lockStep {
 	return steps
 }
 
+// inFlight returns the first and last of the steps during which step i can have taken effect: an acquire at any
+// time since it was called, and a release until it returned or, if its outcome is unknown, at any later time.
+func (s lockStep) inFlight(steps []lockStep, i int) (first, last int) {
+	c := s.claim.call
+	after := func(t time.Duration) int {
+		return sort.Search(len(steps), func(j int) bool { return steps[j].at() > t })
+	}
+	switch {
+	case c.parent != nil: // re-entries could go in any order, which only multiplies the search
+		return i, i
+	case !s.release && s.claim.from == c.locked.At:
+		return min(after(c.At), i), i
+	case !s.release || s.claim.to != when(c.unlock):
+		return i, i
+	case c.unlocked == nil || c.unlocked.Result == UnknownOutcome:
+		return i, len(steps) - 1
+	}
+	return i, max(after(c.unlocked.At)-1, i)
+}
+
 // linearize asks porcupine whether a reentrant lock could have given these holds.
 func linearize(holds []claim) porcupine.CheckResult {
 	var state lockState
@@ -90,7 +111,8 @@ func linearize(holds []claim) porcupine.CheckResult {
 		model := lockModel(state)
 		ops = ops[:0]
 		for i, step := range piece {
-			ops = append(ops, porcupine.Operation{Input: step, Call: int64(i), Return: int64(i)})
+			first, last := step.inFlight(piece, i)
+			ops = append(ops, porcupine.Operation{Input: step, Call: int64(first), Return: int64(last)})
 			state, _ = state.apply(step)
 		}
 		if result := porcupine.CheckOperationsTimeout(model, ops, checkTimeout); result != porcupine.Ok {

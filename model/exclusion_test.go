@@ -2,6 +2,7 @@ package model
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/anishathalye/porcupine"
@@ -78,7 +79,10 @@ func TestExclusion(t *testing.T) {
 func TestOverlap(t *testing.T) {
 	const (
 		told   = twoHolders + "30 notice 1;"
-		nested = "3 lock 3 parent=1; 4 locked 3;"
+		nested = "3 lock 3 parent=1 thread=1; 4 locked 3;"
+		// The same, on a thread that the history states.
+		threaded = "0 lock 1 thread=1; 2 locked 1; 100 unlock 1; 1 lock 2; 50 locked 2; 60 unlock 2; 30 notice 1;"
+		other    = "3 lock 3 client=c1 name=y thread=1; 4 locked 3 name=y; 20 unlock 3 name=y; 100 unlocked 3 name=y;"
 	)
 	checkRules(t, Overlap, Setup{}, []rule{
 		{"in turn", "held", "0 lock 1; 2 locked 1; 1 lock 2; 10 unlock 1; 10 locked 2"},
@@ -95,17 +99,23 @@ func TestOverlap(t *testing.T) {
 		{"paused once inside together", "broken", told + "52 hit cause=pause client=c1 until=99"},
 		{"paused after it could have stopped", "broken", told + "40 hit cause=pause client=c1 until=99"},
 		{"paused twice in a row", "limit pause", told + "20 hit cause=pause client=c1 until=39; 40 hit cause=pause client=c1 until=99"},
-		{"paused as a nested release returned", "limit pause", told + nested + "30 unlock 3; 40 unlocked 3; 40 hit cause=pause client=c1 until=99"},
+		{"paused as a nested release returned", "limit pause", threaded + nested + "30 unlock 3; 40 unlocked 3; 40 hit cause=pause client=c1 until=99"},
 		{"paused while the hold was live", "broken", twoHolders + "20 hit cause=pause client=c1 until=99"},
 		{"hold ended once inside together", "broken", twoHolders + "55 notice 1; 20 hit cause=pause client=c1 until=99"},
 		{"the other was paused", "broken", told + "20 hit cause=pause client=c2 until=99"},
-		{"blocked in a nested release", "held", told + nested + "30 unlock 3; 100 unlocked 3"},
-		{"blocked in a nested lock call", "held", told + "20 lock 3 parent=1; 100 locked 3 result=cancelled"},
-		{"went on after the nested release", "broken", told + nested + "30 unlock 3; 59 unlocked 3"},
-		{"a nested release with no line for its return", "broken", told + nested + "5 unlock 3"},
-		{"crashed in a nested release", "held", "0 lock 1; 2 locked 1; 1 lock 2; 30 notice 1; 50 locked 2;" + nested + "30 unlock 3; 70 fault cause=crash client=c1"},
-		{"another thread's nested call", "broken", told + "20 lock 3 parent=1 thread=2; 100 locked 3 result=cancelled"},
+		{"blocked in a nested release", "held", threaded + nested + "30 unlock 3; 100 unlocked 3"},
+		{"blocked in a nested lock call", "held", threaded + "20 lock 3 parent=1 thread=1; 100 locked 3 result=cancelled"},
+		{"went on after the nested release", "broken", threaded + nested + "30 unlock 3; 59 unlocked 3"},
+		{"a nested release with no line for its return", "broken", threaded + nested + "5 unlock 3"},
+		{"crashed in a nested release", "held", "0 lock 1 thread=1; 2 locked 1; 1 lock 2; 30 notice 1; 50 locked 2;" + nested + "30 unlock 3; 70 fault cause=crash client=c1"},
+		{"another thread's nested call", "broken", threaded + "20 lock 3 parent=1 thread=2; 100 locked 3 result=cancelled"},
 		{"a nested call under a live hold", "broken", twoHolders + nested + "30 unlock 3; 100 unlocked 3"},
+		{"blocked releasing another name", "held", threaded + other},
+		{"another thread is", "broken", threaded + strings.ReplaceAll(other, "thread=1", "thread=2")},
+		{"no thread is stated", "broken", told + strings.ReplaceAll(other, "thread=1", "")},
+		{"nor for a re-entry", "broken", told + "20 lock 3 parent=1; 100 locked 3 result=cancelled"},
+		{"blocked in a query", "held", threaded + "20 act 3 client=c1 thread=1 action=ttl; 100 acted 3"},
+		{"an earlier call with no line for its return", "broken", threaded + "3 lock 3 client=c1 name=y thread=1"},
 		{"only partitioned", "broken", told + "20 hit cause=partition client=c1 until=99"},
 		{"its own message held up", "limit delay", told + "20 hit 1 cause=delay store until=99"},
 		{"another's message held up", "broken", told + "0 lock 3 client=c1; 20 hit 3 cause=delay client=c1 store until=99"},

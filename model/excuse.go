@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -89,11 +90,65 @@ func (x *index) restored(c *call, lost *Event) time.Duration {
 	return forever
 }
 
+// endExcuses cuts each stretch of an owner's losses short where the lock could have known of it.
+func (x *index) endExcuses(c *call) {
+	c.unknowable = c.losses
+	if len(c.heard) == 0 || !c.granted() {
+		return
+	}
+	c.unknowable = nil
+	for _, stretch := range stretches(c.losses) {
+		end := stretch.to
+		if reply := x.decisiveReply(c, stretch); reply != nil {
+			c.known, end = append(c.known, reply), reply.At+reaction
+		}
+		for _, e := range c.losses {
+			if stretch.covers(e.span) && e.from <= end {
+				e.to = min(e.to, end)
+				c.unknowable = append(c.unknowable, e)
+			}
+		}
+	}
+}
+
+// stretches joins the times of excuses that follow on each other.
+func stretches(excuses []excuse) []span {
+	spans := make([]span, len(excuses))
+	for i, e := range excuses {
+		spans[i] = e.span
+	}
+	return union(spans)
+}
+
+// decisiveReply returns the reply after which enough servers had told the owner that its record was gone, or nil.
+func (x *index) decisiveReply(c *call, lost span) *Event {
+	nodes := map[string]bool{}
+	for _, e := range c.heard {
+		if e.At > c.locked.At && lost.covers(span{sent(e), e.At}) {
+			if nodes[e.Node] = true; len(nodes) >= x.Quorum {
+				return e
+			}
+		}
+	}
+	return nil
+}
+
+// mayForce reports whether the forced unlock behind a loss was entitled to that owner's record: one
+// that comes after the call has returned, or after it has freed another, belongs to the next holder.
+func (x *index) mayForce(lost *Event, owner *call) bool {
+	a := x.actionByID[lost.By]
+	if a == nil || len(owner.records) == 0 || owner.records[0].from > a.running().to {
+		return false
+	}
+	a.parent = cmp.Or(a.parent, owner)
+	return a.parent == owner
+}
+
 // safetyLosses returns the losses that can excuse two holders at once. When every replica
 // acknowledges each grant, a failover has no right to lose one.
 func (x *index) safetyLosses(c *call) []excuse {
 	if !x.FullAcks {
-		return c.root.losses
+		return c.root.unknowable
 	}
-	return slices.DeleteFunc(slices.Clone(c.root.losses), func(e excuse) bool { return e.cause() == causeFailover })
+	return slices.DeleteFunc(slices.Clone(c.root.unknowable), func(e excuse) bool { return e.cause() == causeFailover })
 }

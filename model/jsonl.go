@@ -9,7 +9,7 @@ import (
 )
 
 // format is the version of the history format that this package writes, and the newest it reads.
-const format = 1
+const format = 2
 
 // scalar is the JSON text of a value that may be a number or a string.
 type scalar string
@@ -38,6 +38,9 @@ type setupLine struct {
 	Quorum      int      `json:"quorum,omitempty"`
 	FullAcks    bool     `json:"full_acks,omitempty"`
 	Planned     []string `json:"planned,omitempty"`
+	Complete    bool     `json:"complete,omitempty"`
+	Grace       scalar   `json:"grace,omitempty"`
+	RidesOut    bool     `json:"rides_out,omitempty"`
 }
 
 // eventLine is an Event as a line holds it.
@@ -55,7 +58,9 @@ type eventLine struct {
 	By      scalar `json:"by,omitempty"`
 	Result  Result `json:"result,omitempty"`
 	Token   *int64 `json:"token,omitempty"`
+	Action  Action `json:"action,omitempty"`
 	Lease   scalar `json:"lease,omitempty"`
+	Wait    scalar `json:"wait,omitempty"`
 	Until   scalar `json:"until,omitempty"`
 	Sent    scalar `json:"sent,omitempty"`
 	Value   int64  `json:"value,omitempty"`
@@ -80,6 +85,7 @@ func (h History) WriteJSONL(w io.Writer) error {
 		Format: format, Unit: "ns", Lock: s.Lock, Lease: lengthText(s.Lease),
 		Reentrant: &s.Reentrant, Renews: s.Renews, Tokens: &s.Tokens, Fair: s.Fair,
 		ServerFacts: s.ServerFacts, Invariant: &s.Invariant, Quorum: s.Quorum, FullAcks: s.FullAcks, Planned: s.Planned,
+		Complete: s.Complete, Grace: lengthText(s.Grace), RidesOut: s.RidesOut,
 	})
 	for i := 0; i < len(h.Events) && err == nil; i++ {
 		err = enc.Encode(s.lineOf(&h.Events[i], i+1))
@@ -95,7 +101,7 @@ func (s Setup) lineOf(e *Event, seq int) *eventLine {
 		At: s.timeText(e.At), Seq: int64(seq), Kind: e.Kind,
 		Client: e.Client, Thread: numberText(int64(e.Thread)), Node: e.Node, Shard: e.Shard, Name: e.Name,
 		Call: numberText(e.Hold), Parent: numberText(e.Parent), By: numberText(e.By), Result: e.Result,
-		Lease: lengthText(e.Lease), Value: e.Value, Version: e.Version, Clock: e.Clock,
+		Action: e.Action, Lease: lengthText(e.Lease), Wait: lengthText(e.Wait), Value: e.Value, Version: e.Version, Clock: e.Clock,
 		Fault: e.Fault, Cause: e.Cause, Text: e.Text, Label: e.Label,
 		Try: e.Try, Guarded: e.Guarded, Store: e.Store, Reply: e.Reply,
 	}

@@ -23,23 +23,20 @@ func Judge(h History) Verdicts {
 	locks, contended := len(x.calls) > 0, x.contended()
 	allFired := !slices.ContainsFunc(x.Planned, func(kind string) bool { return !x.fired[kind] })
 
-	judge := func(p Property, applies bool, check func(*findings)) Verdict {
-		if !applies {
-			return Verdict{Property: p, Status: Skipped}
+	verdicts := make(Verdicts, len(promises))
+	for i, p := range promises {
+		f := findings{Verdict: Verdict{Property: p.Property, Exercised: contended}, end: x.end}
+		if f.undecidable = !p.needs(x.Setup) || !locks && p.Property != Data; !f.undecidable {
+			p.check(x, &f)
 		}
-		f := findings{Verdict: Verdict{Property: p, Exercised: contended}, end: x.end}
-		check(&f)
-		return f.verdict(allFired)
+		for _, e := range x.witnessed {
+			if e.Kind == p.witness {
+				f.addWitnessed(e)
+			}
+		}
+		verdicts[i] = f.verdict(allFired)
 	}
-	return Verdicts{
-		judge(Exclusion, locks, x.checkExclusion),
-		judge(Overlap, locks, x.checkOverlap),
-		judge(Data, x.Invariant, x.checkData),
-		judge(Tokens, locks && x.Tokens, x.checkTokens),
-		judge(Outcome, locks && x.ServerFacts, x.checkOutcome),
-		judge(Liveness, locks && x.Lease > 0 && (x.healed != nil || len(x.fired) == 0), x.checkLiveness),
-		judge(Fairness, locks && x.Fair && x.ServerFacts, x.checkFairness),
-	}
+	return verdicts
 }
 
 // findings collects what one checker finds.
@@ -47,15 +44,27 @@ type findings struct {
 	Verdict
 	end  time.Duration
 	kept map[string]int // by cause
+	// undecidable is set if the history can show the property broken at most, and never kept.
+	undecidable bool
 }
 
-// add records a violation, which e excuses unless it is nil.
+func (f *findings) addWitnessed(e *Event) {
+	v := Violation{At: e.At, Name: e.Name}
+	if e.Hold != 0 {
+		v.Holds = []int64{e.Hold}
+	}
+	f.addAs(v, "", func() string { return plain(e.Text) })
+}
+
+// add records a violation, which e excuses unless it is nil. What follows from a forced unlock was asked for, and is none.
 func (f *findings) add(v Violation, e *excuse, text func() string) {
 	if e == nil {
 		f.addAs(v, "", text)
 		return
 	}
-	f.addAs(v, e.cause(), func() string { return text() + " " + e.String() })
+	if e.cause() != causeForced {
+		f.addAs(v, e.cause(), func() string { return text() + " " + e.String() })
+	}
 }
 
 // addAs records a violation, which is excused unless cause is empty.
@@ -86,6 +95,8 @@ func (f *findings) verdict(allFired bool) Verdict {
 	switch {
 	case f.kept[""] > 0:
 		f.Status = Broken
+	case f.undecidable:
+		return Verdict{Property: f.Property, Status: Skipped}
 	case f.TimedOut:
 		f.Status = Unknown
 	case len(f.Violations) > 0:
@@ -114,6 +125,14 @@ func (c *call) who() string {
 		name += fmt.Sprintf(" (call %d)", c.Hold)
 	}
 	return name
+}
+
+// naming says which name a method was called on, if any.
+func (c *call) naming(method string) string {
+	if c.Name == "" {
+		return method
+	}
+	return fmt.Sprintf("%s on %q", method, c.Name)
 }
 
 // about starts a violation that concerns one call.

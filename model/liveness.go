@@ -1,73 +1,52 @@
 package model
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"time"
 )
 
-const (
-	longestIdle  = time.Second
-	blockersTold = 3                     // one on each server of a quorum
-	inFlight     = 20 * time.Millisecond // for a request sent just before its hold ended
-)
+const inFlight = 20 * time.Millisecond // for a request sent just before its hold ended
+
+// overrun is how long a lease may seem to last: a server's clock may be 1% slow.
+func overrun(lease time.Duration) time.Duration { return lease + lease/100 + inFlight }
 
 func (x *index) checkLiveness(f *findings) {
-	calm := span{0, x.end}
-	if len(x.fired) > 0 {
+	calm := span{x.events[0].At, x.end}
+	switch {
+	case len(x.fired) == 0:
+	case x.healed == nil:
+		calm, f.undecidable = instant(forever), true
+	default:
 		calm.from = max(x.healed.At, x.healed.Until)
 		f.Exercised = f.Exercised && calm.length() > 0
-	} else {
-		calm.from = x.events[0].At
 	}
 	for _, c := range x.calls {
-		if x.Renews && c.granted() && c.Lease == 0 && c.root.Lease == 0 {
-			x.checkKept(f, c)
+		x.checkCallTimes(f, c)
+		if c.granted() {
+			x.checkHoldTimes(f, c)
 		}
 		if c.parent != nil && c.parent.held {
 			x.checkReenters(f, c, calm)
 		}
+	}
+	for _, a := range x.actions {
+		x.checkReturns(f, a, string(a.Action), a.running(), a.locked)
 	}
 	for _, e := range x.leaks {
 		f.addAs(Violation{At: e.At, Name: e.Name}, "", func() string {
 			return fmt.Sprintf("At %s a goroutine was still running after its lock had gone: %s.", clock(e.At), plain(e.Text))
 		})
 	}
-	if calm.length() <= 0 {
-		return
-	}
 	for _, n := range x.names {
 		x.checkIdle(f, n, calm)
 		for _, r := range n.records.items {
-			x.checkGone(f, r, "record", calm)
+			x.checkGone(f, r, calm)
 		}
 		for _, r := range n.queue.items {
-			x.checkGone(f, r, "queue entry", calm)
+			x.checkGone(f, r, calm)
 		}
 	}
-}
-
-// checkKept checks that a renewing lock did not lose a hold that it had the chance to renew.
-func (x *index) checkKept(f *findings, c *call) {
-	lostAt, how := forever, ""
-	if at := when(c.notice); at <= c.end && at < when(c.unlock) && (c.parent == nil || at < when(c.parent.notice)) {
-		lostAt, how = at, "was told that it had lost"
-	}
-	for _, r := range c.records {
-		live := c.locked.At < r.to && r.to < min(c.ownerEnd, lostAt)
-		if live && r.removedAs(causeExpired) && len(meeting(c.stored, instant(r.to+1))) == 0 {
-			lostAt, how = r.to, "had its record expire while it still held"
-		}
-	}
-	lately := span{lostAt - x.Lease/2, lostAt}
-	if lostAt == forever || x.wasHit(c, lately) {
-		return
-	}
-	f.add(c.about(instant(lostAt)), firstMeeting(c.root.losses, lately.clip(span{c.locked.At, forever})), func() string {
-		return fmt.Sprintf("At %s %s %s %q, although its process had run, with a server in reach, for the last half lease (%s).",
-			clock(lostAt), c.who(), how, c.Name, clock(x.Lease/2))
-	})
 }
 
 // checkReenters checks that a re-entry did not wait for its own hold. The name is held
@@ -78,7 +57,7 @@ func (x *index) checkReenters(f *findings, c *call, calm span) {
 		return
 	}
 	for _, stored := range meeting(c.root.stored, waiting) {
-		if stuck := stored.clip(waiting); stuck.length() > x.Lease {
+		if stuck := stored.clip(waiting); x.untouched(c, stuck) > x.Lease {
 			f.addAs(c.about(stuck), "", func() string {
 				return fmt.Sprintf("%s waited %s from %s to re-enter %q, which it already held, with no fault in effect.",
 					c.who(), clock(stuck.length()), clock(stuck.from), c.Name)
@@ -87,64 +66,41 @@ func (x *index) checkReenters(f *findings, c *call, calm span) {
 	}
 }
 
-// checkIdle checks that a name did not stay unheld while someone waited for it.
-// A try is not waiting, unless it blocks for more than a lease.
-func (x *index) checkIdle(f *findings, n *lockName, calm span) {
-	var waiters timeline[claim]
-	var waits []span
-	for _, c := range n.calls {
-		if s := c.wait().clip(calm); c.parent == nil && s.length() > 0 && (!c.Try || s.length() > x.Lease) {
-			waits = append(waits, s)
-			waiters.items = append(waiters.items, claim{s, c, c})
-		}
+// longestLease returns the longest lease that the lock has, or that any of the calls asked for.
+func (x *index) longestLease(calls []*call) time.Duration {
+	lease := x.Lease
+	for _, c := range calls {
+		lease = max(lease, c.Lease)
 	}
-	held := n.held()
-	for _, wanted := range union(waits) {
-		for idle := range wanted.without(held) {
-			if idle.length() <= longestIdle {
-				continue
-			}
-			longest := slices.MaxFunc(slices.Collect(waiters.during(idle)), func(a, b claim) int {
-				return cmp.Compare(a.clip(idle).length(), b.clip(idle).length())
-			}).call
-			v := longest.about(idle)
-			blockers := slices.Collect(n.records.during(instant(idle.from + longestIdle)))
-			blockers = blockers[:min(len(blockers), blockersTold)]
-			for _, r := range blockers {
-				if r.owner != nil && !slices.Contains(v.Holds, r.owner.Hold) {
-					v.Holds = append(v.Holds, r.owner.Hold)
-				}
-			}
-			f.addAs(v, "", func() string {
-				text := fmt.Sprintf("Nobody held %q for %s from %s, with no fault in effect, although %s was waiting from %s.",
-					n.name, clock(idle.length()), clock(idle.from), longest.who(), clock(longest.At))
-				for _, r := range blockers {
-					text += fmt.Sprintf(" %s still had a record of %s.", plain(r.first.Node), r.owner.who())
-				}
-				return text
-			})
-		}
-	}
+	return lease
 }
 
-// held returns the times in which the name had a live hold.
-func (n *lockName) held() []span {
-	var held []span
-	for _, c := range n.calls {
-		if c.held {
-			held = append(held, c.hold())
-		}
-	}
-	return union(held)
-}
-
-// checkGone checks that a record or queue entry did not outlive its owner by more than a lease.
-func (x *index) checkGone(f *findings, r *record, what string, calm span) {
-	ended, lease := r.from, x.Lease
+// checkGone checks that a record or queue entry did not outlive its owner by more than its longest lease.
+func (x *index) checkGone(f *findings, r *record, calm span) {
+	ended, lease, what := r.from, x.Lease, "record"
 	if r.owner != nil {
-		ended, lease = r.owner.ownerEnd, max(lease, r.owner.Lease)
+		ended, lease = r.owner.ownerEnd, x.longestLease(r.owner.family)
 	}
-	overdue := r.clip(calm).clip(span{ended + lease + lease/100 + inFlight, forever})
+	late := r.clip(span{ended + overrun(lease), x.end})
+	if late.length() <= 0 {
+		return
+	}
+	overdue := late.clip(calm)
+	if r.first.Kind == Queued {
+		what = "queue entry" // which may stay while it is in nobody's way, so it is judged only in calm time
+	} else if r.owner != nil && !x.fired[causeClock] {
+		// A request that a fault held up starts a new lease as it arrives, and a server may take a while to miss a dead client.
+		late.from = max(late.from, ended+overrun(lease)+x.recovery())
+		trouble := x.trouble(r.owner, late, x.end, func(h hit) time.Duration { return x.faultLeft(h) + overrun(lease) })
+		for _, fault := range x.faults {
+			if fault.Node != "" { // so may a server that takes over
+				trouble = append(trouble, span{fault.from, fault.to + x.recovery() + overrun(lease)})
+			}
+		}
+		if clear := slices.Collect(late.without(union(trouble))); overdue.length() <= 0 && len(clear) > 0 {
+			overdue = clear[0]
+		}
+	}
 	if overdue.length() <= 0 {
 		return
 	}
@@ -155,8 +111,8 @@ func (x *index) checkGone(f *findings, r *record, what string, calm span) {
 	f.addAs(v, "", func() string {
 		text := fmt.Sprintf("The %s of %s for %q was still on %s at %s, although it has served nobody since %s and the lease is %s.",
 			what, r.owner.who(), v.Name, plain(r.first.Node), clock(overdue.to), clock(ended), clock(lease))
-		if n := len(r.wrote); n > 0 && r.wrote[n-1] > ended+inFlight {
-			text += fmt.Sprintf(" It was renewed after that, last at %s.", clock(r.wrote[n-1]))
+		if n := len(r.renewals); n > 0 && r.renewals[n-1].At > ended+inFlight {
+			text += fmt.Sprintf(" It was renewed after that, last at %s.", clock(r.renewals[n-1].At))
 		}
 		return text
 	})

@@ -3,6 +3,7 @@ package model
 import (
 	"fmt"
 	"slices"
+	"time"
 )
 
 func (x *index) checkOutcome(f *findings) {
@@ -14,6 +15,33 @@ func (x *index) checkOutcome(f *findings) {
 		if c.unlock != nil && c.unlocked != nil {
 			during := span{c.unlock.At, c.unlocked.At}
 			f.addUntrue(c, "release", during, x.untrueOfUnlock(c, during))
+		}
+		if c.held {
+			checkTold(f, c)
+		}
+	}
+	for _, a := range x.actions {
+		if a.locked != nil {
+			x.checkAction(f, a)
+		}
+	}
+}
+
+// checkTold checks that a hold did not go on once the lock knew that it was lost, or its client was closed.
+func checkTold(f *findings, c *call) {
+	for _, reply := range c.root.known {
+		if late := (span{reply.At + reaction, c.end}); late.length() > 0 && len(meeting(c.root.stored, instant(max(late.from, c.locked.At)))) == 0 {
+			f.addAs(c.about(span{reply.At, c.end}), "", func() string {
+				return fmt.Sprintf("At %s the lock of %s heard from %s that its record for %q was gone, but the hold went on until %s.",
+					clock(reply.At), c.who(), plain(reply.Node), c.Name, clock(min(c.end, f.end)))
+			})
+		}
+	}
+	for _, closing := range c.process.closes {
+		if closed := when(closing.locked); c.At < closed && max(closed, c.locked.At)+reaction < c.end {
+			f.addAs(c.about(span{closed, c.end}), "", func() string {
+				return fmt.Sprintf("The client of %s was closed at %s, but its hold of %q went on until %s.", c.who(), clock(closed), c.Name, clock(min(c.end, f.end)))
+			})
 		}
 	}
 }
@@ -43,7 +71,13 @@ func (x *index) untrueOfLock(c *call, during span) untruth {
 	cancelled := c.gaveUp <= during.to || c.parent != nil && c.parent.end <= during.to
 	switch c.locked.Result {
 	case OK:
-		if len(meeting(c.root.stored, during)) > 0 || c.parent != nil && firstMeeting(c.root.losses, during) != nil {
+		if len(meeting(c.root.stored, during)) > 0 {
+			return untruth{}
+		}
+		if c.parent != nil && c.held && slices.ContainsFunc(c.root.known, func(reply *Event) bool { return reply.At <= during.to }) {
+			return untruth{text: "that it had the lock, although the server had answered without its record"}
+		}
+		if c.parent != nil && firstMeeting(c.root.losses, during) != nil {
 			return untruth{}
 		}
 		if x.Quorum > 0 {
@@ -67,11 +101,18 @@ func (x *index) untrueOfLock(c *call, during span) untruth {
 }
 
 func (x *index) untrueOfError(c *call, during span) untruth {
-	if x.wasHit(c, during) {
+	lately := during
+	if x.Lease > 0 {
+		lately.from = max(during.from, during.to-max(x.Lease, longestRetries))
+	}
+	if x.wasHit(c, lately) || c.Action != Close && c.closedDuring(during) {
 		return untruth{}
 	}
-	return untruth{"that the call had failed, although no fault touched it and it was not cancelled", true}
+	return untruth{"that the call had failed, although no fault had lately touched it and it was not cancelled", true}
 }
+
+// longestRetries is how long a client may take to give up on a request, even with a short lease.
+const longestRetries = 5 * time.Second
 
 func (x *index) someoneElse(c *call, during span) bool {
 	n := x.byName[c.Name]
@@ -97,7 +138,7 @@ func (x *index) untrueOfUnlock(c *call, during span) untruth {
 			return x.untrueOfNotHeld(c, during)
 		}
 	default:
-		if !during.meets(instant(c.gaveUp)) {
+		if !during.meets(instant(c.dropped)) {
 			return x.untrueOfError(c, during)
 		}
 	}
@@ -111,11 +152,7 @@ func (c *call) lastRelease(during span) (span, bool) {
 		return during, false
 	}
 	releasing := during
-	for i := -1; i < len(c.root.reentries); i++ {
-		other := c.root
-		if i >= 0 {
-			other = c.root.reentries[i]
-		}
+	for _, other := range c.root.family {
 		if other == c || !other.granted() {
 			continue
 		}

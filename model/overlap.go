@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -27,29 +28,59 @@ func (x *index) checkOverlap(f *findings) {
 	}
 }
 
-// unwinding returns the times after c's hold ended in which its thread was blocked in a nested
-// lock call or release. It runs no protected code then, and cannot reach its own release.
+// unwinding returns the times after c's hold ended in which its thread was blocked in another call
+// on a lock. It runs no protected code then, and cannot reach its own release.
 func (x *index) unwinding(c *call) []span {
 	late := span{c.end, c.section().to}
-	if late.length() == 0 {
+	if late.length() == 0 || c.Thread == 0 {
 		return nil
 	}
+	if x.blocked == nil {
+		x.blocked = x.blockedThreads()
+	}
 	var blocked []span
-	for _, nested := range c.root.reentries {
-		if nested.Thread != c.Thread {
-			continue
+	for _, s := range meeting(x.blocked[caller{c.Client, c.Thread}], late) {
+		if s = s.clip(late); s.length() > 0 {
+			blocked = append(blocked, s)
 		}
-		releasing := span{when(nested.unlock), when(nested.unlocked)}
-		if nested.unlocked == nil && (c.unlock != nil || c.died > x.end) {
-			releasing = span{} // a log may leave out when a release returned
-		}
-		for _, s := range [...]span{{nested.At, when(nested.locked)}, releasing} {
-			if s = s.clip(late); s.length() > 0 {
-				blocked = append(blocked, s)
+	}
+	return blocked
+}
+
+type caller struct {
+	client string
+	thread int
+}
+
+// blockedThreads returns when each thread was inside a call. A log may leave out a return,
+// so a call without one counts only if it is the last that was seen of its thread.
+func (x *index) blockedThreads() map[caller][]span {
+	all := slices.Concat(x.calls, x.actions)
+	lastSeen := map[caller]time.Duration{}
+	for _, c := range all {
+		who := caller{c.Client, c.Thread}
+		for _, e := range [...]*Event{c.Event, c.locked, c.unlock, c.unlocked} {
+			if e != nil {
+				lastSeen[who] = max(lastSeen[who], e.At)
 			}
 		}
 	}
-	return union(blocked)
+	blocked := map[caller][]span{}
+	for _, c := range all {
+		who := caller{c.Client, c.Thread}
+		if c.locked != nil || c.At == lastSeen[who] {
+			blocked[who] = append(blocked[who], c.running())
+		}
+		// A release may have been left to another thread.
+		if u := c.unlock; u != nil && (c.unlocked != nil || u.At == lastSeen[who] && (x.Complete || c.died <= x.end)) {
+			who.thread = cmp.Or(u.Thread, c.Thread)
+			blocked[who] = append(blocked[who], c.releasing())
+		}
+	}
+	for who, spans := range blocked {
+		blocked[who] = union(spans)
+	}
+	return blocked
 }
 
 // sectionExcuses returns the times in which c's record was lost, or a fault kept c from stopping.

@@ -9,6 +9,7 @@ import (
 	"math"
 	"reflect"
 	"runtime"
+	"strconv"
 	"time"
 
 	"github.com/locksim/locksim/internal/bounded"
@@ -115,8 +116,8 @@ func setupFormat(line []byte) (scalar, bool) {
 }
 
 func (r *reader) readSetup(number int, line []byte, version scalar) (err error) {
-	if version != numberText(format) {
-		return fmt.Errorf("format %.20s is not one that this version reads; it reads format %d", plain(string(version)), format)
+	if n, err := strconv.Atoi(string(version)); err != nil || n < 1 || n > format {
+		return fmt.Errorf("format %.20s is not one that this version reads; it reads formats 1 to %d", plain(string(version)), format)
 	}
 	var s setupLine
 	if err := newDecoder().decode(line, &s); err != nil {
@@ -140,11 +141,16 @@ func (r *reader) readSetup(number int, line []byte, version scalar) (err error) 
 	if s.Quorum < 0 {
 		return errors.New(`"quorum" is negative`)
 	}
-	r.Setup = Setup{Lock: s.Lock, Renews: s.Renews, Fair: s.Fair, ServerFacts: s.ServerFacts, Quorum: s.Quorum, FullAcks: s.FullAcks}
+	r.Setup = Setup{
+		Lock: s.Lock, Renews: s.Renews, Fair: s.Fair, ServerFacts: s.ServerFacts, Quorum: s.Quorum, FullAcks: s.FullAcks,
+		Complete: s.Complete, RidesOut: s.RidesOut,
+	}
 	for _, kind := range s.Planned {
 		r.Setup.Planned = append(r.Setup.Planned, textual.Fold(kind))
 	}
-	r.Setup.Lease, err = r.length(s.Lease)
+	if r.Setup.Lease, err = r.length("lease", s.Lease); err == nil {
+		r.Setup.Grace, err = r.length("grace", s.Grace)
+	}
 	return err
 }
 
@@ -152,7 +158,7 @@ func (r *reader) readEvent(number int, l *eventLine) error {
 	e := Event{
 		Kind: Kind(r.word(string(textual.Fold(l.Kind)))), Result: Result(r.word(string(textual.Fold(l.Result)))),
 		Client: r.word(l.Client), Node: r.word(l.Node), Shard: r.word(l.Shard), Name: r.word(l.Name),
-		Value: l.Value, Version: l.Version, Clock: l.Clock,
+		Action: Action(r.word(string(textual.Fold(l.Action)))), Value: l.Value, Version: l.Version, Clock: l.Clock,
 		Fault: l.Fault, Cause: r.word(textual.Fold(l.Cause)), Text: l.Text, Label: l.Label,
 		Try: l.Try, Guarded: l.Guarded, Store: l.Store, Reply: l.Reply,
 	}
@@ -162,16 +168,17 @@ func (r *reader) readEvent(number int, l *eventLine) error {
 	if l.At == "" {
 		return errors.New(`the line needs a time in "at" (or, if it is the setup line, a "format")`)
 	}
-	var errs [8]error
+	var errs [9]error
 	var thread int64
 	e.At, errs[0] = r.time("at", l.At)
 	e.Until, errs[1] = r.time("until", l.Until)
 	e.Sent, errs[2] = r.time("sent", l.Sent)
-	e.Lease, errs[3] = r.length(l.Lease)
+	e.Lease, errs[3] = r.length("lease", l.Lease)
 	e.Hold, errs[4] = r.calls.number("call", l.Call)
 	e.Parent, errs[5] = r.calls.number("parent", l.Parent)
 	e.By, errs[6] = r.calls.number("by", l.By)
 	thread, errs[7] = r.threads.number("thread", l.Thread)
+	e.Wait, errs[8] = r.length("wait", l.Wait)
 	for _, err := range errs {
 		if err != nil {
 			return err

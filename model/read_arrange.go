@@ -10,8 +10,8 @@ import (
 
 // kinds has every Kind, in the order given to events of one instant that have no "seq".
 var kinds = []Kind{
-	Note, Message, Hit, Lock, Queued, Stored, Renewed, Lost, CounterLost, Dequeued, GiveUp, Locked, Extended, Notice,
-	Read, Write, Dropped, Unlock, Removed, Unlocked, Fault, FaultEnd, Healed, Breach, Leak, End,
+	Note, Message, Hit, Lock, Act, Queued, Stored, Renewed, Lost, CounterLost, Dequeued, Heard, GiveUp, Locked, Extended, Notice,
+	Read, Write, Dropped, Unlock, Removed, Unlocked, Acted, Fault, FaultEnd, Healed, Breach, Leak, Wrong, Starved, End,
 }
 
 // arrange turns the events as read into a History, whatever order the lines had.
@@ -93,7 +93,7 @@ func (r *reader) findCalls() (map[int64]*loggedCall, error) {
 	calls := map[int64]*loggedCall{}
 	var locks []int
 	for i := range r.Events {
-		if e := &r.Events[i]; e.Kind == Lock {
+		if e := &r.Events[i]; e.Kind.beginsCall() {
 			if other := calls[e.Hold]; other != nil {
 				return nil, r.errorAt(i, fmt.Errorf("call %s also begins on line %d; each call needs an id of its own, across all clients", r.callID(e.Hold), other.lockLine))
 			}
@@ -174,13 +174,13 @@ func (r *reader) renumber() {
 	calls := renumberer{taken: map[int64]bool{}, given: map[int64]int64{}}
 	threads := renumberer{taken: map[int64]bool{}, given: map[int64]int64{}}
 	for i := range r.Events {
-		if e := &r.Events[i]; e.Kind == Lock {
+		if e := &r.Events[i]; e.Kind.beginsCall() {
 			calls.taken[max(e.Hold, 0)], threads.taken[int64(e.Thread)] = true, true
 		}
 	}
 	for i := range r.Events {
 		e := &r.Events[i]
-		if e.Kind == Lock && e.Label == "" && (e.Hold < 0 || e.Thread < 0) {
+		if e.Kind.beginsCall() && e.Label == "" && (e.Hold < 0 || e.Thread < 0) {
 			e.Label = "call " + r.calls.id(e.Hold)
 			if e.Thread != 0 {
 				e.Label = "thread " + r.threads.id(int64(e.Thread)) + ", " + e.Label

@@ -12,13 +12,18 @@ var results = map[Kind][]Result{
 	Locked:   {OK, Busy, Cancelled, NotHeld, UnknownOutcome},
 	Unlocked: {OK, NotHeld, Cancelled, UnknownOutcome},
 	Write:    {OK, Refused, UnknownOutcome},
+	Acted:    {OK, NotHeld, UnknownOutcome},
 }
 
+var actions = []Action{IsLocked, TTL, HoldCount, ForceUnlock, UnlockAgain, Close}
+
 // lossCauses are the faults that can cost a server a record.
-var lossCauses = []string{causeFailover, causeRestart, causeEvict, causeClock, "reshard", "partition", "stall"}
+var lossCauses = []string{causeFailover, causeRestart, causeEvict, causeClock, causeReshard, "partition", "stall", causeForced}
+
+func (k Kind) beginsCall() bool { return k == Lock || k == Act }
 
 func (k Kind) isCallStep() bool {
-	return k == Lock || k == GiveUp || k == Locked || k == Extended || k == Notice || k == Unlock || k == Unlocked
+	return k.beginsCall() || k == GiveUp || k == Locked || k == Extended || k == Notice || k == Unlock || k == Unlocked || k == Heard || k == Acted
 }
 
 func (k Kind) isServerFact() bool {
@@ -35,6 +40,11 @@ func checkFields(e *Event) error {
 			return err
 		}
 	}
+	if e.Kind == Act {
+		if err := textual.OneOf("action", e.Action, actions); err != nil {
+			return err
+		}
+	}
 	if e.Kind == Lost && e.Cause != "" {
 		if err := textual.OneOf("cause", e.Cause, lossCauses); err != nil {
 			return fmt.Errorf(`a "lost" line is for a record that a fault took early, and "notice" for a holder that is told: %w`, err)
@@ -44,10 +54,12 @@ func checkFields(e *Event) error {
 	switch k := e.Kind; {
 	case k.isCallStep() && e.Hold == 0:
 		return fmt.Errorf(`a %q line needs a "call": a string, or a number from 1`, k)
-	case e.Client == "" && (k == Lock || k == Fault && e.Cause == causeCrash):
+	case e.Client == "" && (k.beginsCall() || k == Fault && e.Cause == causeCrash):
 		missing = "client"
-	case e.Name == "" && (k == Lock || k.isServerFact()):
+	case e.Name == "" && (k.beginsCall() && e.Action != Close || k.isServerFact()):
 		missing = "name"
+	case e.Text == "" && (k == Wrong || k == Starved):
+		missing = "text"
 	case e.Until == 0 && k == Extended:
 		missing = "until"
 	case e.Cause == "" && (k == Fault || k == Hit || k == Lost || k == CounterLost || k == Dropped || k == Removed):
@@ -85,7 +97,7 @@ func (r *reader) checkPossible(calls map[int64]*loggedCall) error {
 			err = fmt.Errorf("has another name on line %d", c.lockLine)
 		case e.Kind.isCallStep():
 			err = r.checkStep(c, e, r.sources[i])
-			if e.Kind == Lock {
+			if e.Kind.beginsCall() {
 				c.event = i
 			} else if crash := crashes[e.Client]; err == nil && crash > c.event {
 				err = fmt.Errorf("has its %q after its client crashed on line %d", e.Kind, r.sources[crash].line)
@@ -100,12 +112,15 @@ func (r *reader) checkPossible(calls map[int64]*loggedCall) error {
 
 // checkStep checks one step of a call, and fills in what the step's line may leave out.
 func (r *reader) checkStep(c *loggedCall, e *Event, src source) error {
-	if e.Kind == Lock {
+	if e.Kind.beginsCall() {
 		c.lock = e
 		return checkReentry(c)
 	}
 	if c.lock == nil {
 		return fmt.Errorf(`has its %q before its "lock" on line %d`, e.Kind, c.lockLine)
+	}
+	if (e.Kind == Acted) != (c.lock.Kind == Act) {
+		return fmt.Errorf("cannot have a %q, as it began with the %q on line %d", e.Kind, c.lock.Kind, c.lockLine)
 	}
 	e.Client, e.Name, e.Thread = cmp.Or(e.Client, c.lock.Client), cmp.Or(e.Name, c.lock.Name), cmp.Or(e.Thread, c.lock.Thread)
 	if e.Client != c.lock.Client || e.Name != c.lock.Name {
@@ -128,6 +143,8 @@ func (r *reader) checkStep(c *loggedCall, e *Event, src source) error {
 		if e.Result == OK && r.Setup.Tokens && !src.hasToken {
 			return errors.New(`is granted without a "token", although the lock has tokens`)
 		}
+		return once(&c.lockedLine)
+	case Acted:
 		return once(&c.lockedLine)
 	case Unlock, Extended:
 		if c.answer == nil || c.answer.Result != OK {

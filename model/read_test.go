@@ -82,7 +82,7 @@ func TestReadRefuses(t *testing.T) {
 		{lock + `{"at":6,"kind":"end"},`, "line 3: there is more on the line"},
 		{lock + `{"at":6,"kind":"end","expires":7}`, `line 3: unknown field "expires"`},
 		{lock + `{"at":6,"kind":"end","token":"x"}`, `line 3: "token" must be`},
-		{`{"at":1,"novelty":1}` + "\n" + `{"format":2,"novelty":1}`, "line 2: format 2 is not one that this version reads"},
+		{`{"at":1,"novelty":1}` + "\n" + `{"format":3,"novelty":1}`, "line 2: format 3 is not one that this version reads"},
 		{setup + `{"format":1,"unit":"s"}`, "line 2: this setup line differs from the one on line 1"},
 		{`{"format":1,"unit":"days"}`, `line 1: unit "days" is not one of`},
 		{`{"format":1,"lease":"PT30S"}`, `line 1: "lease" is "PT30S"`},

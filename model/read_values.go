@@ -58,17 +58,17 @@ func (r *reader) time(field string, s scalar) (time.Duration, error) {
 }
 
 // length reads a lease such as "30s", or an integer in the history's unit.
-func (r *reader) length(s scalar) (time.Duration, error) {
+func (r *reader) length(field string, s scalar) (time.Duration, error) {
 	if s == "" {
 		return 0, nil
 	}
 	text, ok := s.text()
 	if !ok {
-		return r.integer("lease", s, longestLease)
+		return r.integer(field, s, longestLease)
 	}
 	d, err := time.ParseDuration(strings.ToLower(strings.TrimSpace(text)))
 	if err != nil || d < 0 || d > longestLease {
-		return 0, fmt.Errorf(`"lease" is %s, which is not a length of up to ten years, such as "30s"`, s)
+		return 0, fmt.Errorf(`%q is %s, which is not a length of up to ten years, such as "30s"`, field, s)
 	}
 	return d, nil
 }

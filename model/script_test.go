@@ -30,13 +30,13 @@ func script(setup Setup, steps string) History {
 		if results[e.Kind] != nil {
 			e.Result = OK
 		}
-		if e.Kind.isServerFact() || e.Kind == Unlocked || e.Kind == Write {
+		if e.Kind.isServerFact() || e.Kind == Unlocked || e.Kind == Heard || e.Kind == Write {
 			e.Node = "n1"
 		}
 		for _, word := range words[2:] {
 			setField(&e, word)
 		}
-		if e.Kind == Lock {
+		if e.Kind.beginsCall() {
 			clients[e.Hold] = cmp.Or(e.Client, clients[e.Parent], fmt.Sprint("c", e.Hold))
 		}
 		if e.Kind.isCallStep() {

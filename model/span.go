@@ -68,6 +68,14 @@ func (s span) without(cuts []span) iter.Seq[span] {
 	}
 }
 
+// lengthWithout returns how much of s lies outside a union.
+func (s span) lengthWithout(cuts []span) (length time.Duration) {
+	for part := range s.without(cuts) {
+		length += max(part.length(), 0)
+	}
+	return length
+}
+
 // atLeast returns the times that n or more of the spans cover.
 func atLeast(n int, spans []span) []span {
 	if n <= 1 {

@@ -24,13 +24,13 @@ func (x *index) checkTokens(f *findings) {
 				grants = append(grants, &grant{c, c.tokenDrawn()})
 			case c.parent.granted() && c.locked.Token != c.parent.locked.Token:
 				during := span{c.At, c.locked.At}
-				f.add(c.about(instant(c.locked.At)), firstMeeting(c.root.losses, during), func() string {
+				f.add(c.about(instant(c.locked.At)), firstMeeting(x.safetyLosses(c), during), func() string {
 					return fmt.Sprintf("At %s %s re-entered %q and got token %d, but the hold that it re-entered has token %d.",
 						clock(c.locked.At), c.who(), c.Name, c.locked.Token, c.parent.locked.Token)
 				})
 			}
 		}
-		checkOrder(f, grants, counterResets(n))
+		x.checkOrder(f, grants, x.counterResets(n))
 	}
 }
 
@@ -43,8 +43,8 @@ func (c *call) tokenDrawn() span {
 		}
 	}
 	for _, r := range c.records {
-		if n := sort.Search(len(r.wrote), func(i int) bool { return r.wrote[i] > c.locked.At }); known && n > 0 {
-			drawn.to = max(drawn.to, r.wrote[n-1])
+		if n := sort.Search(len(r.renewals), func(i int) bool { return r.renewals[i].At > c.locked.At }); known && n > 0 {
+			drawn.to = max(drawn.to, r.renewals[n-1].At)
 		}
 	}
 	return drawn
@@ -52,8 +52,9 @@ func (c *call) tokenDrawn() span {
 
 // counterResets returns, in time order, the events after which a server could not know the last token: it
 // lost its counter, or it had none and its clock was behind. It does not matter whether that grant's reply arrived.
-func counterResets(n *lockName) []*Event {
-	resets := slices.Clone(n.countersLost)
+// Where every replica acknowledges each grant, a failover has no right to lose a token that was handed out.
+func (x *index) counterResets(n *lockName) []*Event {
+	resets := slices.DeleteFunc(slices.Clone(n.countersLost), func(e *Event) bool { return x.FullAcks && e.Cause == causeFailover })
 	var highest int64
 	for _, r := range n.records.items {
 		if e := r.first; r.isGrant() && e.Clock != 0 {
@@ -67,7 +68,7 @@ func counterResets(n *lockName) []*Event {
 	return resets
 }
 
-func checkOrder(f *findings, grants []*grant, resets []*Event) {
+func (x *index) checkOrder(f *findings, grants []*grant, resets []*Event) {
 	returned := slices.SortedFunc(slices.Values(grants), func(a, b *grant) int { return a.returnedSeq - b.returnedSeq })
 	standing := newTokenTree(returned)
 	slices.SortStableFunc(grants, func(a, b *grant) int { return cmp.Compare(a.drawn.to, b.drawn.to) })
@@ -79,7 +80,7 @@ func checkOrder(f *findings, grants []*grant, resets []*Event) {
 		var cause, why string
 		for i := standing.highest(before); i >= 0 && returned[i].locked.Token >= later.locked.Token; i = standing.highest(before) {
 			standing.drop(i)
-			if c, w := excuseToken(returned[i], later, resets); worst == nil || c == "" && cause != "" {
+			if c, w := x.excuseToken(returned[i], later, resets); worst == nil || c == "" && cause != "" {
 				worst, cause, why = returned[i], c, w
 			}
 		}
@@ -94,7 +95,7 @@ func checkOrder(f *findings, grants []*grant, resets []*Event) {
 	}
 }
 
-func excuseToken(earlier, later *grant, resets []*Event) (cause, why string) {
+func (x *index) excuseToken(earlier, later *grant, resets []*Event) (cause, why string) {
 	first := sort.Search(len(resets), func(i int) bool { return resets[i].At >= earlier.drawn.from })
 	for _, e := range resets[first:] {
 		switch {
@@ -110,11 +111,12 @@ func excuseToken(earlier, later *grant, resets []*Event) (cause, why string) {
 	}
 	for _, e := range slices.Concat(earlier.losses, later.losses) {
 		// Evicting or expiring a record leaves the counter alone, so it explains nothing here.
-		if e.meets(later.drawn) && e.cause() != causeEvict && e.cause() != causeClock {
+		spared := e.cause() == causeEvict || e.cause() == causeClock || e.cause() == causeForced
+		if e.meets(later.drawn) && !spared && (!x.FullAcks || e.cause() != causeFailover) {
 			return e.cause(), e.String()
 		}
 	}
-	return "", "No server lost its counter in between."
+	return "", "No server lost a counter that it had a right to lose in between."
 }
 
 // tokenTree finds the highest token among the first so many grants, while grants are dropped.

@@ -16,32 +16,6 @@ const (
 	Fairness  Property = "fairness"
 )
 
-// Properties lists every property, in the order of reports.
-func Properties() []Property {
-	return []Property{Exclusion, Overlap, Data, Tokens, Outcome, Liveness, Fairness}
-}
-
-// Meaning says in one sentence what p guarantees. It is empty for an unknown property.
-func (p Property) Meaning() string {
-	switch p {
-	case Exclusion:
-		return "The lock never tells two callers at once that they hold the same name."
-	case Overlap:
-		return "Two callers never run the code that one name protects at the same time, whatever the lock said."
-	case Data:
-		return "The data that the lock protects stays correct."
-	case Tokens:
-		return "A lock call that begins after another has returned gets a higher fencing token."
-	case Outcome:
-		return "What a lock or unlock call reports is what happened on the server."
-	case Liveness:
-		return "A healthy holder keeps its lock, and once faults end no waiter is stuck and nothing is left behind."
-	case Fairness:
-		return "Waiters get the lock in the order in which they joined the queue."
-	}
-	return ""
-}
-
 // Status is how a property fared.
 type Status string
 

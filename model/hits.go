@@ -1,0 +1,145 @@
+package model
+
+import (
+	"slices"
+	"time"
+)
+
+// hit is the time in which a fault was in someone's way.
+type hit struct {
+	span
+	*Event
+	owner *call // set if only this owner's message was touched
+}
+
+func (x *index) addHit(e *Event) {
+	h := hit{span{e.At, max(e.At, e.Until)}, e, x.owner(e.Hold)}
+	if e.Cause == causeReshard {
+		x.slotMoves = append(x.slotMoves, h)
+	}
+	client := e.Client
+	if h.owner != nil {
+		client = h.owner.Client
+	}
+	if x.hits[client] == nil {
+		x.hits[client] = new(timeline[hit])
+	}
+	x.hits[client].items = append(x.hits[client].items, h)
+}
+
+// hitsOn calls visit with the hits on c's process that meet s, until it returns false.
+func (x *index) hitsOn(c *call, s span, visit func(hit) bool) {
+	for _, client := range [...]string{c.Client, ""} {
+		for h := range x.hits[client].during(s) {
+			if !visit(h) {
+				return
+			}
+		}
+	}
+}
+
+// wasHit reports whether a fault got between c and its lock server within s.
+func (x *index) wasHit(c *call, s span) (found bool) {
+	x.hitsOn(c, s, func(h hit) bool {
+		found = x.inWayOfLock(h, c, s.to)
+		return !found
+	})
+	return found
+}
+
+func (x *index) inWayOfLock(h hit, c *call, by time.Duration) bool {
+	return !h.Store && (h.Shard == "" || h.Shard == c.Shard || c.Action == Close || x.mayHaveMoved(c, by))
+}
+
+// mayHaveMoved reports whether c's name may be on any shard by t. A slot has begun to leave
+// c's shard since c began or, if c names no shard, to leave any at all.
+func (x *index) mayHaveMoved(c *call, t time.Duration) bool {
+	return slices.ContainsFunc(x.slotMoves, func(move hit) bool {
+		return move.from <= t && (c.Shard == "" || move.to >= c.At && (move.Shard == "" || move.Shard == c.Shard))
+	})
+}
+
+// recovery is how long a lock may need to get going again once a fault is out of its way:
+// for its client's back-off, and for a request that it still waits for to time out.
+func (x *index) recovery() time.Duration { return max(x.Lease/8, time.Second) }
+
+// aftermath says for how long after a hit its effects may last. It is negative for one that does not count.
+type aftermath func(h hit) time.Duration
+
+// recoveringFor allows d after a fault. A pause leaves nothing to repair that would take longer than it did.
+func recoveringFor(d time.Duration) aftermath {
+	return func(h hit) time.Duration {
+		if h.Cause == causePause {
+			return min(h.length(), d)
+		}
+		return d
+	}
+}
+
+func onlyPauses(h hit) time.Duration {
+	if h.Cause == causePause {
+		return reaction
+	}
+	return -1
+}
+
+// trouble returns the union of the times that meet s in which a fault still touched c. No aftermath is above longest.
+func (x *index) trouble(c *call, s span, longest time.Duration, after aftermath) []span {
+	var spans []span
+	if len(x.hits) == 0 {
+		spans = x.faultsOn(c, after)
+	}
+	x.hitsOn(c, span{s.from - longest, s.to}, func(h hit) bool {
+		if d := after(h); d >= 0 && x.inWayOfLock(h, c, s.to) {
+			spans = append(spans, span{h.from, h.to + d})
+		}
+		return true
+	})
+	return meeting(union(spans), s)
+}
+
+// faultsOn stands in for the hits of a history that records faults, but not whom they touched.
+func (x *index) faultsOn(c *call, after aftermath) (spans []span) {
+	for _, f := range x.faults {
+		f.to = min(f.to, when(x.healed), x.end)
+		if d := after(f); d >= 0 && f.Cause != causeCrash && (f.Client == "" || f.Client == c.Client) {
+			spans = append(spans, span{f.from, f.to + d})
+		}
+	}
+	return spans
+}
+
+// untouched returns how much of s no fault explains.
+func (x *index) untouched(c *call, s span) time.Duration {
+	recovering := recoveringFor(x.recovery())
+	return s.lengthWithout(x.trouble(c, s, max(s.from-c.At, 0)+x.recovery(), func(h hit) time.Duration {
+		if h.Kind == Hit && h.Hold == c.Hold { // a patient client waits for its message as long as the fault lasts
+			return x.faultLeft(h) + recovering(h)
+		}
+		return recovering(h)
+	}))
+}
+
+func (x *index) addFault(e *Event) {
+	if e.Kind == Fault {
+		x.fired[e.Cause] = true
+		x.faults = append(x.faults, hit{span: span{e.At, forever}, Event: e})
+		return
+	}
+	for i, f := range slices.Backward(x.faults) {
+		if f.Fault == e.Fault && f.to == forever {
+			x.faults[i].to = e.At
+			return
+		}
+	}
+}
+
+// faultLeft returns how long the fault behind a hit went on after it. A message may arrive long after its sender has stopped waiting.
+func (x *index) faultLeft(h hit) time.Duration {
+	for _, f := range x.faults {
+		if f.Fault == h.Fault {
+			return max(min(f.to, x.end)-h.to, 0)
+		}
+	}
+	return 0
+}

@@ -1,0 +1,120 @@
+package model
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+)
+
+const (
+	longestIdle  = time.Second
+	blockersTold = 3 // one on each server of a quorum
+)
+
+// checkIdle checks that a name did not stay unheld while someone waited for it, with no fault in the way.
+// A try is not waiting, unless it blocks for more than a lease.
+func (x *index) checkIdle(f *findings, n *lockName, calm span) {
+	judged := calm
+	// Before the calm it takes the servers' side to tell that the name was free, and their clocks to tell for how long.
+	if x.ServerFacts && !x.fired[causeClock] {
+		judged = span{0, x.end}
+	}
+	var waiters timeline[claim]
+	var waits []span
+	for _, c := range n.calls {
+		if s := c.wait().clip(judged); c.parent == nil && s.length() > 0 && (!c.Try || s.length() > x.Lease) {
+			waits = append(waits, s)
+			waiters.items = append(waiters.items, claim{s, c, c})
+		}
+	}
+	held, lease := n.held(), overrun(x.longestLease(n.calls))
+	for _, wanted := range union(waits) {
+		for unheld := range wanted.without(held) {
+			if unheld.length() <= longestIdle {
+				continue
+			}
+			for free := range unheld.without(x.obstructed(n, unheld, calm, lease)) {
+				if free.length() > longestIdle {
+					x.checkServed(f, n, &waiters, free, lease)
+				}
+			}
+		}
+	}
+}
+
+// obstructed returns the times in s in which a fault may explain a record or queue entry that kept waiters out.
+func (x *index) obstructed(n *lockName, s, calm span, lease time.Duration) (spans []span) {
+	add := func(r *record, during span) {
+		if during = r.clip(during); during.length() > 0 {
+			spans = append(spans, during)
+		}
+	}
+	for _, t := range [...]*timeline[*record]{&n.records, &n.queue} {
+		for r := range t.during(s) {
+			c, inUse := r.owner, time.Duration(0)
+			if c != nil && t == &n.queue {
+				inUse = c.ownerEnd // a live waiter's entry is no reason to leave the name free
+			}
+			if len(x.fired) > 0 {
+				add(r, span{inUse, calm.from})
+			}
+			if c == nil {
+				continue
+			}
+			add(r, span{c.died, c.died + overrun(x.longestLease(c.family))})
+			for _, troubled := range x.trouble(c, s, lease, recoveringFor(lease)) {
+				add(r, troubled)
+			}
+		}
+	}
+	return union(spans)
+}
+
+// checkServed looks for waiters that no fault touched while the name was free.
+// One that has missed a message may sleep for as long as the last holder's lease.
+func (x *index) checkServed(f *findings, n *lockName, waiters *timeline[claim], free span, lease time.Duration) {
+	var claims []claim
+	var waits []span
+	for w := range waiters.during(free) {
+		for s := range w.clip(free).without(x.trouble(w.call, free, lease, recoveringFor(lease))) {
+			claims, waits = append(claims, claim{s, w.call, w.call}), append(waits, s)
+		}
+	}
+	for _, idle := range union(waits) {
+		if idle.length() > longestIdle {
+			longest := slices.MaxFunc(claims, func(a, b claim) int { return cmp.Compare(a.clip(idle).length(), b.clip(idle).length()) })
+			f.addIdle(n, idle, longest.call)
+		}
+	}
+}
+
+func (f *findings) addIdle(n *lockName, idle span, waiter *call) {
+	v := waiter.about(idle)
+	blockers := slices.Collect(n.records.during(instant(idle.from + longestIdle)))
+	blockers = blockers[:min(len(blockers), blockersTold)]
+	for _, r := range blockers {
+		if r.owner != nil && !slices.Contains(v.Holds, r.owner.Hold) {
+			v.Holds = append(v.Holds, r.owner.Hold)
+		}
+	}
+	f.addAs(v, "", func() string {
+		text := fmt.Sprintf("Nobody held %q for %s from %s, with no fault in the way, although %s was waiting from %s.",
+			n.name, clock(idle.length()), clock(idle.from), waiter.who(), clock(waiter.At))
+		for _, r := range blockers {
+			text += fmt.Sprintf(" %s still had a record of %s.", plain(r.first.Node), r.owner.who())
+		}
+		return text
+	})
+}
+
+// held returns the times in which the name had a live hold.
+func (n *lockName) held() []span {
+	var held []span
+	for _, c := range n.calls {
+		if c.held {
+			held = append(held, c.hold())
+		}
+	}
+	return union(held)
+}
