@@ -31,7 +31,7 @@ func (r *Run) focus(v model.Violation) func(model.Event) bool {
 	if IsZero(v) {
 		return func(model.Event) bool { return true }
 	}
-	if len(r.Involved(v)) == 0 && r.breachAt(v.At) {
+	if len(r.Involved(v)) == 0 && r.foundAt(v.At) {
 		return r.focusOnWords(v)
 	}
 	s, aboutTokens := r.scopeOf(v), strings.Contains(v.Text, "token")
@@ -53,8 +53,10 @@ func (r *Run) focus(v model.Violation) func(model.Event) bool {
 			return aboutTokens && during && s.names[e.Name]
 		case model.Dropped:
 			return during && (e.Name == "" || s.names[e.Name])
-		case model.Leak:
+		case model.Leak, model.Wrong, model.Starved:
 			return during
+		case model.Act, model.Acted:
+			return during && (e.Name == "" && s.clients[e.Client] || e.Name != "" && s.names[e.Name])
 		case model.Removed:
 			return (s.holds[e.Hold] || s.holds[e.By]) && e.At <= s.to
 		case model.Lost, model.Renewed, model.Stored:
@@ -64,8 +66,11 @@ func (r *Run) focus(v model.Violation) func(model.Event) bool {
 	}
 }
 
-func (r *Run) breachAt(at time.Duration) bool {
-	return slices.ContainsFunc(r.events, func(e model.Event) bool { return e.Kind == model.Breach && e.At == at })
+// foundAt reports whether a check of the run's own found something wrong at that time.
+func (r *Run) foundAt(at time.Duration) bool {
+	return slices.ContainsFunc(r.events, func(e model.Event) bool {
+		return (e.Kind == model.Breach || e.Kind == model.Starved || e.Kind == model.Wrong) && e.At == at
+	})
 }
 
 // focusOnWords is for an invariant that leaves no hold to follow. If its text names

@@ -9,7 +9,7 @@ import (
 )
 
 // Never is the time of what did not happen.
-const Never = time.Duration(math.MaxInt64)
+const Never = model.Never
 
 // Run is a history sorted into what lasted: calls, the servers' records, and faults.
 type Run struct {
@@ -41,19 +41,8 @@ type loss struct {
 // several marks a client with more than one thread.
 const several = math.MinInt
 
-// Call is a lock call and the hold that it returned. What did not happen has the time Never.
-type Call struct {
-	Hold, Parent int64
-	Client       string
-	Thread       int
-	Name         string
-	Token        int64
-	Result       model.Result
-
-	Asked, Answered time.Duration
-	// The caller takes the lock for its own until Believed, and stays in its critical section until Left.
-	Believed, Left time.Duration
-}
+// Call is a lock call and the hold that it returned.
+type Call struct{ model.Call }
 
 // Record is a lock as one server stored it.
 type Record struct {
@@ -84,7 +73,7 @@ func Read(h model.History) *Run {
 		r.End = h.Events[n-1].At
 	}
 	r.readFaults()
-	r.readCalls()
+	r.readCalls(h)
 	r.readRecords()
 	r.countRenewals()
 	r.readLosses()
@@ -106,49 +95,17 @@ func (r *Run) readFaults() {
 	}
 }
 
-func (r *Run) readCalls() {
-	validity := map[*Call]time.Duration{}
-	sinceCrash := map[string][]*Call{}
-	for _, e := range r.events {
-		switch c := r.calls[e.Hold]; {
-		case e.Kind == model.Lock:
-			sinceCrash[e.Client] = append(sinceCrash[e.Client], r.addCall(e))
-		case e.Kind == model.Fault && e.Cause == "crash":
-			for _, c := range sinceCrash[e.Client] {
-				c.Answered, c.Believed, c.Left = min(c.Answered, e.At), min(c.Believed, e.At), min(c.Left, e.At)
-			}
-			delete(sinceCrash, e.Client)
-		case c == nil:
-		case e.Kind == model.Locked:
-			c.Answered, c.Result, c.Token, validity[c] = e.At, e.Result, e.Token, e.Until
-		case e.Kind == model.Extended:
-			validity[c] = e.Until
-		case e.Kind == model.Notice:
-			c.Believed = min(c.Believed, e.At)
-		case e.Kind == model.Unlock:
-			c.Believed, c.Left = min(c.Believed, e.At), min(c.Left, e.At)
+func (r *Run) readCalls(h model.History) {
+	for _, call := range h.Calls() {
+		c := &Call{call}
+		r.calls[c.Hold] = c
+		r.Calls = append(r.Calls, c)
+		if thread, seen := r.threads[c.Client]; !seen {
+			r.threads[c.Client] = c.Thread
+		} else if thread != c.Thread {
+			r.threads[c.Client] = several
 		}
 	}
-	for c, until := range validity {
-		if until > 0 {
-			c.Believed = min(c.Believed, max(until, c.Answered))
-		}
-	}
-}
-
-func (r *Run) addCall(e model.Event) *Call {
-	c := &Call{
-		Hold: e.Hold, Parent: e.Parent, Client: e.Client, Thread: e.Thread, Name: e.Name,
-		Asked: e.At, Answered: Never, Believed: Never, Left: Never,
-	}
-	r.calls[e.Hold] = c
-	r.Calls = append(r.Calls, c)
-	if thread, seen := r.threads[e.Client]; !seen {
-		r.threads[e.Client] = e.Thread
-	} else if thread != e.Thread {
-		r.threads[e.Client] = several
-	}
-	return c
 }
 
 func (r *Run) readRecords() {

@@ -28,6 +28,10 @@ func (r *Run) Describe(e model.Event) string {
 	switch e.Kind {
 	case model.Lock, model.GiveUp, model.Locked, model.Extended, model.Notice, model.Unlock, model.Unlocked:
 		return r.callerSentence(e)
+	case model.Heard:
+		return fmt.Sprintf("The lock of %s hears from %s that its record of %s is gone.", r.Caller(e.Client, e.Thread), clip(e.Node), Quote(e.Name))
+	case model.Act, model.Acted:
+		return r.actionSentence(e)
 	case model.Read, model.Write, model.Dropped, model.Breach:
 		return r.dataSentence(e)
 	case model.Stored, model.Renewed, model.Removed, model.Lost, model.CounterLost, model.Queued, model.Dequeued:
@@ -64,10 +68,13 @@ func (r *Run) callerSentence(e model.Event) string {
 		case e.Parent != 0:
 			return fmt.Sprintf("%s asks again for %s, which it already holds.", who, lock)
 		case e.Try:
-			return fmt.Sprintf("%s tries once for %s.", who, lock)
+			return fmt.Sprintf("%s tries once for %s%s.", who, lock, terms(e))
 		}
-		return fmt.Sprintf("%s asks for %s.", who, lock)
+		return fmt.Sprintf("%s asks for %s%s.", who, lock, terms(e))
 	case model.GiveUp:
+		if c := r.calls[e.Hold]; c != nil && c.Held() && c.Answered < e.At {
+			return fmt.Sprintf("%s cancels the context under which it holds or releases %s.", who, lock)
+		}
 		return fmt.Sprintf("%s stops waiting for %s.", who, lock)
 	case model.Extended:
 		return fmt.Sprintf("%s is told that its hold now lasts until %s.", who, Clock(e.Until))
@@ -100,6 +107,37 @@ func (r *Run) callerSentence(e model.Event) string {
 		return fmt.Sprintf("%s goes on without %s.", who, lock)
 	}
 	return fmt.Sprintf("%s gets an error, and cannot tell whether it took %s.", who, lock)
+}
+
+// terms tells the lease and the limit that a lock call asked for.
+func terms(e model.Event) (text string) {
+	if e.Lease > 0 {
+		text += ", for a fixed lease of " + Clock(e.Lease)
+	}
+	if e.Wait > 0 {
+		text += ", and will wait up to " + Clock(e.Wait)
+	}
+	return text
+}
+
+var doings = map[model.Action]string{
+	model.IsLocked: "asks whether anyone holds", model.TTL: "asks how long the server will keep", model.HoldCount: "asks how often it holds",
+	model.ForceUnlock: "forces open", model.UnlockAgain: "releases for a second time",
+}
+
+func (r *Run) actionSentence(e model.Event) string {
+	who := r.Caller(e.Client, e.Thread)
+	switch {
+	case e.Action == model.Close:
+		return who + " closes its process's client of the lock."
+	case e.Kind == model.Act:
+		return fmt.Sprintf("%s %s lock %s.", who, doings[e.Action], Quote(e.Name))
+	case e.Result != model.OK:
+		return period(fmt.Sprintf("%s is told: %s", who, cmp.Or(clip(e.Text), string(e.Result))))
+	case e.Name == "":
+		return fmt.Sprintf("%s has closed it.", who)
+	}
+	return fmt.Sprintf("%s gets the answer %d.", who, e.Value)
 }
 
 func (r *Run) dataSentence(e model.Event) string {
@@ -224,6 +262,8 @@ func faultNoun(kind string) string {
 		return "connection reset"
 	case "evict":
 		return "eviction"
+	case "forced":
+		return "forced unlock"
 	case "reshard":
 		return "slot move"
 	case "":

@@ -133,9 +133,9 @@ func (r *Run) rankOf(i int, e model.Event) (worth rank, told bool) {
 		return vital, r.losses[promise{e.Node, e.Hold}].event == i
 	case model.Fault:
 		return fault, true
-	case model.CounterLost, model.Dropped, model.Breach, model.Notice, model.Leak:
+	case model.CounterLost, model.Dropped, model.Breach, model.Notice, model.Leak, model.Wrong, model.Starved:
 		return vital, true
-	case model.Note:
+	case model.Note, model.Heard, model.Act, model.Acted:
 		return notable, true
 	case model.FaultEnd: // an eviction or a clock's jump has no end to tell of
 		f := r.faults[e.Fault]
@@ -202,7 +202,7 @@ func (r *Run) Blame(v model.Violation) string {
 		return "Cause: " + Cause(v.Cause) + ". Other faults before it: " + textual.List(kinds) + "."
 	case v.Excused:
 		return "Cause: " + Cause(v.Cause) + "."
-	case len(v.Holds) > 0 || !r.breachAt(v.At):
+	case len(v.Holds) > 0 || !r.foundAt(v.At):
 		return "No fault excuses this."
 	// The checkers cannot see what broke the invariant, so they have not ruled the faults out.
 	case len(kinds) == 0:

@@ -187,6 +187,10 @@ func (d *drawing) markOf(e model.Event) (kind, label string) {
 		return "cross", "token counter falls back"
 	case model.Notice:
 		return "note", "told: lock lost"
+	case model.Heard:
+		return "note", "hears: record gone"
+	case model.Act:
+		return "note", string(e.Action)
 	case model.Note, model.Leak:
 		gist, _, _ := strings.Cut(strings.TrimPrefix(e.Text, e.Node+" "), ", ") // the lane names the server
 		return "note", gist

@@ -11,7 +11,8 @@ import (
 // laneOf returns the lane on which an event happened, or 0.
 func (d *drawing) laneOf(e model.Event) int {
 	switch e.Kind {
-	case model.Lock, model.GiveUp, model.Locked, model.Extended, model.Notice, model.Unlock, model.Unlocked:
+	case model.Lock, model.GiveUp, model.Locked, model.Extended, model.Notice, model.Unlock, model.Unlocked,
+		model.Heard, model.Act, model.Acted, model.Wrong:
 		return d.callerLane(e.Client, e.Thread)
 	case model.Read, model.Write:
 		return d.nodeLane(e.Node)

@@ -29,8 +29,7 @@ type source struct {
 type call struct {
 	model.Event // its Lock
 	root        *call
-	locked      *model.Event
-	unlocked    *model.Event
+	course      model.Call
 	grants      []time.Duration // when a request stored its record
 	cast        bool            // it is made again for real; set on roots
 }
@@ -42,21 +41,18 @@ func readSource(h model.History, plan faults.Plan) *source {
 			s.plan[i].Mode = modes[0]
 		}
 	}
-	for i, e := range h.Events {
+	for _, course := range h.Calls() {
+		c := &call{course: course}
+		s.calls[course.Hold] = c
+		if c.root = s.calls[course.Owner]; c.root == c {
+			s.roots = append(s.roots, c)
+		}
+	}
+	for _, e := range h.Events {
 		switch c := s.calls[e.Hold]; {
-		case e.Kind == model.Lock:
-			c = &call{Event: e}
-			if c.root = c; e.Parent != 0 {
-				c.root = s.calls[e.Parent].root
-			} else {
-				s.roots = append(s.roots, c)
-			}
-			s.calls[e.Hold] = c
 		case c == nil:
-		case e.Kind == model.Locked:
-			c.locked = &h.Events[i]
-		case e.Kind == model.Unlocked:
-			c.unlocked = &h.Events[i]
+		case e.Kind == model.Lock:
+			c.Event = e
 		case e.Kind == model.Stored && e.Cause == "":
 			c.grants = append(c.grants, e.At)
 		}
@@ -64,7 +60,7 @@ func readSource(h model.History, plan faults.Plan) *source {
 	return s
 }
 
-func (c *call) granted() bool { return c.locked != nil && c.locked.Result == model.OK }
+func (c *call) granted() bool { return c.course.Result == model.OK }
 
 func (s *source) inCast(hold int64) bool { return s.calls[hold] != nil && s.calls[hold].root.cast }
 
@@ -149,7 +145,7 @@ func (s *source) waitedFor(c *call, fault model.Event) (hold int64) {
 // openCall returns the client's oldest call that was waiting or holding at a time, or nil.
 func (s *source) openCall(client string, at time.Duration) *call {
 	for _, c := range s.roots {
-		over := c.unlocked != nil && c.unlocked.At < at || c.locked != nil && !c.granted() && c.locked.At < at
+		over := c.course.Released < at || !c.granted() && c.course.Answered < at
 		if c.Client == client && c.At <= at && !over {
 			return c
 		}
@@ -161,14 +157,14 @@ func (s *source) openCall(client string, at time.Duration) *call {
 // order. So a call starts only once it is next in line, and once the holders that are left out have gone.
 // A single try must not come before the failover, restart or eviction that let it in, so it starts after; with late, every call does.
 func (s *source) startOf(c *call, late bool) time.Duration {
-	if c.root != c || c.locked == nil && len(c.grants) == 0 {
+	if c.root != c || c.course.Result == "" && len(c.grants) == 0 {
 		return c.At
 	}
 	var turn time.Duration
 	if len(c.grants) > 0 {
 		turn = c.grants[0]
 	} else {
-		turn = c.locked.At
+		turn = c.course.Answered
 	}
 	start := c.At
 	for _, e := range s.events {
