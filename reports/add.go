@@ -64,6 +64,7 @@ func (s *Summary) Add(r sim.Result) {
 	s.Digest += Digest(r.Digest)
 	s.Acquisitions += r.Acquisitions
 	s.Work += r.Work
+	s.addCost(r.Cost.Requests, r.Cost.RequestsPerGrant(), r.Cost.LongestCall.Seconds())
 	wanted, unavailable := r.History.Availability()
 	addSeconds(&s.SimulatedSeconds, r.Simulated.Seconds())
 	addSeconds(&s.WantedSeconds, wanted.Seconds())
@@ -84,6 +85,11 @@ func (s *Summary) Add(r sim.Result) {
 	}
 }
 
+func (s *Summary) addCost(requests int, perGrant, longestCall float64) {
+	s.Requests += requests
+	s.MostRequestsPerGrant, s.LongestCallSeconds = max(s.MostRequestsPerGrant, perGrant), max(s.LongestCallSeconds, longestCall)
+}
+
 // AddTrouble counts a run that hung, crashed or did not repeat.
 func (s *Summary) AddTrouble(seed uint64, cause string) {
 	s.includeTroubles(1, []Trouble{{seed, cause}})
@@ -98,6 +104,7 @@ func (s *Summary) Include(o Summary) {
 	s.Digest += o.Digest
 	s.Acquisitions += o.Acquisitions
 	s.Work += o.Work
+	s.addCost(o.Requests, o.MostRequestsPerGrant, o.LongestCallSeconds)
 	addSeconds(&s.SimulatedSeconds, o.SimulatedSeconds)
 	addSeconds(&s.WantedSeconds, o.WantedSeconds)
 	addSeconds(&s.UnavailableSeconds, o.UnavailableSeconds)

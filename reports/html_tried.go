@@ -53,6 +53,12 @@ func (r reportView) Figures() []labelled {
 			{"Runs", thousands(s.Runs)}, {"Run twice, to prove they repeat", thousands(s.Rechecked)}, {"Rounds of work completed", thousands(s.Work)},
 		}
 	}
+	if s.Requests > 0 {
+		figures = append(figures,
+			labelled{"Requests for each grant", fmt.Sprintf("%.1f", s.requestsPerGrant())},
+			labelled{"Longest call", fmt.Sprintf("%.3f s", s.LongestCallSeconds)},
+		)
+	}
 	return append(figures,
 		labelled{span, roughly(s.SimulatedSeconds)},
 		labelled{"Acquisitions", thousands(s.Acquisitions)},

@@ -49,6 +49,10 @@ type Summary struct {
 	// the part of it in which they waited and nobody held it.
 	WantedSeconds      float64 `json:"wanted_seconds"`
 	UnavailableSeconds float64 `json:"unavailable_seconds"`
+	// What the runs cost: see [sim.Cost]. All three are zero in a summary of format 1, or of a checked history.
+	Requests             int     `json:"requests,omitempty"`
+	MostRequestsPerGrant float64 `json:"most_requests_per_grant,omitempty"` // in any one run
+	LongestCallSeconds   float64 `json:"longest_call_seconds,omitempty"`
 
 	FaultsFired map[faults.Kind]int `json:"faults_fired"` // has every chosen kind, even at zero
 	Paths       map[string]int      `json:"paths"`

@@ -11,6 +11,7 @@ import (
 	"github.com/locksim/locksim/internal/story"
 	"github.com/locksim/locksim/internal/textual"
 	"github.com/locksim/locksim/model"
+	"github.com/locksim/locksim/sim"
 )
 
 // Terminal describes where text will be shown.
@@ -206,12 +207,24 @@ func (s Summary) facts() []summaryFact {
 				plural(s.Runs, "run"), s.seedsTried(), s.repeated(), simulated, plural(s.Acquisitions, "acquisition"))},
 		)
 	}
-	for _, fact := range []summaryFact{{"not run", describeSeeds(s.gaps())}, {"faults", textual.Counts(s.FaultsFired)}, {"workload", textual.Counts(s.Tallies)}} {
+	for _, fact := range []summaryFact{{"not run", describeSeeds(s.gaps())}, {"cost", s.cost()}, {"faults", textual.Counts(s.FaultsFired)}, {"workload", textual.Counts(s.Tallies)}} {
 		if fact.text != "" {
 			facts = append(facts, fact)
 		}
 	}
 	return facts
+}
+
+func (s Summary) requestsPerGrant() float64 {
+	return sim.Cost{Requests: s.Requests, Grants: cmp.Or(s.Acquisitions, s.Work)}.RequestsPerGrant()
+}
+
+func (s Summary) cost() string {
+	if s.Requests == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%.1f requests for each grant, %.1f in the worst run; the longest call took %.3f s",
+		s.requestsPerGrant(), s.MostRequestsPerGrant, s.LongestCallSeconds)
 }
 
 func (s Summary) repeated() string {

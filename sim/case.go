@@ -19,7 +19,7 @@ const (
 	maxCaseBytes = 1 << 20
 )
 
-// Settings is a [Scenario] as data: its lock and workload by name, and every other field as it is.
+// Settings is a [Scenario] as data: its lock and workload by name, and every other field that shapes a run as it is.
 type Settings struct {
 	Lock        string        `json:"lock"`
 	Workload    string        `json:"workload"`

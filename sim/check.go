@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"testing"
+	"time"
 
 	"pgregory.net/rapid"
 
@@ -14,7 +15,7 @@ import (
 )
 
 // Sweep runs seeds 1 to seeds, and stops t at the first run in which a property is broken, or
-// an invariant is false whatever the excuse. That run is shrunk, told as a story and saved
+// an invariant is false whatever the excuse (but see Workload.TestsLock). That run is shrunk, told as a story and saved
 // under testdata/locksim, and later calls from the same test try the saved cases first.
 //
 // Sweep also fails if a run hangs or does not repeat, or if the runs put nothing to the test.
@@ -30,8 +31,8 @@ func (s Scenario) Sweep(t *testing.T, seeds int) {
 		if err != nil {
 			t.Fatal(c.noVerdict(result, err))
 		}
-		if failed(result) != "" {
-			t.Fatal(c.shrinkAndSave(result))
+		if c.failed(result) != "" {
+			t.Fatal(c.shrinkAndSave(c.Scenario, result))
 		}
 	}
 	c.conclude()
@@ -47,7 +48,7 @@ func (s Scenario) Rapid(t *testing.T) {
 	defer func() { // rapid does not return from a failure
 		t.Helper()
 		if smallest != nil {
-			t.Error(c.shrinkAndSave(*smallest))
+			t.Error(c.shrinkAndSave(c.Scenario, *smallest))
 		}
 	}()
 	rapid.Check(t, func(rt *rapid.T) {
@@ -58,7 +59,7 @@ func (s Scenario) Rapid(t *testing.T) {
 			// Past rapid, because a run that hangs or varies cannot be shrunk.
 			t.Fatal(c.noVerdict(result, err) + "\n" + c.save(c.Case(result, "")))
 		}
-		if p := failed(result); p != "" {
+		if p := c.failed(result); p != "" {
 			smallest = &result
 			rt.Fatalf("%s is violated", p)
 		}
@@ -79,7 +80,7 @@ func (s Scenario) Script(t *testing.T, plan ...faults.Fault) Result {
 	if err != nil {
 		t.Fatal(c.noVerdict(result, err))
 	}
-	if p := failed(result); p != "" {
+	if p := c.failed(result); p != "" {
 		t.Fatal(tell(c.Scenario, result, p) + "\n" + c.repeatLine())
 	}
 	for i, f := range plan {
@@ -111,6 +112,9 @@ type check struct {
 	t          *testing.T
 	namesKinds bool // the test chose the fault kinds
 
+	mostRequests float64 // for each grant, in any run
+	longestCall  time.Duration
+
 	runs, work int
 	fired      map[faults.Kind]bool
 	exercised  map[model.Property]bool
@@ -130,7 +134,7 @@ func (s Scenario) newCheck(t *testing.T) *check {
 	}
 }
 
-// play makes one run. An error means that the run cannot be trusted.
+// play makes one run. An error means that the run cannot be trusted, or cost too much.
 func (c *check) play(s Scenario, trial Trial) (Result, error) {
 	result, err := s.Play(c.t, trial)
 	if err != nil {
@@ -141,6 +145,7 @@ func (c *check) play(s Scenario, trial Trial) (Result, error) {
 	}
 	c.runs++
 	c.work += result.Work
+	c.mostRequests, c.longestCall = max(c.mostRequests, result.Cost.RequestsPerGrant()), max(c.longestCall, result.Cost.LongestCall)
 	for kind := range result.FaultsFired {
 		c.fired[kind] = true
 	}
@@ -150,20 +155,23 @@ func (c *check) play(s Scenario, trial Trial) (Result, error) {
 		}
 		c.exercised[v.Property] = c.exercised[v.Property] || v.Exercised
 	}
-	if c.runs <= recheckFirst || c.runs%recheckEvery == 0 || failed(result) != "" {
+	if c.runs <= recheckFirst || c.runs%recheckEvery == 0 || c.failed(result) != "" {
 		err = s.Repeat(c.t, result)
+	}
+	if err == nil && c.failed(result) == "" {
+		err = s.afford(result.Cost)
 	}
 	return result, err
 }
 
 // failed returns the property for which a run fails a test, if there is one.
-func failed(r Result) model.Property {
+func (c *check) failed(r Result) model.Property {
 	for _, v := range r.Verdicts {
 		if v.Status == model.Broken {
 			return v.Property
 		}
 	}
-	if len(r.Verdicts.Of(model.Data).Violations) > 0 {
+	if len(r.Verdicts.Of(model.Data).Violations) > 0 && !c.Workload.TestsLock {
 		return model.Data
 	}
 	return ""
@@ -189,6 +197,7 @@ func (c *check) conclude() {
 		c.t.Fatalf("nothing failed, but this is no pass: %s (runs: %d)", why, c.runs)
 	}
 	c.t.Logf("passed; runs: %d, rounds of work done: %d", c.runs, c.work)
+	c.t.Logf("cost in the worst run: %.1f requests for each grant, and a call of %v", c.mostRequests, c.longestCall.Round(time.Millisecond))
 	if len(idle) > 0 {
 		c.t.Logf("these kinds of fault never took effect: %s", textual.List(idle))
 	}

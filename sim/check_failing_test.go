@@ -30,6 +30,38 @@ var failing = map[string]func(t *testing.T){
 	"missed": func(t *testing.T) {
 		handling(ping).Script(t, faults.Fault{Kind: faults.Pause, Length: time.Second}, faults.Fault{Kind: faults.Pause, Moment: faults.Renewed, Nth: 2})
 	},
+	"costly": func(t *testing.T) {
+		s := twoCallers(flawedLock(floods), 2*time.Second, sim.Request{Name: "x"})
+		s.MaxRequestsPerGrant = 100
+		s.Script(t)
+	},
+	"slow": func(t *testing.T) {
+		s := twoCallers(flawedLock(sound), 4*time.Second, sim.Request{Name: "x"})
+		s.MaxCall = 2 * time.Second
+		s.Script(t)
+	},
+	// One choice in twenty charges twice. With one more draw in front, the saved seed makes other choices.
+	"rare": func(t *testing.T) {
+		seeds, edited := 200, os.Getenv("LOCKSIM_TEST_EDITED") != ""
+		if edited {
+			seeds = 1
+		}
+		sim.Scenario{Clients: 1, Rounds: 1, Faults: []faults.Kind{}, Workload: sim.Workload{Start: func(run *sim.Run) {
+			var wrong error
+			run.Invariant(func() error { return wrong })
+			run.Serve(func(p *sim.Process) sim.Handler {
+				return func(t *sim.Thread) error {
+					if edited {
+						t.IntN(2)
+					}
+					if t.IntN(20) == 0 {
+						wrong = errors.New("charged twice")
+					}
+					return ping(t, p, nil)
+				}
+			})
+		}}}.Sweep(t, seeds)
+	},
 	"no-seeds": func(t *testing.T) { handling(ping).Sweep(t, 0) },
 	"no-work": func(t *testing.T) {
 		handling(func(*sim.Thread, *sim.Process, *sim.Service) error { return errors.New("no") }).Sweep(t, 3)
@@ -188,6 +220,8 @@ func TestFailuresSayWhy(t *testing.T) {
 		"rapid":          {"exclusion is broken", "-rapid.seed", "Violation at", "Saved as testdata", "To repeat"},
 		"script":         {"exclusion is broken", "Violation at", "To repeat"},
 		"missed":         {"fault 2 of the script never took effect", `"renewed" fewer than 2 times`},
+		"costly":         {"cost too much", "MaxRequestsPerGrant is 100"},
+		"slow":           {"a call took 3", "MaxCall is 2s"},
 		"no-seeds":       {"at least 1 seed"},
 		"no-work":        {"no pass: the handler never returned nil"},
 		"idle-script":    {"no pass: the handler never returned nil"},
@@ -221,7 +255,7 @@ func TestSavedCaseIsTriedFirstUntilFixed(t *testing.T) {
 		t.Fatalf("saved %v", saved)
 	}
 	says(t, asAUser(t, dir, "limit"), "--- FAIL", filepath.Base(saved[0])+" still fails", "Cause: pause")
-	says(t, asAUser(t, dir, "limit", "LOCKSIM_TEST_FENCE=claim"), "--- PASS: TestAsAUser/limit", "runs: 61,")
+	says(t, asAUser(t, dir, "limit", "LOCKSIM_TEST_FENCE=claim"), "--- PASS: TestAsAUser/limit", "has changed since it was saved", "runs: 261,")
 
 	if err := os.WriteFile(saved[0], []byte(`{"format": 1,`), 0o600); err != nil {
 		t.Fatal(err)
@@ -229,4 +263,11 @@ func TestSavedCaseIsTriedFirstUntilFixed(t *testing.T) {
 	if output := asAUser(t, dir, "limit"); !strings.Contains(output, filepath.Base(saved[0])+" cannot be read") {
 		t.Error(output)
 	}
+}
+
+func TestASavedCaseStillGuardsAfterItsRunHasChanged(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	says(t, asAUser(t, dir, "rare"), "--- FAIL", "Saved as")
+	says(t, asAUser(t, dir, "rare", "LOCKSIM_TEST_EDITED=1"), "--- FAIL", "has changed, but its faults still fail with another seed", "charged twice")
 }

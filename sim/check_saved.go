@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/locksim/locksim/faults"
+	"github.com/locksim/locksim/internal/dice"
 )
 
 var unsafeInPath = regexp.MustCompile(`[^\pL\pN_-]`)
@@ -26,14 +27,14 @@ func (c *check) savedDir() string {
 }
 
 // shrinkAndSave returns the report of a failed run.
-func (c *check) shrinkAndSave(found Result) string {
-	p := failed(found)
-	small, result, err := c.Shrink(c.t, found, p)
+func (c *check) shrinkAndSave(s Scenario, found Result) string {
+	p := c.failed(found)
+	small, result, err := s.Shrink(c.t, found, p)
 	if err == nil && len(result.Verdicts.Of(p).Violations) == 0 {
 		err = fmt.Errorf("seed %d did not repeat: it violated %s, and then did not", found.Seed, p)
 	}
 	if err != nil {
-		return tell(c.Scenario, found, p) + "\n" + c.noVerdict(found, err)
+		return tell(s, found, p) + "\n" + c.noVerdict(found, err)
 	}
 	return tell(small, result, p) + "\n" + c.save(small.Case(result, p)) + "\n" + c.repeatLine()
 }
@@ -76,8 +77,42 @@ func (c *check) trySaved() {
 		if err != nil {
 			c.t.Fatalf("the saved case %s has no verdict: %s", path, c.noVerdict(result, err))
 		}
-		if p := failed(result); p != "" {
+		if p := c.failed(result); p != "" {
 			c.t.Fatalf("the saved case %s still fails: %s\n%s", path, tell(s, result, p), c.repeatLine())
+		}
+		if saved.Digest != 0 && result.Digest != saved.Digest {
+			c.searchAround(path, s, saved)
+		}
+	}
+}
+
+// nearbySeeds is how many runs stand in for a saved case whose own run has changed.
+const nearbySeeds = 200
+
+// searchAround tries a saved case's faults with fresh seeds. Any change to the code, even one more
+// random choice, makes another run of the case's seed, which may pass with the bug still there.
+func (c *check) searchAround(path string, s Scenario, saved Case) {
+	c.t.Helper()
+	c.t.Logf("the run of the saved case %s has changed since it was saved, so its pass proves little; trying its faults with %d fresh seeds", path, nearbySeeds)
+	for i := range nearbySeeds {
+		d := dice.Dice(saved.Seed).For("nearby", i)
+		near, trial := s, saved.Trial()
+		trial.Seed = d.Uint64() >> 32
+		if i%2 == 1 {
+			// The moment may come sooner or later now, or only in a run of the test's own size.
+			near.Clients, near.Threads, near.Rounds = c.Clients, c.Threads, c.Rounds
+			for j, f := range trial.Faults {
+				if f.Moment != "" {
+					trial.Faults[j].Nth = max(f.Nth+d.Intn(4)-1, 1)
+				}
+			}
+		}
+		result, err := c.play(near, trial)
+		if err != nil {
+			c.t.Fatalf("a run near the saved case %s has no verdict: %s", path, c.noVerdict(result, err))
+		}
+		if c.failed(result) != "" {
+			c.t.Fatalf("the run of the saved case %s has changed, but its faults still fail with another seed: %s", path, c.shrinkAndSave(near, result))
 		}
 	}
 }

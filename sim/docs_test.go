@@ -59,5 +59,5 @@ func TestDocsFindADoubleCharge(t *testing.T) {
 		says(t, failure, strings.ReplaceAll(regexp.QuoteMeta(strings.TrimSpace(line)), "…", ".*"))
 	}
 	write("shop_test.go", fixed)
-	says(t, goCommand("test", "-v"), "--- PASS", "runs: 201,")
+	says(t, goCommand("test", "-v"), "--- PASS", "has changed since it was saved", "runs: 401,")
 }

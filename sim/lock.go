@@ -17,6 +17,14 @@ type Lock struct {
 	Fair      bool // waiters are served in order
 	Acks      bool // it honours Scenario.Acks
 
+	// NoFixedLease says that it cannot honour Request.Lease, which is then never set.
+	NoFixedLease bool
+	// Grace, if set, says that it keeps Request.Wait itself, so that the context does not end then. It must
+	// return within Grace of that limit, or of a cancellation, whatever the network does.
+	Grace time.Duration
+	// RidesOut says that a waiting call fails for a fault only once failures have lasted a lease.
+	RidesOut bool
+
 	// Topologies are those it can run on; the first is its default. Nil means Sentinel, Single and Cluster.
 	Topologies []Topology
 
@@ -35,7 +43,8 @@ type Keys struct {
 	Counter string // the last token, if the lock issues tokens
 }
 
-// Locker is one process's client of a lock.
+// Locker is one process's client of a lock. If it can do more, it also has
+// a method Abilities, with no arguments, that returns its [Abilities].
 type Locker interface {
 	// Lock waits until it has the lock or ctx ends. It returns an error that wraps [ErrBusy]
 	// if it stopped because someone else had the lock.
@@ -46,7 +55,7 @@ type Locker interface {
 type Request struct {
 	Name string
 	Try  bool          // make one attempt only
-	Wait time.Duration // if set, give up after this long; the context given to a Locker ends then
+	Wait time.Duration // if set, give up after this long; without Lock.Grace, the context given to a Locker ends then
 	// Lease, if set, asks for a fixed lease that is not renewed.
 	Lease time.Duration
 }

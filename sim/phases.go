@@ -15,12 +15,14 @@ const (
 
 // phases takes a run from its rounds under faults, through the heal and the calm rounds, to its end.
 type phases struct {
+	variation
 	seats      [][]seat // by client and thread
 	unfinished int      // seats with rounds to do in this phase
 	healing    bool
 	calm       bool
 	closing    bool
 	onCalm     []func()
+	calmWork   int           // rounds done in calm time
 	roundsEnd  time.Duration // of the rounds under faults
 	lastStir   time.Duration // the latest that any thread is known to be getting somewhere
 }
@@ -28,7 +30,7 @@ type phases struct {
 // seat is a thread's place in the run, which outlives a crash.
 type seat struct {
 	done    int  // rounds
-	waiting bool // inside a lock call
+	waiting bool // inside a call on the lock
 }
 
 func (r *Run) beginPhases() {
@@ -41,9 +43,12 @@ func (r *Run) beginPhases() {
 	r.k.After(r.patience(), r.checkProgress)
 }
 
+// heals reports whether the run has a heal, and calm rounds after it.
+func (r *Run) heals() bool { return len(r.plan) > 0 || r.alwaysHeal }
+
 // quota is how many rounds a thread does in all.
 func (r *Run) quota(thread int) int {
-	if len(r.plan) > 0 && thread <= calmThreads {
+	if r.heals() && thread <= calmThreads {
 		return r.scenario.Rounds + calmRounds
 	}
 	return r.scenario.Rounds
@@ -59,7 +64,7 @@ func (r *Run) roundDone(t *Thread) {
 	}
 	switch {
 	case r.unfinished > 0:
-	case len(r.plan) > 0 && !r.calm:
+	case r.heals() && !r.calm:
 		r.heal()
 	case r.laggard() == "":
 		r.close()
@@ -85,7 +90,7 @@ func (r *Run) heal() {
 	k := r.k
 	r.healing, r.roundsEnd = true, k.Now()
 	k.Heal(func(backward time.Duration) {
-		wait := 2*r.scenario.Lease + backward
+		wait := 2*r.scenario.Lease + backward + r.longerCalm
 		k.Log(model.Event{Kind: model.Healed, Until: k.Now() + wait})
 		r.stir(k.Now() + wait)
 		k.After(wait, func() {
@@ -120,7 +125,7 @@ func (r *Run) checkProgress() {
 		k.After(left, r.checkProgress)
 		return
 	}
-	if len(r.plan) > 0 && !r.healing {
+	if r.heals() && !r.healing {
 		r.heal()
 		k.After(r.patience(), r.checkProgress)
 		return
@@ -131,7 +136,7 @@ func (r *Run) checkProgress() {
 	r.close()
 }
 
-// stuckOnLock reports whether some thread is inside a lock call, which the liveness check may explain.
+// stuckOnLock reports whether some thread is inside a call on the lock, which the liveness check may explain.
 func (r *Run) stuckOnLock() bool {
 	for _, seats := range r.seats {
 		for _, seat := range seats {

@@ -31,30 +31,59 @@ func (s Scenario) Play(t *testing.T, trial Trial) (Result, error) {
 	} else if err := s.Admits(plan); err != nil {
 		return Result{}, err
 	}
-	result := Result{Seed: trial.Seed, Faults: plan, Hold: s.Hold, Think: s.Think}
-	var run *Run
-	var failure error
-	leak, err := bubble.Run(t, trial.Seed, func(progress *atomic.Int64) bool {
-		run = newRun(s, plan, kernel.New(trial.Seed, trial.Trace, progress))
-		failure = run.perform()
-		return run.redis != nil && run.redis.Crowded || !s.builtIn()
-	})
+	trial.Faults = plan
+	result, run, err := s.record(t, trial, variation{})
 	if err != nil {
 		return result, err
 	}
-	if failure != nil {
-		return result, failure
+	if run.holds == 0 && run.calm && run.calmWork == 0 {
+		s.addStarvation(t, &result)
 	}
-	if run.redis != nil && leak == "" {
-		run.redis.Release()
-	}
-	run.fill(&result, leak)
 	verdicts := model.Judge(result.History)
 	if err := run.unexplainedWait(verdicts); err != nil {
 		return result, err
 	}
 	result.Verdicts = verdicts
 	return result, nil
+}
+
+// record makes one run of a paced scenario, with the trial's plan, and does not judge it.
+func (s Scenario) record(t *testing.T, trial Trial, v variation) (Result, *Run, error) {
+	result := Result{Seed: trial.Seed, Faults: trial.Faults, Hold: s.Hold, Think: s.Think}
+	var run *Run
+	var failure error
+	leak, err := bubble.Run(t, trial.Seed, func(progress *atomic.Int64) bool {
+		run = newRun(s, trial.Faults, kernel.New(trial.Seed, trial.Trace, progress))
+		run.variation = v
+		failure = run.perform()
+		return run.redis != nil && run.redis.Crowded || !s.builtIn()
+	})
+	if err != nil {
+		return result, nil, err
+	}
+	if failure != nil {
+		return result, nil, failure
+	}
+	if run.redis != nil && leak == "" {
+		run.redis.Release()
+	}
+	run.fill(&result, leak)
+	return result, run, nil
+}
+
+// setup says which rules apply to the scenario's runs.
+func (s Scenario) setup() model.Setup {
+	_, replicas := s.Topology.size()
+	setup := model.Setup{
+		Lock: s.Lock.Name, Lease: s.Lease,
+		Reentrant: s.Lock.Reentrant, Renews: s.Lock.Renews, Tokens: s.Lock.Tokens, Fair: s.Lock.Fair,
+		ServerFacts: s.Lock.hasServer(), FullAcks: s.Acks > 0 && s.Acks == replicas,
+		Complete: true, Grace: s.Lock.Grace, RidesOut: s.Lock.RidesOut,
+	}
+	if s.Topology == Quorum {
+		setup.Quorum = 2
+	}
+	return setup
 }
 
 func (r *Run) fill(result *Result, leak string) {
@@ -64,15 +93,8 @@ func (r *Run) fill(result *Result, leak string) {
 		k.Events = append(k.Events, model.Event{At: r.ended, Kind: model.Leak, Text: leak})
 		result.Digest = dice.Mix(k.Digest, 1)
 	}
-	_, replicas := s.Topology.size()
-	setup := model.Setup{
-		Lock: s.Lock.Name, Lease: s.Lease,
-		Reentrant: s.Lock.Reentrant, Renews: s.Lock.Renews, Tokens: s.Lock.Tokens, Fair: s.Lock.Fair,
-		ServerFacts: s.Lock.hasServer(), Invariant: len(r.invariants) > 0, FullAcks: s.Acks > 0 && s.Acks == replicas,
-	}
-	if s.Topology == Quorum {
-		setup.Quorum = 2
-	}
+	setup := s.setup()
+	setup.Invariant = len(r.invariants) > 0
 	for _, f := range result.Faults {
 		if !slices.Contains(setup.Planned, string(f.Kind)) {
 			setup.Planned = append(setup.Planned, string(f.Kind))
@@ -80,7 +102,7 @@ func (r *Run) fill(result *Result, leak string) {
 	}
 	result.History = model.History{Setup: setup, Events: append(k.Events, model.Event{At: r.ended, Kind: model.End})}
 	result.Simulated, result.Acquisitions, result.Work = r.ended, r.acquisitions, r.work
-	result.roundsEnd = r.roundsEnd
+	result.roundsEnd, result.calmWork, result.Cost = r.roundsEnd, r.calmWork, r.cost(result.History)
 	result.FaultsFired, result.Paths, result.Tallies = k.Fired, k.Paths, r.tallies
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 
@@ -19,7 +20,11 @@ type Process struct {
 	host   *kernel.Host
 	ctx    context.Context
 	cancel context.CancelFunc
+
+	// The kernel's mutex guards these.
 	locker Locker
+	able   Abilities
+	timed  []*Held // live holds that end by their ValidUntil
 
 	connect sync.Once
 	clients []redis.UniversalClient
@@ -72,6 +77,11 @@ func (r *Run) startProcess(index int) {
 	}
 	p := &Process{run: r, host: r.k.AddHost(name, kernel.Client, index)}
 	p.ctx, p.cancel = context.WithCancel(context.Background())
+	p.host.OnHeard = func() {
+		if len(p.timed) > 0 {
+			r.k.After(time.Millisecond, func() { p.reviewValidity(r.k) })
+		}
+	}
 	r.processes = append(r.processes, p)
 	for i := range r.seats[index-1] {
 		r.seats[index-1][i].waiting = false
@@ -87,6 +97,7 @@ func (p *Process) main() {
 	}
 	if open := r.scenario.Lock.Open; open != nil {
 		p.locker = open(p)
+		p.able = abilitiesOf(p.locker)
 	}
 	handler := r.serve(p)
 	for i := range r.scenario.Threads {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -25,6 +26,8 @@ const (
 	maxLeasesLong   = 100 // of Hold and Think
 )
 
+const defaultLease = 30 * time.Second
+
 // Resolve returns the scenario with its defaults filled in, or says why it cannot be run.
 func (s Scenario) Resolve() (Scenario, error) {
 	if s.Workload.Start == nil {
@@ -39,7 +42,7 @@ func (s Scenario) Resolve() (Scenario, error) {
 	}
 	s.Topology = cmp.Or(s.Topology, topologies[0])
 	s.Fence, s.Store, s.Persist = cmp.Or(s.Fence, FenceNone), cmp.Or(s.Store, InDatabase), cmp.Or(s.Persist, PersistAny)
-	s.Lease = cmp.Or(s.Lease, 30*time.Second)
+	s.Lease = cmp.Or(s.Lease, defaultLease)
 	s.Clients, s.Threads, s.Rounds = cmp.Or(s.Clients, s.Workload.Clients, 3), cmp.Or(s.Threads, s.Workload.Threads, 1), cmp.Or(s.Rounds, s.Workload.Rounds, 5)
 	if s.Faults == nil {
 		s.Faults = s.Topology.Faults()
@@ -92,6 +95,9 @@ func (s Scenario) checkSizes() error {
 		within("lease", s.Lease, minLease, maxLease),
 		within("hold", s.Hold, 0, maxLeasesLong*s.Lease),
 		within("think", s.Think, 0, maxLeasesLong*s.Lease),
+		within("the lock's grace", s.Lock.Grace, 0, maxLease),
+		within("MaxRequestsPerGrant", s.MaxRequestsPerGrant, 0, math.MaxInt),
+		within("MaxCall", s.MaxCall, 0, math.MaxInt64),
 	)
 }
 
@@ -135,19 +141,10 @@ func (s Scenario) Admits(plan faults.Plan) error {
 	return nil
 }
 
-// Applies reports whether the scenario's runs are judged on p. If not, p is always skipped.
+// Applies reports whether the scenario's runs are judged on p. If not, p is skipped unless a run records that it is broken.
 func (s Scenario) Applies(p model.Property) bool {
-	switch p {
-	case model.Data:
-		return true
-	case model.Tokens:
-		return s.Lock.Tokens
-	case model.Fairness:
-		return s.Lock.Fair
-	case model.Outcome:
-		return s.Lock.hasServer()
-	}
-	return s.Lock.Open != nil
+	s.Lease = cmp.Or(s.Lease, defaultLease)
+	return p == model.Data || s.Lock.Open != nil && p.AppliesTo(s.setup())
 }
 
 func (l Lock) keys(name string) Keys {

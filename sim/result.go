@@ -34,6 +34,8 @@ type Result struct {
 	FaultsFired  map[faults.Kind]int // faults that took effect
 	Paths        map[string]int      // rare paths reached, such as "grant lost in failover"
 	Tallies      map[string]int      // the workload's own counts, such as "apples sold"
+	Cost         Cost
 
 	roundsEnd time.Duration
+	calmWork  int
 }

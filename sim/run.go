@@ -28,6 +28,7 @@ type Run struct {
 	holds        int64
 	acquisitions int
 	work         int
+	longestRound time.Duration
 	tallies      map[string]int
 	ended        time.Duration
 	exitPanic    error

@@ -94,6 +94,7 @@ func (t *Thread) main(handler Handler) {
 		if t.Sleep(t.ctx, pause) != nil {
 			return
 		}
+		began := time.Now()
 		err := handler(t)
 		if t.holding > 0 {
 			r.fail("a handler returned without unlocking")
@@ -102,6 +103,10 @@ func (t *Thread) main(handler Handler) {
 			if err == nil {
 				r.work++
 			}
+			if err == nil && t.round >= r.scenario.Rounds {
+				r.calmWork++
+			}
+			r.longestRound = max(r.longestRound, time.Since(began))
 			r.roundDone(t)
 		}) {
 			return

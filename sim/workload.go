@@ -8,6 +8,10 @@ type Workload struct {
 	// Defaults for the scenario. Left at zero, they are 3 clients, 1 thread and 5 rounds.
 	Clients, Threads, Rounds int
 
+	// TestsLock says that its data is there to test the lock, so that a test passes
+	// if the data is wrong only where a fault excuses the lock.
+	TestsLock bool
+
 	// Start is called as each run begins. It creates that run's state, and calls Run.Serve and Run.Invariant.
 	Start func(run *Run)
 }

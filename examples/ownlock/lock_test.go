@@ -8,7 +8,7 @@ import (
 	"github.com/locksim/locksim/sim/workloads"
 )
 
-// Add faults.Pause, and the test shows how a holder that is held up loses an update.
+// Add faults.Drop, and the test shows what a request that go-redis sends twice does to this lock.
 func TestLockSurvivesCrashes(t *testing.T) {
-	sim.Scenario{Lock: myLock, Workload: workloads.Counter(), Faults: []faults.Kind{faults.Crash}}.Sweep(t, 30)
+	sim.Scenario{Lock: myLock, Workload: workloads.Contract(), Faults: []faults.Kind{faults.Crash}}.Sweep(t, 30)
 }

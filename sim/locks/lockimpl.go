@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"time"
 
 	"github.com/locksim/locksim/lockimpl"
 	"github.com/locksim/locksim/sim"
@@ -14,7 +15,12 @@ func Lockimpl() sim.Lock {
 	return sim.Lock{
 		Name: "lockimpl", About: "our lock: reentrant, renewed by a watchdog, with fencing tokens",
 		Reentrant: true, Renews: true, Tokens: true, Acks: true, Keys: redissonKeys,
-		Open: func(p *sim.Process) sim.Locker { return lockimplLocker(openLockimpl(p).Mutex) },
+		// A second for a reply, and a tenth of one for the clean-up.
+		Grace: 1110 * time.Millisecond, RidesOut: true,
+		Open: func(p *sim.Process) sim.Locker {
+			client := openLockimpl(p)
+			return lockimplLocker{client, client.Mutex}
+		},
 	}
 }
 
@@ -22,7 +28,10 @@ func Lockimpl() sim.Lock {
 func LockimplFair() sim.Lock {
 	lock := Lockimpl()
 	lock.Name, lock.About, lock.Fair = "lockimpl-fair", "our lock, first come, first served", true
-	lock.Open = func(p *sim.Process) sim.Locker { return lockimplLocker(openLockimpl(p).FairMutex) }
+	lock.Open = func(p *sim.Process) sim.Locker {
+		client := openLockimpl(p)
+		return lockimplLocker{client, client.FairMutex}
+	}
 	return lock
 }
 
@@ -46,16 +55,22 @@ func openLockimpl(p *sim.Process) *lockimpl.Client {
 	return client
 }
 
-type lockimplLocker func(name string, options ...lockimpl.MutexOption) *lockimpl.Mutex
+type lockimplLocker struct {
+	client   *lockimpl.Client
+	newMutex func(name string, options ...lockimpl.MutexOption) *lockimpl.Mutex
+}
 
-func (newMutex lockimplLocker) Lock(ctx context.Context, r sim.Request) (sim.Hold, error) {
-	var options []lockimpl.MutexOption
+func (l lockimplLocker) mutexFor(r sim.Request) *lockimpl.Mutex {
 	if r.Lease > 0 {
-		options = append(options, lockimpl.WithFixedLease(r.Lease))
+		return l.newMutex(r.Name, lockimpl.WithFixedLease(r.Lease))
 	}
+	return l.newMutex(r.Name)
+}
+
+func (l lockimplLocker) Lock(ctx context.Context, r sim.Request) (sim.Hold, error) {
 	var hold *lockimpl.Hold
 	var err error
-	switch mutex := newMutex(r.Name, options...); {
+	switch mutex := l.mutexFor(r); {
 	case r.Try:
 		hold, err = mutex.TryLock(ctx)
 	case r.Wait > 0:
@@ -63,16 +78,49 @@ func (newMutex lockimplLocker) Lock(ctx context.Context, r sim.Request) (sim.Hol
 	default:
 		hold, err = mutex.Lock(ctx)
 	}
-	if errors.Is(err, lockimpl.ErrBusy) {
-		return sim.Hold{}, errors.Join(sim.ErrBusy, err)
-	}
 	if err != nil {
-		return sim.Hold{}, err
+		return sim.Hold{}, lockOutcome(err)
 	}
 	return sim.Hold{
 		Context: hold.Context(), ValidUntil: hold.ValidUntil, Token: hold.Token(),
 		Unlock: func(ctx context.Context) error { return releaseOutcome(hold.Unlock(ctx)) },
 	}, nil
+}
+
+func lockOutcome(err error) error {
+	if errors.Is(err, lockimpl.ErrBusy) {
+		return errors.Join(sim.ErrBusy, err)
+	}
+	return err
+}
+
+func (l lockimplLocker) Abilities() sim.Abilities {
+	return sim.Abilities{
+		Do: l.do, WithoutOwnership: lockimpl.WithoutOwnership, Close: l.client.Close,
+		ForceUnlock: func(ctx context.Context, name string) (bool, error) { return l.newMutex(name).ForceUnlock(ctx) },
+		IsLocked:    func(ctx context.Context, name string) (bool, error) { return l.newMutex(name).IsLocked(ctx) },
+		HoldCount:   func(ctx context.Context, name string) (int, error) { return l.newMutex(name).HoldCount(ctx) },
+		TTL: func(ctx context.Context, name string) (time.Duration, error) {
+			ttl, locked, err := l.newMutex(name).TTL(ctx)
+			if locked && ttl == 0 {
+				ttl = 1 // its last millisecond
+			}
+			return ttl, err
+		},
+		UnlocksInAnyOrder: true, UnlocksWhenEnded: true, RefusesUnlockAgain: true, QuotesCause: true,
+	}
+}
+
+func (l lockimplLocker) do(ctx context.Context, r sim.Request, work func(sim.Hold) error) error {
+	entered := false
+	err := l.mutexFor(r).Do(ctx, func(ctx context.Context, token int64) error {
+		entered = true
+		return work(sim.Hold{Context: ctx, Token: token})
+	})
+	if !entered {
+		return lockOutcome(err)
+	}
+	return releaseOutcome(err)
 }
 
 // releaseOutcome passes on what Unlock said. ErrLost claims only that the hold was gone, not that this call released anything.

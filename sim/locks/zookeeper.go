@@ -17,11 +17,11 @@ import (
 
 // ZooKeeper is go-zookeeper's lock recipe, used with care: a hold ends as soon as the connection
 // is lost, and its token is the zxid that created its node. After an error the caller
-// tries again on the same connection. The recipe has no fixed lease, so Request.Lease is ignored.
+// tries again on the same connection.
 func ZooKeeper() sim.Lock {
 	return sim.Lock{
 		Name: "zookeeper", About: "go-zookeeper's lock recipe: ephemeral sequential nodes, with the session as the lease",
-		Renews: true, Tokens: true, Fair: true, Topologies: []sim.Topology{sim.Ensemble},
+		Renews: true, Tokens: true, Fair: true, NoFixedLease: true, Topologies: []sim.Topology{sim.Ensemble},
 		Keys: func(name string) sim.Keys { return sim.Keys{Lock: zkPath(name)} },
 		Open: func(p *sim.Process) sim.Locker { return &zkLocker{process: p} },
 	}
@@ -30,7 +30,10 @@ func ZooKeeper() sim.Lock {
 // zkPath makes one valid node name of any lock name.
 func zkPath(name string) string { return "/locks/_" + url.PathEscape(name) }
 
-const zkRetryPause = 100 * time.Millisecond
+const (
+	zkRetryPause  = 100 * time.Millisecond
+	zkTryPatience = 333 * time.Millisecond
+)
 
 var errZKDisconnected = errors.New("the connection to ZooKeeper was lost")
 
@@ -86,7 +89,17 @@ func (l *zkLocker) Lock(ctx context.Context, r sim.Request) (sim.Hold, error) {
 		recipe, token, err = c.acquire(ctx, zkPath(r.Name), r.Try)
 		done <- err
 	}()
+	var queued chan struct{}
+	if r.Try {
+		queued = make(chan struct{})
+		looking, stop := context.WithCancel(ctx)
+		defer stop()
+		go l.lookForRival(looking, zkPath(r.Name), queued)
+	}
 	select {
+	case <-queued:
+		c.conn.Close()
+		return sim.Hold{}, sim.ErrBusy
 	case <-ctx.Done():
 		c.conn.Close()
 		return sim.Hold{}, ctx.Err()
@@ -105,9 +118,28 @@ func (l *zkLocker) Lock(ctx context.Context, r sim.Request) (sim.Hold, error) {
 	}}, nil
 }
 
+// lookForRival closes queued once the lock has a second node. A try that has lost a race is then waiting behind it.
+func (l *zkLocker) lookForRival(ctx context.Context, path string, queued chan<- struct{}) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(zkTryPatience):
+		}
+		onlooker := l.take()
+		onlooker.conn.Use(ctx)
+		parent, err := onlooker.conn.Set(path, nil, -1)
+		l.put(onlooker)
+		if err == nil && parent.NumChildren > 1 {
+			close(queued)
+			return
+		}
+	}
+}
+
 func (c *zkContender) acquire(ctx context.Context, path string, try bool) (recipe *zk.Lock, token int64, err error) {
 	if try {
-		// The recipe cannot make a single attempt, so look first; a caller that then loses a race waits.
+		// The recipe cannot make a single attempt, so look first.
 		// It looks with a write, because a read may be stale.
 		var parent *zk.Stat
 		err := zkRetry(ctx, func() (err error) {

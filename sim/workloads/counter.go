@@ -24,28 +24,34 @@ func startCounter(run *sim.Run) {
 			if t.Round() > 0 && t.IntN(4) == 0 {
 				name = "counter:2"
 			}
-			return guard(t, run.Scenario(), name, func(h *sim.Held) error {
-				count, err := db.Read(h, name)
-				if err != nil {
-					return err
-				}
-				if err := t.Work(h.Context()); err != nil {
-					return err
-				}
-				return db.Write(h, name, count+1)
-			})
+			return guard(t, run.Scenario(), name, increment(t, db, name))
 		}
 	})
-	run.Invariant(func() error {
-		var breaches []error
-		last, log := map[string]int64{}, db.Log()
-		for _, w := range log {
-			if w.Value <= last[w.Key] {
-				breaches = append(breaches, sim.Breach{Key: w.Key, Problem: fmt.Sprintf("an update of %s was lost: %d was written over %d", w.Key, w.Value, last[w.Key])})
-			}
-			last[w.Key] = w.Value
+	run.Invariant(func() error { return lostUpdates(run, db) })
+}
+
+func increment(t *sim.Thread, db *sim.Store, key string) section {
+	return func(h *sim.Held) error {
+		count, err := db.Read(h, key)
+		if err != nil {
+			return err
 		}
-		run.Tally("increments", len(log))
-		return errors.Join(breaches...)
-	})
+		if err := t.Work(h.Context()); err != nil {
+			return err
+		}
+		return db.Write(h, key, count+1)
+	}
+}
+
+func lostUpdates(run *sim.Run, db *sim.Store) error {
+	var breaches []error
+	last, log := map[string]int64{}, db.Log()
+	for _, w := range log {
+		if w.Value <= last[w.Key] {
+			breaches = append(breaches, sim.Breach{Key: w.Key, Problem: fmt.Sprintf("an update of %s was lost: %d was written over %d", w.Key, w.Value, last[w.Key])})
+		}
+		last[w.Key] = w.Value
+	}
+	run.Tally("increments", len(log))
+	return errors.Join(breaches...)
 }

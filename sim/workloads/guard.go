@@ -14,11 +14,7 @@ type section func(h *sim.Held) error
 // A caller whose impatient attempt fails then waits its turn, so without faults the work gets done.
 func guard(t *sim.Thread, s sim.Scenario, name string, work section) error {
 	ctx, request := t.Context(), sim.Request{Name: name}
-	patience := max(s.Hold*time.Duration(t.IntN(1000))/1000, time.Microsecond)
-	if t.IntN(3) == 0 {
-		// About as long as a request takes, to give up while it is in flight.
-		patience = time.Duration(1+t.IntN(3000)) * time.Microsecond
-	}
+	patience := patience(t, s)
 	switch t.IntN(10) {
 	case 0:
 		request.Try = true
@@ -43,6 +39,16 @@ func guard(t *sim.Thread, s sim.Scenario, name string, work section) error {
 		return nil
 	}
 	return locked(t.Context(), t, sim.Request{Name: name}, work)
+}
+
+// patience picks how long an impatient caller waits.
+func patience(t *sim.Thread, s sim.Scenario) time.Duration {
+	long := max(s.Hold*time.Duration(t.IntN(1000))/1000, time.Microsecond)
+	if t.IntN(3) == 0 {
+		// About as long as a request takes, to give up while it is in flight.
+		return time.Duration(1+t.IntN(3000)) * time.Microsecond
+	}
+	return long
 }
 
 func locked(ctx context.Context, t *sim.Thread, request sim.Request, work section) error {

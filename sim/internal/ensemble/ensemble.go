@@ -122,9 +122,8 @@ func (e *Ensemble) Serves(server *kernel.Host) (shard string, noticed bool) {
 	})
 }
 
-// NeedsPeers implements kernel.Topology. Clients do notice, but not all of them,
-// so the ensemble leaves that evidence itself, as it closes their connections.
-func (e *Ensemble) NeedsPeers() bool { return false }
+// NeedsPeers implements kernel.Topology. A server that is cut off holds up every write until it gives up its majority.
+func (e *Ensemble) NeedsPeers() bool { return true }
 
 func (e *Ensemble) inTouch(a, b *member) bool {
 	_, cut := e.k.OutOfTouch(a.host, b.host)

@@ -151,6 +151,9 @@ func (c *Conn) flush() {
 	if c.detached || c.Client.dead {
 		return
 	}
+	if c.Server.Role == Node {
+		c.Client.k.Requests++
+	}
 	call, request := c.session.Sent(data), c.Client.k.NumberRequest()
 	c.up.Send(Packet{
 		Data: data, Call: call, Request: request,

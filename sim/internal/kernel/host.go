@@ -23,6 +23,8 @@ type Host struct {
 	Addr  string
 	// Calls are a client's lock calls that have not returned.
 	Calls []*Call
+	// OnHeard, if set, is called when the client has heard that one of its records is gone.
+	OnHeard func()
 
 	k           *Kernel
 	id          int
@@ -137,6 +139,8 @@ const (
 	Release
 	StoreRead
 	StoreWrite
+	Query // or anything else that takes and frees nothing of its own
+	Force // a forced unlock
 )
 
 // Call marks the requests that one call of a workload causes. It travels in the context.

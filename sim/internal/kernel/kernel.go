@@ -72,6 +72,13 @@ func (k *Kernel) Locked(f func()) {
 	k.nudge()
 }
 
+// Peek lets a client goroutine read what events have written, without waking the scheduler.
+func (k *Kernel) Peek(f func()) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	f()
+}
+
 func (k *Kernel) nudge() {
 	select {
 	case k.poke <- struct{}{}:

@@ -16,6 +16,8 @@ type Record struct {
 	Digest uint64
 	Fired  map[faults.Kind]int
 	Paths  map[string]int
+	// Requests counts what clients have sent to the lock's servers.
+	Requests int
 	// Tracing says whether messages are wanted in the history.
 	Tracing bool
 
@@ -42,6 +44,12 @@ func (r *Record) Log(e model.Event) {
 	if e.Kind == model.Breach {
 		r.fold(xxhash.Sum64String(e.Text))
 	}
+}
+
+// Infer adds an event that follows from the others and the bytes sent, and so leaves the digest as it is.
+func (r *Record) Infer(e model.Event) {
+	e.At = *r.clock
+	r.Events = append(r.Events, e)
 }
 
 // Note adds a step worth telling to the history.

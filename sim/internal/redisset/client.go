@@ -25,6 +25,7 @@ const bufferSize = 1024
 // client is the go-redis hook of one process. It gives each command a step of its
 // own, so that goroutines never race for connections, and knows whose command it is.
 type client struct {
+	k           *kernel.Kernel
 	host        *kernel.Host
 	commands    []*command // under way, oldest first
 	owedScripts int        // NOSCRIPT replies not yet followed by an EVAL
@@ -36,7 +37,7 @@ type client struct {
 // Connect returns an unmodified go-redis client for each independent part of the deployment:
 // one, except in a quorum. It is for client goroutines.
 func (set *Set) Connect(host *kernel.Host) []redis.UniversalClient {
-	c := &client{host: host, crowded: &set.Crowded, unmarked: set.Discover}
+	c := &client{k: set.k, host: host, crowded: &set.Crowded, unmarked: set.Discover}
 	set.k.Locked(func() { set.clients[host] = c })
 	options := redis.UniversalOptions{
 		Dialer:   func(_ context.Context, _, addr string) (net.Conn, error) { return host.Dial(addr) },
@@ -82,15 +83,19 @@ func (hook) DialHook(next redis.DialHook) redis.DialHook { return next }
 
 func (h hook) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
 	return func(ctx context.Context, cmd redis.Cmder) error {
-		defer h.admit(ctx, cmd).finished.Store(true)
-		return next(ctx, cmd)
+		command := h.admit(ctx, cmd)
+		err := next(ctx, cmd)
+		h.finish(ctx, command, func(int) error { return err })
+		return err
 	}
 }
 
 func (h hook) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
 	return func(ctx context.Context, cmds []redis.Cmder) error {
-		defer h.admit(ctx, cmds...).finished.Store(true)
-		return next(ctx, cmds)
+		command := h.admit(ctx, cmds...)
+		err := next(ctx, cmds)
+		h.finish(ctx, command, func(i int) error { return cmds[i].Err() })
+		return err
 	}
 }
 

@@ -22,6 +22,7 @@ type command struct {
 	twin      bool
 	goroutine uint64 // a twin's
 	finished  atomic.Bool
+	written   []*request // its latest write, whose replies go-redis will return
 }
 
 func (c *command) text() string {
@@ -50,8 +51,8 @@ func (c *client) writer() uint64 {
 	return kernel.GoroutineNumber()
 }
 
-// callBehind finds the call whose command is this write.
-func (c *client) callBehind(write []*request, writer uint64) (call *kernel.Call) {
+// commandBehind finds the command that this write is, or nil.
+func (c *client) commandBehind(write []*request, writer uint64) (found *command) {
 	if c == nil {
 		return nil
 	}
@@ -59,12 +60,12 @@ func (c *client) callBehind(write []*request, writer uint64) (call *kernel.Call)
 		switch {
 		case cmd.finished.Load():
 		case cmd.twin && cmd.goroutine == writer:
-			return cmd.call
+			return cmd
 		case !cmd.twin && slices.EqualFunc(cmd.parts, write, isSentAs):
-			call = cmd.call
+			found = cmd
 		}
 	}
-	return call
+	return found
 }
 
 func isSentAs(part redis.Cmder, r *request) bool {

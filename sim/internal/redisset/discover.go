@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/locksim/locksim/faults"
 	"github.com/locksim/locksim/sim/internal/kernel"
@@ -13,7 +14,7 @@ import (
 )
 
 // A workload's own lock does not say what its requests are for, so their moments are guessed
-// from what they could do. The guesses only aim faults: no verdict rests on them.
+// from what they could do. Those guesses only aim faults. A verdict rests only on telling a query from a write.
 
 var (
 	luaTakes   = regexp.MustCompile(`(?i)["'](set|m?setnx|hset|hsetnx|hincrby)["']`)
@@ -26,9 +27,11 @@ type abilities struct{ takes, deletes, expires bool }
 func (set *Set) abilitiesOf(r *request) abilities {
 	switch {
 	case r.is("eval") && len(r.args) > 1:
-		return set.learn(r.args[1])
+		return set.learn(r.args[1])()
 	case r.is("evalsha") && len(r.args) > 1:
-		return set.scripts[strings.ToLower(r.args[1])]
+		if read := set.scripts[strings.ToLower(r.args[1])]; read != nil {
+			return read()
+		}
 	case r.is("script") && len(r.args) > 2:
 		set.learn(r.args[2])
 	case r.is("setnx"), r.is("set") && slices.ContainsFunc(r.args, func(arg string) bool { return strings.EqualFold(arg, "nx") }):
@@ -37,14 +40,17 @@ func (set *Set) abilitiesOf(r *request) abilities {
 	return abilities{deletes: r.is("del", "unlink", "delex"), expires: r.is("expire", "pexpire")}
 }
 
-func (set *Set) learn(source string) abilities {
+func (set *Set) learn(source string) func() abilities {
 	sum := sha1.Sum([]byte(source))
 	sha := hex.EncodeToString(sum[:])
-	if _, known := set.scripts[sha]; !known {
-		if set.scripts == nil {
-			set.scripts = map[string]abilities{}
-		}
-		set.scripts[sha] = abilities{luaTakes.MatchString(source), luaDeletes.MatchString(source), luaExpires.MatchString(source)}
+	if set.scripts == nil {
+		set.scripts = map[string]func() abilities{}
+	}
+	if set.scripts[sha] == nil {
+		// The patterns are slow, and few scripts are ever asked about.
+		set.scripts[sha] = sync.OnceValue(func() abilities {
+			return abilities{luaTakes.MatchString(source), luaDeletes.MatchString(source), luaExpires.MatchString(source)}
+		})
 	}
 	return set.scripts[sha]
 }

@@ -32,7 +32,7 @@ func (s *server) observe(changes []redisnode.Change, r *request) {
 		case c.Key == n.keys.Queue:
 			s.observeQueue(n, itemsIn(c.Value), r)
 		default:
-			n.on(s).counter = numberIn(c.Value)
+			n.on(s).counter, n.on(s).counterMigrated = numberIn(c.Value), false
 			if s.deposed() && r != nil || s.outside == faults.Evict {
 				s.log(model.CounterLost, n, holder{}, nil, model.Event{Cause: string(cmp.Or(s.outside, faults.Failover))})
 			}
@@ -128,6 +128,9 @@ func (s *server) removed(n *lockName, rec *record, expired bool, r *request) {
 	s.log(model.Removed, n, rec.holder, r, model.Event{Cause: cmp.Or(string(s.outside), cause)})
 	switch {
 	case r != nil && !expired:
+		if r.call != nil && r.call.Op == kernel.Force {
+			s.log(model.Lost, n, rec.holder, r, model.Event{Until: rec.until, Cause: "forced"})
+		}
 		s.moment(faults.Released, n, r.client)
 	case s.deposed():
 	case s.outside != "":

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/locksim/locksim/faults"
+	"github.com/locksim/locksim/model"
 	"github.com/locksim/locksim/sim/internal/kernel"
 	"github.com/locksim/locksim/sim/internal/redisnode"
 	"github.com/locksim/locksim/sim/internal/resp"
@@ -17,6 +18,8 @@ type request struct {
 	args   []string
 	call   *kernel.Call // nil if no call of the workload is behind it
 	client *kernel.Host
+	// missed has a Heard event for each record that it was about, and that the server did not have.
+	missed []model.Event
 }
 
 func (r *request) is(commands ...string) bool { return isCommand(r.args, commands...) }
@@ -107,7 +110,10 @@ func (ss *session) Sent(data []byte) *kernel.Call {
 		requests, data = append(requests, &request{args: args, client: ss.conn.Client}), data[n:]
 	}
 	ss.partial = data
-	call := set.clients[ss.conn.Client].callBehind(requests, ss.writer)
+	var call *kernel.Call
+	if cmd := set.clients[ss.conn.Client].commandBehind(requests, ss.writer); cmd != nil {
+		call, cmd.written = cmd.call, requests
+	}
 	for _, r := range requests {
 		r.call = call
 		ss.announce(r)
@@ -155,7 +161,7 @@ func (ss *session) announce(r *request) {
 }
 
 var sentMoments = map[kernel.Op]faults.Moment{
-	kernel.Acquire: faults.AcquireSent, kernel.Release: faults.ReleaseSent, kernel.StoreWrite: faults.WriteSent,
+	kernel.Acquire: faults.AcquireSent, kernel.Release: faults.ReleaseSent, kernel.Force: faults.ReleaseSent, kernel.StoreWrite: faults.WriteSent,
 }
 
 func (ss *session) Receive([]byte, *kernel.Call) {
@@ -167,8 +173,10 @@ func (ss *session) Receive([]byte, *kernel.Call) {
 	for _, r := range requests {
 		offset := s.node.Offset()
 		s.running, ss.last = r, r
+		absent := s.absentOwners(r)
 		ss.redis.Do(r.args)
 		s.running = nil
+		s.noteMissed(r, absent)
 		if ss.conn.Abandoned && s.node.Offset() > offset {
 			s.set.k.Reached("late request ran")
 		}

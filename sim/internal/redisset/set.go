@@ -67,7 +67,7 @@ type Set struct {
 	slots    slotMap
 	clients  map[*kernel.Host]*client
 	watch    watchList
-	scripts  map[string]abilities // by SHA-1, if Discover is set
+	scripts  map[string]func() abilities // by SHA-1
 }
 
 // shard is a primary and its replicas.

@@ -56,6 +56,8 @@ func (s *server) takeOverName(n *lockName, predecessor *server, cause faults.Kin
 		if v.counter = numberIn(s.node.Get(n.keys.Counter)); v.counter < promised.counter {
 			if v.counter < numberIn(s.forgotten[n.keys.Counter]) {
 				cause = faults.Restart
+			} else if promised.counterMigrated && cause == faults.Failover {
+				cause = faults.Reshard
 			}
 			s.log(model.CounterLost, n, holder{}, nil, model.Event{Cause: string(cause)})
 		}
@@ -114,6 +116,6 @@ func (s *server) inherit(source *server, key string) {
 		s.observeQueue(n, from.queue, nil)
 		source.observeQueue(n, nil, nil)
 	default:
-		to.counter, from.counter = from.counter, 0
+		to.counter, to.counterMigrated, from.counter = from.counter, true, 0
 	}
 }

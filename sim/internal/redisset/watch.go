@@ -36,6 +36,8 @@ type view struct {
 	records []*record
 	queue   []string
 	counter int64
+	// counterMigrated is set until the counter is next written, since no acknowledgement covers this copy.
+	counterMigrated bool
 }
 
 // record is one owner of a lock key, and the promise made to it.

@@ -1,0 +1,148 @@
+package sim
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/locksim/locksim/faults"
+	"github.com/locksim/locksim/model"
+	"github.com/locksim/locksim/sim/internal/kernel"
+)
+
+var errRunOver = errors.New("the run is over")
+
+// Lock takes the scenario's lock, and records the call for the checkers. With a context
+// derived from a Held of the same name it re-enters, if the lock can.
+func (t *Thread) Lock(ctx context.Context, request Request) (*Held, error) {
+	call, ok := t.ask(ctx, request)
+	if !ok {
+		return nil, errRunOver
+	}
+	hold, err := call.locker.Lock(call.ctx, call.request)
+	if !call.answered(hold, err) && err == nil {
+		_ = hold.Unlock(t.ctx)
+		return nil, errRunOver
+	}
+	if err != nil {
+		return nil, err
+	}
+	return call.held, nil
+}
+
+// lockCall is a lock call that has begun.
+type lockCall struct {
+	held    *Held
+	locker  Locker
+	request Request
+	began   time.Time
+
+	callerCtx context.Context
+	ctx       context.Context // for the lock
+	limited   context.Context // ends when the caller gives up
+	unwatch   func() bool
+	cancel    context.CancelFunc
+}
+
+// ask records the start of a lock call. It reports false once the run is over.
+func (t *Thread) ask(ctx context.Context, request Request) (*lockCall, bool) {
+	p := t.process
+	lock := p.run.scenario.Lock
+	if lock.Open == nil {
+		panic("Thread.Lock needs a Scenario.Lock")
+	}
+	if lock.NoFixedLease {
+		request.Lease = 0
+	}
+	h := &Held{thread: t, call: &kernel.Call{Op: kernel.Acquire, Client: p.host, Thread: t.index, Name: request.Name}}
+	c := &lockCall{held: h, request: request, callerCtx: ctx}
+	keys := kernel.Keys(lock.keys(request.Name))
+	parent, _ := ctx.Value(heldKey{request.Name}).(*Held)
+	if !t.step(func(k *kernel.Kernel) { c.begin(k, keys, parent) }) {
+		return nil, false
+	}
+	c.ctx, c.began = kernel.WithCall(ctx, h.call), time.Now()
+	c.limited, c.cancel = c.ctx, func() {}
+	if request.Wait > 0 {
+		// Just after the limit, so that a lock that keeps the limit itself gets there first.
+		c.limited, c.cancel = context.WithTimeout(c.ctx, request.Wait+time.Microsecond)
+	}
+	if lock.Grace == 0 {
+		c.ctx = c.limited
+	}
+	c.unwatch = context.AfterFunc(c.limited, func() { h.post(h.giveUp) })
+	return c, true
+}
+
+func (c *lockCall) begin(k *kernel.Kernel, keys kernel.Keys, parent *Held) {
+	h, request := c.held, c.request
+	p := h.thread.process
+	p.run.holds++
+	c.locker, h.able = p.locker, p.able
+	h.call.Hold, h.call.Root = p.run.holds, p.run.holds
+	e := model.Event{Kind: model.Lock, Try: request.Try, Lease: request.Lease, Wait: request.Wait, Shard: k.Topology.Watch(request.Name, keys)}
+	if parent != nil && p.run.scenario.Lock.Reentrant && !parent.unlocked && !parent.noticed {
+		e.Parent, h.call.Root = parent.call.Hold, parent.call.Root
+		k.Reached("re-entry")
+	}
+	h.log(e)
+	k.Using(request.Name)
+	p.host.Calls, h.thread.seat.waiting = append(p.host.Calls, h.call), true
+}
+
+func (h *Held) giveUp() {
+	if !h.gaveUp && !h.call.Done {
+		h.gaveUp = true
+		h.log(model.Event{Kind: model.GiveUp})
+	}
+}
+
+// answered records the lock's answer. It reports false once the run is over.
+func (c *lockCall) answered(hold Hold, err error) bool {
+	h := c.held
+	t := h.thread
+	defer c.cancel()
+	c.unwatch()
+	if c.limited.Err() != nil || c.request.Wait > 0 && time.Since(c.began) >= c.request.Wait {
+		h.post(h.giveUp)
+	}
+	if err == nil {
+		h.adopt(c.callerCtx, hold)
+	}
+	t.wokenAt = time.Time{} // another goroutine may have been woken with this one
+	live := t.step(func(k *kernel.Kernel) { h.returned(k, err) })
+	if live && err == nil {
+		t.holding++
+	}
+	return live
+}
+
+func (h *Held) returned(k *kernel.Kernel, err error) {
+	p := h.thread.process
+	h.call.Done, h.thread.seat.waiting = true, false
+	p.host.Calls = slices.DeleteFunc(p.host.Calls, func(c *kernel.Call) bool { return c == h.call })
+	e := model.Event{Kind: model.Locked, Result: model.UnknownOutcome, Node: h.call.Node}
+	if err != nil {
+		if errors.Is(err, ErrBusy) {
+			e.Result = model.Busy
+		} else if h.gaveUp {
+			e.Result = model.Cancelled
+		}
+		k.Reached("lock call ended " + string(e.Result))
+		e.Text = err.Error()
+		h.log(e)
+		return
+	}
+	e.Result, e.Token = model.OK, h.hold.Token
+	if h.timed() {
+		e.Until = h.validUntil(k)
+	}
+	h.log(e)
+	p.run.stir(k.Now())
+	if h.call.Root == h.call.Hold {
+		p.run.acquisitions++
+	}
+	h.watch(k, e.Until)
+	k.Moment(faults.Holding, kernel.Where{Client: p.host, Name: h.call.Name})
+}
