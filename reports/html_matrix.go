@@ -12,16 +12,48 @@ type matrixView struct {
 	Lines []matrixLine
 }
 
+func (v matrixView) Headline() string    { return v.headline() }
+func (v matrixView) RunsInACell() string { return v.runsInACell() }
+
+func (v matrixView) FewestRuns() int {
+	fewest, _ := v.runs()
+	return fewest
+}
+
+// Scale is the key to the shades.
+func (matrixView) Scale() []counted {
+	var scale []counted
+	for _, percent := range []int{1, 10, 50, 100} {
+		scale = append(scale, counted{N: percent, Percent: heat(percent, 100)})
+	}
+	return scale
+}
+
 type matrixLine struct {
 	MatrixRow
 	Squares []square
 }
 
+// Losses counts the columns in which the set-up lost data.
+func (l matrixLine) Losses() (n int) {
+	for _, cell := range l.Cells {
+		if cell.losesData() {
+			n++
+		}
+	}
+	return n
+}
+
 // square is a cell of the heat map. Without a Page, it had no sweep.
+// Its shade and first words are about the data alone; the status of the other properties comes second.
 type square struct {
-	Page, Verdict, Detail, Note string
-	Status                      model.Status
-	Heat                        int // from 0 to 100
+	Page, Verdict string
+	Tone          string // lost, kept or untested
+	Heat          int    // from 0 to 100
+	Data, Share   string
+	Status        model.Status
+	Property      model.Property // the gravest that is violated
+	Doubt         string
 }
 
 // pages returns the heat map as index.html, and a report for each of its cells.
@@ -39,7 +71,7 @@ func (m Matrix) pages() (map[string][]byte, error) {
 				return nil, err
 			}
 			path := fmt.Sprintf("cells/%d-%d.html", i+1, j+1)
-			files[path], line.Squares[j] = page, cell.square(path)
+			files[path], line.Squares[j] = page, cell.square(path, m.Seeds)
 		}
 		view.Lines = append(view.Lines, line)
 	}
@@ -60,22 +92,36 @@ func (c MatrixCell) page() ([]byte, error) {
 	return render("report.html", view)
 }
 
-func (c MatrixCell) square(page string) square {
-	s := c.Summary
-	sq := square{Page: page, Verdict: s.Verdict, Status: c.status()}
+func (c MatrixCell) square(page string, planned int) square {
+	s, data := c.Summary, c.Summary.Properties[model.Data]
+	sq := square{Page: page, Verdict: s.Verdict, Status: c.status(), Tone: "untested"}
+	switch {
+	case c.losesData():
+		sq.Tone, sq.Heat = "lost", heat(data.Violations, s.Runs)
+		sq.Data, sq.Share = "loses data", fmt.Sprintf("in %s of %s", thousands(data.Violations), thousands(s.Runs))
+	case s.Runs == 0:
+		sq.Data = "not run"
+	case data.Status != model.Held || c.inDoubt():
+		sq.Data = "no verdict"
+	default:
+		sq.Tone, sq.Data = "kept", "no loss"
+	}
+	switch {
+	case 0 < s.Runs && s.Runs < planned:
+		sq.Doubt = "only " + plural(s.Runs, "run")
+	case 0 < s.Runs && c.inDoubt():
+		sq.Doubt = "not trusted"
+	}
 	if violated := s.Violated(); len(violated) > 0 {
-		share := float64(s.Properties[violated[0]].Violations) / float64(max(s.Runs, 1))
-		sq.Detail = fmt.Sprintf("%s %.0f%%", violated[0], max(100*share, 1))
-		if share < 0.01 {
-			sq.Detail = fmt.Sprintf("%s <1%%", violated[0])
-		}
-		sq.Heat = int(100 * math.Sqrt(share)) // so that rare and very rare differ
-		if s.Properties[model.Data].Status == model.Held {
-			sq.Note = "data held"
-		}
+		sq.Property = violated[0]
 	}
 	if c.Finding != nil {
 		sq.Page += "#" + string(c.Finding.Property)
 	}
 	return sq
+}
+
+// heat takes the root of the share of runs, so that rare and very rare differ.
+func heat(losses, runs int) int {
+	return int(math.Ceil(100 * math.Sqrt(float64(losses)/float64(max(runs, 1)))))
 }

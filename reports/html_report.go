@@ -1,7 +1,6 @@
 package reports
 
 import (
-	"bytes"
 	"fmt"
 	"html/template"
 	"net/url"
@@ -54,11 +53,10 @@ func (r Report) pages() (map[string][]byte, error) {
 		if err != nil {
 			return nil, err
 		}
-		// Porcupine cannot draw every history: one with no hold, say, or with very many.
-		if page := new(bytes.Buffer); f.Run.History.Visualize(page, f.lockName()) == nil {
+		if page := f.porcupine(); page != nil {
 			path := fmt.Sprintf("porcupine/%s.html", f.Property)
-			files[path] = page.Bytes()
-			s.Links = append(s.Links, labelled{"Porcupine's view of this lock's history", path})
+			files[path] = page
+			s.Links = append(s.Links, labelled{"Porcupine's view of this conflict", path})
 		}
 		view.Scenes = append(view.Scenes, s)
 	}
@@ -86,17 +84,6 @@ func (f Finding) scene(root string, maxBytes int) (scene, error) {
 		s.Links = []labelled{{"The case file", (&url.URL{Path: root + f.File}).String()}}
 	}
 	return s, err
-}
-
-// lockName returns the lock behind the finding, whose violation may name a key in the store instead.
-func (f Finding) lockName() string {
-	v := f.violation()
-	for _, e := range f.Run.History.Events {
-		if e.Kind == model.Lock && (slices.Contains(v.Holds, e.Hold) || e.Name == v.Name) {
-			return e.Name
-		}
-	}
-	return v.Name
 }
 
 func newScene(h model.History, v model.Violation, flag string, maxBytes int) (scene, error) {

@@ -123,3 +123,41 @@ func TestPageInDoubtDoesNotLookLikeAPass(t *testing.T) {
 	}
 	pagesOf(t, Report{}.pages)
 }
+
+func TestPageOfACheckedHistoryClaimsNothingOfASimulation(t *testing.T) {
+	h, v := storytest.Failover("order:1")
+	report := pageReport("name", h, v)
+	report.Summary.Paths, report.Summary.Troubles, report.Remedies = nil, nil, nil
+	simulated := string(pagesOf(t, report.pages)["index.html"])
+	report.Summary.Scenario = nil
+	checked := string(pagesOf(t, report.pages)["index.html"])
+	for _, words := range []string{"Rare paths", "· digest", "These runs"} {
+		if !strings.Contains(simulated, words) || strings.Contains(checked, words) {
+			t.Errorf("want %q on a sweep's page alone", words)
+		}
+	}
+}
+
+func TestPorcupineIsOfferedOnlyWhereItShowsTheConflict(t *testing.T) {
+	h, v := storytest.Failover("order:1")
+	report := pageReport("name", h, v, model.Properties()...)
+	offered := func() int {
+		files := pagesOf(t, report.pages)
+		if links := bytes.Count(files["index.html"], []byte(`href="porcupine/`)); links != len(files)-1 {
+			t.Errorf("%d links to %d pages", links, len(files)-1)
+		}
+		return len(files) - 1
+	}
+	if offered() != 1 || pagesOf(t, report.pages)["porcupine/exclusion.html"] == nil {
+		t.Error("want a page for exclusion alone")
+	}
+	exclusion := &report.Findings[0].Run.Verdicts[0]
+	exclusion.Violations = append(exclusion.Violations, model.Violation{At: v.At - 1, Name: "other"})
+	if offered() != 1 {
+		t.Error("a conflict on another lock is not in the way")
+	}
+	exclusion.Violations[1].Name = v.Name
+	if offered() != 0 {
+		t.Error("porcupine would stop at the earlier conflict")
+	}
+}

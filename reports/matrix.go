@@ -33,7 +33,7 @@ type MatrixRow struct {
 type MatrixCell struct {
 	Summary *Summary // nil if the topology has no such fault
 	Command string
-	Finding *Finding // for the gravest violated property, if there is one
+	Finding *Finding // for data if it was lost, or else for the gravest violated property
 }
 
 // status is the gravest status of any property, or Skipped for a cell without a sweep.
@@ -48,18 +48,30 @@ func (c MatrixCell) losesData() bool {
 	return c.Summary != nil && c.Summary.Properties[model.Data].Violations > 0
 }
 
-// mark is the cell's status, with a star if data was lost.
+func (c MatrixCell) inDoubt() bool { return c.Summary != nil && len(c.Summary.doubts()) > 0 }
+
+// mark is the cell's status, with a star if data was lost and a question mark if it cannot be trusted.
 func (c MatrixCell) mark() string {
-	switch {
-	case c.Summary == nil:
+	if c.Summary == nil {
 		return "-"
-	case c.losesData():
-		return string(c.status()) + "*"
 	}
-	return string(c.status())
+	mark := string(c.status())
+	if c.losesData() {
+		mark += "*"
+	}
+	if c.inDoubt() {
+		mark += "?"
+	}
+	return mark
 }
 
-const matrixLegend = "Each cell has the gravest status of any property. A star marks lost data, and a dash a fault that the topology lacks."
+func (m Matrix) legend() string {
+	legend := "Each cell has the gravest status of any property. A star marks lost data, and a dash a fault that the topology lacks."
+	if len(m.Doubts()) > 0 {
+		legend += " A question mark marks a cell that is unfinished or cannot be trusted."
+	}
+	return legend
+}
 
 func (r MatrixRow) label() string {
 	return strings.TrimSpace(fmt.Sprintf("%s on %s %s", r.Lock, r.Topology, r.Remedy))
@@ -72,7 +84,33 @@ func (m Matrix) headline() string {
 			losing++
 		}
 	}
+	if len(m.Doubts()) > 0 {
+		return fmt.Sprintf("%d of these %s lost data in the runs that finished (workload %s, %s a cell). This result cannot be trusted.",
+			losing, plural(len(m.Rows), "set-up"), m.Workload, m.runsInACell())
+	}
 	return fmt.Sprintf("%d of these %s can lose data (workload %s, %s a cell).", losing, plural(len(m.Rows), "set-up"), m.Workload, plural(m.Seeds, "seed"))
+}
+
+// runs returns the fewest and the most runs that any cell finished.
+func (m Matrix) runs() (fewest, most int) {
+	fewest = m.Seeds
+	for _, row := range m.Rows {
+		for _, cell := range row.Cells {
+			if cell.Summary != nil {
+				fewest, most = min(fewest, cell.Summary.Runs), max(most, cell.Summary.Runs)
+			}
+		}
+	}
+	return min(fewest, most), most
+}
+
+// runsInACell tells what was run, which may be less than was planned.
+func (m Matrix) runsInACell() string {
+	fewest, most := m.runs()
+	if fewest == most {
+		return plural(most, "run")
+	}
+	return thousands(fewest) + " to " + plural(most, "run")
 }
 
 // Doubts gives each reason why a cell cannot be trusted.
@@ -115,7 +153,7 @@ func (m Matrix) Text(t Terminal) string {
 			p.WriteString(" " + p.paint(cell.status(), fmt.Sprintf("%-9s", cell.mark())))
 		}
 	}
-	p.WriteString("\n\n" + matrixLegend + "\n")
+	p.WriteString("\n\n" + m.legend() + "\n")
 	for _, doubt := range m.Doubts() {
 		p.block("", doubt)
 	}
@@ -129,7 +167,7 @@ func (m Matrix) StatusTable() string {
 			return "**" + markdownText(c.mark()) + "**"
 		}
 		return markdownText(c.mark())
-	}) + "\n" + matrixLegend + "\n"
+	}) + "\n" + m.legend() + "\n"
 }
 
 // ObtainableTable gives, in Markdown, each cell's share of the time that a lock was wanted in which somebody had it.
@@ -137,6 +175,9 @@ func (m Matrix) ObtainableTable() string {
 	return m.table(func(c MatrixCell) string {
 		if c.Summary == nil {
 			return "-"
+		}
+		if c.Summary.Runs == 0 {
+			return "not run"
 		}
 		return fmt.Sprintf("%.1f%%", 100*c.Summary.obtainable())
 	}) + "\nEach cell has the share of the time that a lock was wanted in which somebody had it.\n"

@@ -83,7 +83,7 @@ func TestALongRunDrawsOnlyWhatIsInView(t *testing.T) {
 	const events, fewShapes = 50_000, 1500
 	p := open(t, checked(t, "stock", [2]string{"a", "b"}, events), desktop)
 	p.click("#exclusion [name=everything]")
-	if p.count("#exclusion .pinned > p.cut") > 0 {
+	if p.count("#exclusion p.cut") > 0 {
 		t.Fatal("the page does not have the whole run")
 	}
 	seen := map[string]bool{}

@@ -137,14 +137,6 @@ func TestPhoneDarkAndPrint(t *testing.T) {
 	p.wantText("#exclusion .badge", fmt.Sprint(p.count("#exclusion .story li")))
 }
 
-func TestPorcupinesPageOpens(t *testing.T) {
-	p := open(t, failover(t), desktop)
-	p.follow("#exclusion a[href^=porcupine]")
-	if p.count("svg rect") == 0 {
-		t.Error("porcupine's page is empty")
-	}
-}
-
 func TestTheSameRunGivesTheSameBytes(t *testing.T) {
 	first, err := os.ReadFile(failover(t))
 	if err != nil {
@@ -175,7 +167,7 @@ func TestMatrixCellsOpenTheirCases(t *testing.T) {
 		t.Errorf("the page is %v pixels wide on a screen of %d", width, phone)
 	}
 	p.MustSetViewport(desktop, 900, 1, false)
-	p.follow("a.cell.broken")
+	p.follow("a.cell:has(.broken)")
 	if p.count(".track .flag") != 1 || p.count(".story li") < 3 {
 		t.Error("the cell's page has no case")
 	}

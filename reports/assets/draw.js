@@ -1,6 +1,6 @@
 // Paints the part of a layout that is in view. Users' text only ever becomes text nodes.
 
-const PAD = 22, CHAR = 6.2; // pixels beside the ends of the scale, and for one character of a label
+const PAD = 22; // pixels beside the ends of the scale
 const ROLE_NAMES = { server: 'lock server', client: 'client', store: 'shared data' };
 const tips = new WeakMap();
 
@@ -15,14 +15,18 @@ function shape(parent, tag, className, attributes, text) {
 
 function clock(micros, digits = 3) { return `${(micros / 1e6).toFixed(digits)}s`; }
 
+// Drops whole words, since half of a name or a number reads as another one.
 function fit(text, pixels) {
-  const room = Math.floor(pixels / CHAR);
-  return text.length <= room ? text : room < 8 ? '' : `${text.slice(0, room - 1)}…`;
+  if (labelWidth(text) <= pixels) return text;
+  const words = text.split(' '), start = n => `${words.slice(0, n).join(' ')} …`;
+  const kept = bisect(words.map((_, i) => i + 1), n => labelWidth(start(n)) <= pixels);
+  return kept ? start(kept) : '';
 }
 
 class Painter {
   // The view is `width` pixels wide and shows the scale from pixel `left` on, at `zoom` pixels to a unit.
-  constructor(svg, layout, { width, gutter, left, zoom, step }) {
+  constructor(svg, layout, { width, left, zoom, step }) {
+    const { gutter } = layout;
     Object.assign(this, { svg, layout, width, gutter, zoom, step });
     this.x = unit => gutter + PAD + unit * zoom - left;
     this.at = time => this.x(layout.scale.unit(time));
@@ -64,17 +68,18 @@ class Painter {
   }
 
   laneNames() {
-    const { layout, gutter } = this, narrow = gutter < 100;
+    const { layout, gutter } = this;
     shape(this.names, 'rect', 'gutter', { x: 0, y: 0, width: gutter, height: layout.height });
-    const name = (y, text, className = 'role') => shape(this.names, 'text', className, { x: narrow ? 6 : 12, y }, text);
+    const name = (y, text, className = 'role') => shape(this.names, 'text', className, { x: NAME_MARGIN, y }, text);
     name(18, 'time');
     if (layout.faultRows.length) name(layout.faultRows[0].top + 16, 'faults');
     for (const lane of layout.lanes.values()) {
       shape(this.names, 'path', 'edge', { d: `M0 ${lane.top}H${this.width}M0 ${lane.bottom}H${this.width}` });
       if (lane.colour) shape(this.names, 'rect', `swatch ${lane.colour}`, { x: 0, y: lane.top, width: 3, height: lane.bottom - lane.top });
-      const label = name(lane.middle + (lane.busy ? -1 : 4), fit(lane.name, gutter - 12), lane.busy ? 'name' : 'role');
-      tips.set(label, [ROLE_NAMES[lane.role], lane.name]);
-      if (lane.busy) name(lane.middle + 14, ROLE_NAMES[lane.role]);
+      const y = Math.max(Math.min(lane.middle - lane.nameHeight / 2, lane.bottom - lane.nameHeight - 4), lane.top + 4) + 11;
+      const label = name(y, '', lane.busy ? 'name' : 'role');
+      lane.nameLines.forEach((line, i) => shape(label, 'tspan', '', { x: NAME_MARGIN, y: y + i * NAME_LINE }, line));
+      if (lane.busy) name(y + lane.nameLines.length * NAME_LINE, ROLE_NAMES[lane.role]);
     }
     if (layout.hiddenLanes) name(layout.bottom - 4, `+${layout.hiddenLanes} lanes`);
   }
@@ -113,7 +118,7 @@ class Painter {
     tips.set(band.node, [this.period(fault), `Fault: ${fault.label}`, fault.tip]);
     const alone = this.layout.violation, x = Math.max(band.x, this.gutter) + (alone ? 24 : 8);
     const text = fault.tip ? `${fault.label}: ${fault.tip}` : fault.label;
-    const room = alone && band.width < 140 ? Math.min(this.width - x, CHAR * fault.label.length + 1) : band.x + band.width - x - 16;
+    const room = alone && band.width < 140 ? Math.min(this.width - x, labelWidth(fault.label) + 1) : band.x + band.width - x - 16;
     shape(this.words, 'text', 'on-fault', { x, y: top + 16 }, fit(text, room).length > fault.label.length + 4 ? fit(text, room) : fit(fault.label, room));
   }
 
@@ -122,7 +127,7 @@ class Painter {
     if (x0 > this.width || x1 < this.gutter) return;
     this.span(this.ground, 'violated', x0, x1, top, bottom - top + 4);
     shape(this.wires, 'path', 'violated-edge', { d: `M${x0} ${top}V${bottom + 5}M${x1} ${top}V${bottom + 5}` });
-    const width = Math.max(Math.min(x1, this.width) - Math.max(x0, this.gutter), CHAR * 1.1 * v.label.length + 44);
+    const width = Math.max(Math.min(x1, this.width) - Math.max(x0, this.gutter), labelWidth(v.label) + 44);
     const middle = (Math.max(x0, this.gutter) + Math.min(x1, this.width)) / 2;
     this.flagX = Math.max(Math.min(middle - width / 2, this.width - width - 2), this.gutter);
     tips.set(shape(this.bars, 'rect', 'flag', { x: this.flagX, y: bottom + 4, width, height: 24, rx: 4 }), [this.period(v), 'Violation', v.tip]);
@@ -138,7 +143,7 @@ class Painter {
     if (width < 24) return;
     if (bar.leases && !faint) this.lease(bar, y, height);
     const start = Math.max(x, this.gutter) + 7, brief = { hold: 'holds', late: 'at work', record: bar.owner }[bar.kind];
-    const label = [bar.label, brief].find(text => text && text.length * CHAR < x + width - start);
+    const label = [bar.label, brief].find(text => text && labelWidth(text) < x + width - start);
     if (label) shape(this.words, 'text', `on-${bar.kind} ${faint}`, { x: start, y: y + height / 2 + 4 }, label);
   }
 
@@ -197,14 +202,14 @@ class Painter {
       tips.set(shape(this.words, 'path', `mark ${mark.kind} ${mark.colour}`, { d }), [clock(mark.from, 6), mark.tip]);
       if (dense && this.zoom < 8) continue;
       const named = !dense && mark.owner && (mark.kind === 'read' || mark.kind === 'write');
-      const text = fit(named ? `${mark.owner} ${mark.label}` : mark.label, Math.min(mark.kind === 'breach' ? 460 : 220, this.width - this.gutter - 12)), width = text.length * CHAR * 0.95;
+      const text = fit(named ? `${mark.owner} ${mark.label}` : mark.label, Math.min(mark.kind === 'breach' ? 520 : 260, this.width - this.gutter - 12)), width = labelWidth(text);
       const left = Math.max(Math.min(x - width / 2, this.width - width - 4), this.gutter + 4);
       let row = free.findIndex(edge => edge <= left);
       if (row < 0) row = free.indexOf(Math.min(...free));
       const start = Math.max(left, free[row]);
       if (start > x + 10 || start + width > this.width || x < this.gutter || x > this.width) continue;
       free[row] = start + width + 8;
-      shape(this.words, 'text', `caption ${mark.kind} ${mark.colour}`, { x: start + width / 2, y: lane.markTop + 12 + row * HEIGHT.caption }, text);
+      shape(this.words, 'text', `caption ${mark.kind} ${mark.colour}`, { x: start + width / 2, y: lane.markTop + 12 + row * this.layout.heights.caption }, text);
     }
   }
 
@@ -229,6 +234,7 @@ class Painter {
       shape(badge, 'circle', '', { cx: x, cy: y, r: 8.5 });
       shape(badge, 'text', '', { x, y: y + 3.5 }, String(i + 1));
     });
+    this.words.append(...this.words.querySelectorAll('.badge.current')); // on top of its neighbours
   }
 
   period(item) { return item.to > item.from ? `${clock(item.from, 4)} to ${clock(item.to, 4)}` : clock(item.from, 4); }

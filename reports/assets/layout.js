@@ -4,7 +4,28 @@
 const CENTRAL = 2, BACKGROUND = 1;
 const ROLES = ['server', 'client', 'store'];
 const MAX_LANES = 24, MAX_ROWS = 4;
-const HEIGHT = { axis: 28, banner: 28, badges: 20, row: 28, caption: 15, idle: 30, gap: 8 };
+const ROOMY = { axis: 28, banner: 28, badges: 20, row: 28, caption: 15, idle: 30, gap: 8 };
+const TIGHT = { axis: 24, banner: 25, badges: 18, row: 20, caption: 13, idle: 26, gap: 3 };
+const NAME_LINE = 14, NAME_MARGIN = 10;
+
+const ruler = document.createElement('canvas').getContext('2d');
+ruler.font = `600 13px ${getComputedStyle(document.body).fontFamily}`;
+const nameWidth = text => ruler.measureText(text).width;
+const labelWidth = text => nameWidth(text) * 12 / 13;
+
+// Breaks a lane's name into lines. It is never cut, since any part of it may be what tells two lanes apart.
+function wrapName(name, pixels) {
+  if (nameWidth(name) <= pixels) return [name];
+  const lines = [''];
+  for (const part of name.split(/(?<= )(?=thread \d+$)/)) {
+    if (lines.at(-1)) lines.push('');
+    for (const letter of part) {
+      if (letter !== ' ' && nameWidth(lines.at(-1) + letter) > pixels) lines.push('');
+      lines[lines.length - 1] += letter;
+    }
+  }
+  return lines;
+}
 
 // Rebuilds the names that the compact data leaves out.
 function unpack(data) {
@@ -88,7 +109,7 @@ function pack(items, scale) {
   return rows.map(row => new Track(row.items, scale));
 }
 
-function arrange(picture, { everything, trueTime }) {
+function arrange(picture, { everything, trueTime }, width, heights) {
   const atLeast = (items, weight) => items.filter(item => everything || item.weight >= weight);
   const marks = atLeast(picture.marks, CENTRAL), faults = atLeast(picture.faults, CENTRAL);
   const arrows = atLeast(picture.arrows, CENTRAL), violation = picture.violation;
@@ -106,26 +127,30 @@ function arrange(picture, { everything, trueTime }) {
   const busy = new Set([...picture.steps, ...marks, ...bars.filter(bar => whole || bar.weight === CENTRAL)].map(item => item.lane));
   const kept = new Set([...picture.lanes].sort((a, b) => busy.has(b) - busy.has(a)).slice(0, MAX_LANES));
 
-  let y = HEIGHT.axis;
-  const faultRows = pack(faults, scale).map(track => ({ track, top: (y += HEIGHT.banner) - HEIGHT.banner }));
+  const widest = Math.max(...[...kept].map(lane => nameWidth(lane.name)), nameWidth('shared data') * 0.8);
+  const gutter = Math.ceil(Math.min(widest + 2 * NAME_MARGIN, Math.max(width / 4, 96)));
+
+  let y = heights.axis;
+  const faultRows = pack(faults, scale).map(track => ({ track, top: (y += heights.banner) - heights.banner }));
   const lanes = new Map(), top = y;
   for (const lane of picture.lanes.filter(l => kept.has(l))) {
     const rows = pack(barsOf.get(lane) ?? [], scale), ownMarks = marksOf.get(lane) ?? [];
-    const barTop = y + (busy.has(lane) ? HEIGHT.badges + 2 : 6);
-    const rowHeight = busy.has(lane) ? HEIGHT.row : HEIGHT.idle - 10;
+    const barTop = y + (busy.has(lane) ? heights.badges + 2 : 6);
+    const rowHeight = busy.has(lane) ? heights.row : heights.idle - 10;
     const markTop = barTop + Math.max(rows.length, 1) * rowHeight;
     const captionRows = ownMarks.length === 0 ? 0 : lane.role === 'client' ? 1 : ownMarks.some(mark => mark.kind === 'breach') ? 3 : 2;
-    const bottom = markTop + captionRows * HEIGHT.caption + (busy.has(lane) ? HEIGHT.gap : 4);
+    const nameLines = wrapName(lane.name, gutter - 2 * NAME_MARGIN), nameHeight = (nameLines.length + busy.has(lane)) * NAME_LINE;
+    const bottom = Math.max(markTop + captionRows * heights.caption + (busy.has(lane) ? heights.gap : 4), y + nameHeight + 8);
     lanes.set(lane, {
       ...lane, busy: busy.has(lane), top: y, bottom, barTop, rowHeight, markTop, captionRows, middle: barTop + rowHeight / 2 - 1,
-      rows, marks: new Track(ownMarks, scale), arrows: new Track(arrowsOf.get(lane) ?? [], scale),
+      nameLines, nameHeight, rows, marks: new Track(ownMarks, scale), arrows: new Track(arrowsOf.get(lane) ?? [], scale),
     });
     y = bottom;
   }
   const bottom = y;
-  if (violation) y += HEIGHT.banner + 4;
+  if (violation) y += heights.banner + 4;
   return {
-    scale, lanes, faultRows, top, bottom, height: y, violation, trueTime, steps: picture.steps,
+    scale, lanes, faultRows, gutter, heights, top, bottom, height: y, violation, trueTime, steps: picture.steps,
     hiddenLanes: picture.lanes.length - lanes.size,
     story: violation ? [scale.unit(Math.min(...told)), scale.unit(Math.max(...told))] : [0, scale.length],
   };

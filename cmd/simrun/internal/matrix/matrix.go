@@ -14,6 +14,7 @@ import (
 	"github.com/locksim/locksim/cmd/simrun/internal/shell"
 	"github.com/locksim/locksim/cmd/simrun/internal/sweep"
 	"github.com/locksim/locksim/faults"
+	"github.com/locksim/locksim/model"
 	"github.com/locksim/locksim/reports"
 	"github.com/locksim/locksim/sim"
 )
@@ -122,6 +123,12 @@ func (p Plan) Run(ctx context.Context, lab sweep.Lab, build reports.Build) (repo
 	return m, group.Wait()
 }
 
+// shown picks the finding that a cell opens. Lost data comes first there, as it does in the cell.
+func shown(findings []reports.Finding) reports.Finding {
+	i := slices.IndexFunc(findings, func(f reports.Finding) bool { return f.Property == model.Data })
+	return findings[max(i, 0)]
+}
+
 var unsafeInFileName = regexp.MustCompile(`[^A-Za-z0-9-]+`)
 
 func (p Plan) fill(ctx context.Context, lab sweep.Lab, cell *reports.MatrixCell, s sim.Scenario, build reports.Build, file string) error {
@@ -135,7 +142,7 @@ func (p Plan) fill(ctx context.Context, lab sweep.Lab, cell *reports.MatrixCell,
 	runs, unsampled, err := lab.Recheck(ctx, &sum, !p.Cases)
 	sum.Rechecked += unsampled
 	if findings := lab.Findings(s, sum, runs); err == nil && p.Cases && len(findings) > 0 {
-		gravest := findings[0]
+		gravest := shown(findings)
 		gravest.File, gravest.Replay = file, lab.Rerun.Replay(file)
 		cell.Finding = &gravest
 		if err := lab.Shrink(ctx, &gravest); err != nil && ctx.Err() == nil {

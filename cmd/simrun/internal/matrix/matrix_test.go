@@ -1,0 +1,20 @@
+package matrix
+
+import (
+	"testing"
+
+	"github.com/locksim/locksim/model"
+	"github.com/locksim/locksim/reports"
+)
+
+func TestACellOpensLostDataFirst(t *testing.T) {
+	findings := []reports.Finding{
+		{Property: model.Outcome, Status: model.Broken}, {Property: model.Exclusion, Status: model.Limit}, {Property: model.Data, Status: model.Limit},
+	}
+	if got := shown(findings).Property; got != model.Data {
+		t.Errorf("with lost data, the cell opens %s", got)
+	}
+	if got := shown(findings[:2]).Property; got != model.Outcome {
+		t.Errorf("without, it opens %s", got)
+	}
+}
