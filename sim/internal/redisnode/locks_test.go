@@ -138,7 +138,7 @@ func TestLocksMatchRedis(t *testing.T) {
 	}
 }
 
-var timeCall = regexp.MustCompile(`(?i)redis\.call\(.time.\)`)
+var timeCall = regexp.MustCompile(`(?i)(redis\.)?call\(.time.\)`)
 
 // replay compares replies, and the state after each command. All of it is one transaction, and scripts
 // get a fixed TIME, so that the real clock has no say.
