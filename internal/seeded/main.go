@@ -5,19 +5,28 @@
 package main
 
 import (
-	"encoding/json"
-	"errors"
 	"flag"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"runtime"
 	"slices"
-	"strconv"
-	"strings"
-	"sync"
+
+	"github.com/locksim/locksim/faults"
+	"github.com/locksim/locksim/internal/overlay"
+	"github.com/locksim/locksim/internal/probe"
 )
+
+var sweeps = []struct {
+	name string
+	run  probe.Run
+}{
+	{"plain", probe.Run{Lock: "lockimpl", Workload: "counter", Topology: "single", Threads: 2, Rounds: 3}},
+	{"fair", probe.Run{Lock: "lockimpl-fair", Workload: "counter", Topology: "single", Rounds: 3}},
+	{"cluster", probe.Run{Lock: "lockimpl", Workload: "orders", Topology: "cluster"}},
+	{"acks", probe.Run{Lock: "lockimpl", Workload: "counter", Acks: 2, Faults: []faults.Kind{faults.Failover, faults.Partition}}},
+	{"contract", probe.Run{Lock: "lockimpl", Workload: "contract"}},
+	{"fair contract", probe.Run{Lock: "lockimpl-fair", Workload: "contract", Topology: "cluster"}},
+}
 
 func main() {
 	seeds := flag.Int("seeds", 2000, "seeds of each sweep, after which a bug has survived")
@@ -28,7 +37,7 @@ func main() {
 	}
 }
 
-// catch is the probe's answer. Seed is 0 if nothing was broken.
+// catch is where a bug was first caught. Seed is 0 if it never was.
 type catch struct {
 	Seed            int
 	Property, Sweep string
@@ -39,30 +48,40 @@ func run(seeds int, names []string) error {
 	if len(chosen) < len(names) {
 		return fmt.Errorf("not all of %q are bugs in the list", names)
 	}
-	catches, errs := make([]catch, len(chosen)), make([]error, len(chosen))
-	turns := make(chan struct{}, runtime.NumCPU())
-	var probes sync.WaitGroup
-	for i, b := range chosen {
-		turns <- struct{}{}
-		probes.Go(func() {
-			catches[i], errs[i] = probe(b, seeds)
-			fmt.Fprintf(os.Stderr, "%s: %+v\n", b.name, catches[i])
-			<-turns
+	catches := make([]catch, len(chosen))
+	err := probe.Each(len(chosen), func(i int) error {
+		return chosen[i].with(func(program string) error {
+			outcomes, caught, err := probe.Play(program, runs(seeds))
+			if last := len(outcomes) - 1; caught {
+				catches[i] = catch{last/len(sweeps) + 1, outcomes[last].Caught, sweeps[last%len(sweeps)].name}
+			}
+			fmt.Fprintf(os.Stderr, "%s: %+v\n", chosen[i].name, catches[i])
+			return err
 		})
-	}
-	probes.Wait()
-	if err := errors.Join(errs...); err != nil {
+	})
+	if err != nil {
 		return err
 	}
 	survivors, furthest := printTable(chosen, catches, seeds)
-	// A catch counts only if the lock without the bug gets through the same runs.
-	if control, err := probe(bug{name: "no bug"}, furthest); err != nil || control.Seed > 0 {
-		return errors.Join(err, fmt.Errorf("the lock fails without any bug: %+v", control))
-	}
-	if survivors > 0 {
+	err = bug{name: "no bug"}.with(func(program string) error {
+		_, err := probe.Control(program, runs(furthest))
+		return err
+	})
+	if err == nil && survivors > 0 {
 		return fmt.Errorf("%d of %d bugs survived", survivors, len(chosen))
 	}
-	return nil
+	return err
+}
+
+// runs takes a seed of each sweep at a time.
+func runs(seeds int) (all []probe.Run) {
+	for seed := range seeds {
+		for _, sweep := range sweeps {
+			sweep.run.Seed = uint64(seed + 1)
+			all = append(all, sweep.run)
+		}
+	}
+	return all
 }
 
 func printTable(chosen []bug, catches []catch, seeds int) (survivors, furthest int) {
@@ -79,64 +98,36 @@ func printTable(chosen []bug, catches []catch, seeds int) (survivors, furthest i
 }
 
 // patch returns the files that b changes, by their path under dir.
-func (b bug) patch(dir string) (map[string]string, error) {
-	files := map[string]string{}
+func (b bug) patch(dir string) (overlay.Files, error) {
+	files := overlay.Files{}
 	for _, e := range b.edits {
-		path := filepath.Join(dir, e.file)
-		if files[path] == "" {
-			text, err := os.ReadFile(path)
-			if err != nil {
-				return nil, err
-			}
-			files[path] = string(text)
+		if err := files.Replace(filepath.Join(dir, e.file), e.old, e.new); err != nil {
+			return nil, err
 		}
-		if n := strings.Count(files[path], e.old); n != 1 {
-			return nil, fmt.Errorf("%s: %q occurs %d times in %s, not once", b.name, e.old, n, e.file)
-		}
-		files[path] = strings.Replace(files[path], e.old, e.new, 1)
 	}
 	return files, nil
 }
 
-func probe(b bug, seeds int) (found catch, err error) {
-	dir, err := os.MkdirTemp("", "seeded")
-	if err != nil {
-		return found, err
-	}
-	defer os.RemoveAll(dir)
-	program, err := build(b, dir)
-	if err != nil {
-		return found, err
-	}
-	command := exec.Command(program, strconv.Itoa(seeds))
-	command.Stderr, command.Env = os.Stderr, append(os.Environ(), "GOMAXPROCS=1")
-	answer, err := command.Output()
-	if err != nil {
-		return found, fmt.Errorf("%s: %w", b.name, err)
-	}
-	return found, json.Unmarshal(answer, &found)
-}
-
-func build(b bug, dir string) (program string, err error) {
+// with builds a player that has the bug, for use.
+func (b bug) with(use func(program string) error) (err error) {
+	defer func() {
+		if err != nil {
+			err = fmt.Errorf("%s: %w", b.name, err)
+		}
+	}()
 	files, err := b.patch("lockimpl")
 	if err != nil {
-		return "", err
+		return err
 	}
-	overlay := struct{ Replace map[string]string }{map[string]string{}}
-	for path, text := range files {
-		overlay.Replace[path] = filepath.Join(dir, filepath.Base(path))
-		err = errors.Join(err, os.WriteFile(overlay.Replace[path], []byte(text), 0o600))
-	}
-	description, _ := json.Marshal(overlay)
-	overlayFile, program := filepath.Join(dir, "overlay.json"), filepath.Join(dir, "probe.exe")
-	if err = errors.Join(err, os.WriteFile(overlayFile, description, 0o600)); err != nil {
-		return "", err
-	}
-	// Debug information and inlining for go-redis's many methods are most of the build's time.
-	output, err := exec.Command("go", "build", "-overlay", overlayFile, "-o", program, "-ldflags=-s -w",
-		"-gcflags=./...=-dwarf=false -l", "./internal/seeded/probe").CombinedOutput()
+	dir, err := os.MkdirTemp("", "seeded")
 	if err != nil {
-		return "", fmt.Errorf("%s does not build: %w\n%s", b.name, err, output)
+		return err
 	}
-	return program, nil
+	defer os.RemoveAll(dir)
+	// Debug information and inlining for go-redis's many methods are most of the build's time.
+	program, err := files.Build(dir, probe.Player, "-gcflags=./...=-dwarf=false -l")
+	if err != nil {
+		return err
+	}
+	return use(program)
 }
