@@ -29,6 +29,10 @@ type Abilities struct {
 	// HoldCount counts the holds of the owner whose context it is given.
 	HoldCount func(ctx context.Context, name string) (int, error)
 
+	// OwnPromises tests what only this lock promises, on names of its own, and reports with Thread.Wrong.
+	// It is offered only while no fault can be in the way.
+	OwnPromises func(t *Thread)
+
 	UnlocksInAnyOrder  bool // a re-entry may outlast the hold that it is in
 	UnlocksWhenEnded   bool // Unlock releases even if its context has ended, or ends meanwhile
 	RefusesUnlockAgain bool // a second Unlock does nothing, and returns ErrNotHeld
@@ -44,7 +48,13 @@ func abilitiesOf(l Locker) Abilities {
 
 // Abilities returns what the process's lock declares.
 func (t *Thread) Abilities() (able Abilities) {
-	t.process.run.k.Locked(func() { able = t.process.able })
+	r := t.process.run
+	r.k.Locked(func() {
+		// A silent connection outlasts the heal.
+		if able = t.process.able; len(r.plan) > 0 && (!r.calm || r.k.Fired["silence"] > 0) {
+			able.OwnPromises = nil
+		}
+	})
 	return able
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/locksim/locksim/lockimpl"
 	"github.com/locksim/locksim/sim"
+	"github.com/locksim/locksim/sim/locks/internal/promises"
 )
 
 // Lockimpl is lockimpl's Mutex.
@@ -19,7 +20,7 @@ func Lockimpl() sim.Lock {
 		Grace: 1110 * time.Millisecond, RidesOut: true,
 		Open: func(p *sim.Process) sim.Locker {
 			client := openLockimpl(p)
-			return lockimplLocker{client, client.Mutex}
+			return lockimplLocker{p, client, client.Mutex, false}
 		},
 	}
 }
@@ -30,7 +31,7 @@ func LockimplFair() sim.Lock {
 	lock.Name, lock.About, lock.Fair = "lockimpl-fair", "our lock, first come, first served", true
 	lock.Open = func(p *sim.Process) sim.Locker {
 		client := openLockimpl(p)
-		return lockimplLocker{client, client.FairMutex}
+		return lockimplLocker{p, client, client.FairMutex, true}
 	}
 	return lock
 }
@@ -56,8 +57,10 @@ func openLockimpl(p *sim.Process) *lockimpl.Client {
 }
 
 type lockimplLocker struct {
+	process  *sim.Process
 	client   *lockimpl.Client
 	newMutex func(name string, options ...lockimpl.MutexOption) *lockimpl.Mutex
+	fair     bool
 }
 
 func (l lockimplLocker) mutexFor(r sim.Request) *lockimpl.Mutex {
@@ -107,6 +110,7 @@ func (l lockimplLocker) Abilities() sim.Abilities {
 			}
 			return ttl, err
 		},
+		OwnPromises:       func(t *sim.Thread) { promises.Test(t, l.process, l.fair) },
 		UnlocksInAnyOrder: true, UnlocksWhenEnded: true, RefusesUnlockAgain: true, QuotesCause: true,
 	}
 }

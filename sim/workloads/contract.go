@@ -54,6 +54,9 @@ type hold struct {
 func (c *caller) oneIn(n int) bool { return c.IntN(n) == 0 }
 
 func (c *caller) round() error {
+	if c.able.OwnPromises != nil && c.oneIn(12) {
+		c.able.OwnPromises(c.Thread)
+	}
 	// Mostly the first name, for contention.
 	name := contractNames[max(c.IntN(6)-3, 0)]
 	switch scene := c.IntN(10); {
