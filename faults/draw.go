@@ -63,6 +63,10 @@ func (p planner) plan() Plan {
 			plan[len(plan)-1].Length = p.between(clientTimeout/5, clientTimeout*9/10)
 			plan = append(plan, p.outageAfter(plan[len(plan)-1]))
 		}
+		if f.Kind == Hang && slices.Contains(p.Kinds, Drop) && !p.oneIn(3) {
+			// A client whose connections work has no need to dial.
+			plan = append(plan, Fault{Kind: Drop, Mode: f.Moment.message(), Client: f.Client, Moment: f.Moment, Nth: f.Nth, At: f.At})
+		}
 	}
 	return plan
 }
@@ -75,21 +79,6 @@ func (p planner) outageAfter(slow Fault) Fault {
 	}
 }
 
-// tender lists the moments at which a kind is most likely to do harm.
-var tender = map[Kind][]Moment{
-	Pause:     {WriteSent, WriteSent, Read, Granted, ReleaseSent, Holding},
-	Partition: {WriteSent, Holding, Granted, RenewalSent, ReleaseSent, Woken},
-	Failover:  {Granted, Granted, AcquireSent, Renewed, Released},
-	Crash:     {Granted, Holding, Queued, Woken},
-	Drop:      {Granted, Released, AcquireSent, ReleaseSent, RenewalSent, Renewed, Woken},
-	Delay:     {AcquireSent, Granted, ReleaseSent, Released, RenewalSent, Renewed, WriteSent},
-	Stall:     {AcquireSent, RenewalSent, ReleaseSent},
-	Restart:   {Granted, Holding, Renewed, Released},
-	Clock:     {Granted, Holding, Renewed, Released},
-	Evict:     {Holding, Renewed, Read},
-	Reshard:   {Holding, Queued, AcquireSent, ReleaseSent},
-}
-
 func (p planner) fault(kind Kind) Fault {
 	f := Fault{Kind: kind, Length: p.length()}
 	p.trigger(&f)
@@ -99,7 +88,7 @@ func (p planner) fault(kind Kind) Fault {
 	if p.oneIn(6) {
 		f.Client = 1 + p.choose(p.Clients)
 	}
-	if p.oneIn(6) && kind != Drop && kind != Delay && kind != Evict {
+	if p.oneIn(6) && kind != Drop && kind != Delay && kind != Evict && kind != Silence {
 		f.Server = 1 + p.choose(p.Servers)
 	}
 	switch kind {
@@ -125,7 +114,7 @@ func (p planner) fault(kind Kind) Fault {
 		}
 	case Clock:
 		p.shift(&f)
-	case Evict:
+	case Evict, Silence:
 		f.Length = 0
 	}
 	return f
@@ -144,7 +133,7 @@ func (p planner) trigger(f *Fault) {
 		f.At = p.between(0, p.Span)
 		return
 	}
-	if f.Moment = pick(p, tender[f.Kind]...); p.oneIn(4) {
+	if f.Moment = pick(p, f.Kind.entry().tender...); p.oneIn(4) {
 		f.Moment = pick(p, Moments()...)
 	}
 	// Some moments come once a run at best, and early faults leave more of the run to show their effect.

@@ -5,29 +5,6 @@ package faults
 
 import "time"
 
-// Kind is a kind of fault.
-type Kind string
-
-// The kinds of fault.
-const (
-	Pause     Kind = "pause"     // a client process stops, and goes on
-	Partition Kind = "partition" // links go silent; their bytes arrive after the heal
-	Failover  Kind = "failover"  // a replica takes over from the primary
-	Crash     Kind = "crash"     // a client process dies, and a new one starts
-	Drop      Kind = "drop"      // a connection is reset
-	Delay     Kind = "delay"     // one request or reply is late
-	Stall     Kind = "stall"     // a server stops answering
-	Restart   Kind = "restart"   // a server goes down and comes back
-	Clock     Kind = "clock"     // a server's clock jumps or drifts
-	Evict     Kind = "evict"     // a key with a TTL goes early
-	Reshard   Kind = "reshard"   // a cluster slot moves
-)
-
-// Kinds lists every kind.
-func Kinds() []Kind {
-	return []Kind{Pause, Partition, Failover, Crash, Drop, Delay, Stall, Restart, Clock, Evict, Reshard}
-}
-
 // Moment is a step in a lock's life that can trigger a fault.
 type Moment string
 
@@ -90,22 +67,12 @@ const (
 	Drift Mode = "drift" // by Shift, spread over Length
 )
 
-// Modes lists the modes of k, if it has any.
-func (k Kind) Modes() []Mode {
-	switch k {
-	case Partition:
-		return []Mode{ClientLinks, OneLink, StoreLinks, ServerLinks, ReplicaLinks}
-	case Failover:
-		return []Mode{Killed, CutOff, CutOffWithReplica}
-	case Drop, Delay:
-		return []Mode{Reply, Request}
-	case Restart:
-		return []Mode{KeepNone, KeepEverysec, KeepAlways}
-	case Clock:
-		return []Mode{Jump, Drift}
-	}
-	return nil
-}
+// The modes of a refusal: the error that the server gives.
+const (
+	Loading     Mode = "loading" // to all but pub/sub and a few commands that touch no data
+	OutOfMemory Mode = "oom"     // to writes that may take memory, unless their script has already written
+	Busy        Mode = "busy"    // to nearly everything
+)
 
 // Fault is one thing going wrong.
 type Fault struct {
@@ -117,6 +84,8 @@ type Fault struct {
 	Moment Moment
 	Nth    int
 	At     time.Duration
+	// By, if set, numbers from 1 the one client whose moments count, together with its successors after a crash.
+	By int
 
 	// Client and Server number the targets from 1. Zero means those of the moment or,
 	// without one, the first client and the primary.

@@ -31,7 +31,7 @@ func ExampleDraw() {
 
 func TestDrawnPlansAreValidAndUseEveryKindModeAndMoment(t *testing.T) {
 	seen := map[string]bool{}
-	for seed := range uint64(2000) {
+	for seed := range uint64(4000) {
 		plan := faults.Draw(seed, space)
 		if err := plan.Validate(); err != nil || len(plan) == 0 {
 			t.Fatalf("seed %d: %d faults, error %v", seed, len(plan), err)
@@ -100,6 +100,9 @@ func TestBadFaultsAreRefusedByName(t *testing.T) {
 		`[{"kind":"pause","length":"soon"}]`:                            `"soon" is not a duration`,
 		`[{"kind":"pause","length":"-1s"}]`:                             `length -1s is not between`,
 		`[{"kind":"pause","nth":2}]`:                                    `nth needs a moment`,
+		`[{"kind":"pause","by":2}]`:                                     `by needs a moment`,
+		`[{"kind":"pause","moment":"read","by":-1}]`:                    `by cannot be negative`,
+		`[{"kind":"silence","length":"1s"}]`:                            `a silence has no length`,
 		`[{"kind":"pause","mode":"killed"}]`:                            `a pause has no mode`,
 		`[{"kind":"restart","mode":"killed"}]`:                          `mode "killed" is not one of: none,`,
 		`[{"kind":"drop","moment":"lunch"}]`:                            `moment "lunch" is not one of`,

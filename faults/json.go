@@ -13,6 +13,7 @@ type faultJSON struct {
 	Mode   Mode             `json:"mode,omitempty"`
 	Moment Moment           `json:"moment,omitempty"`
 	Nth    int              `json:"nth,omitempty"`
+	By     int              `json:"by,omitempty"`
 	At     textual.Duration `json:"at,omitempty"`
 	Client int              `json:"client,omitempty"`
 	Server int              `json:"server,omitempty"`
@@ -26,7 +27,7 @@ type faultJSON struct {
 // MarshalJSON writes durations as text, such as "1.5s".
 func (f Fault) MarshalJSON() ([]byte, error) {
 	return json.Marshal(faultJSON{
-		Kind: f.Kind, Mode: f.Mode, Moment: f.Moment, Nth: f.Nth, At: textual.Duration(f.At),
+		Kind: f.Kind, Mode: f.Mode, Moment: f.Moment, Nth: f.Nth, By: f.By, At: textual.Duration(f.At),
 		Client: f.Client, Server: f.Server, Length: textual.Duration(f.Length), OneWay: f.OneWay,
 		Detect: textual.Duration(f.Detect), Notify: textual.Duration(f.Notify), Shift: textual.Duration(f.Shift),
 	})
@@ -41,7 +42,7 @@ func (f *Fault) UnmarshalJSON(data []byte) error {
 		return err
 	}
 	*f = Fault{
-		Kind: textual.Fold(j.Kind), Mode: textual.Fold(j.Mode), Moment: textual.Fold(j.Moment), Nth: j.Nth, At: time.Duration(j.At),
+		Kind: textual.Fold(j.Kind), Mode: textual.Fold(j.Mode), Moment: textual.Fold(j.Moment), Nth: j.Nth, By: j.By, At: time.Duration(j.At),
 		Client: j.Client, Server: j.Server, Length: time.Duration(j.Length), OneWay: textual.Fold(j.OneWay),
 		Detect: time.Duration(j.Detect), Notify: time.Duration(j.Notify), Shift: time.Duration(j.Shift),
 	}

@@ -43,6 +43,12 @@ func (f Fault) validate() error {
 		return errors.New("nth, client and server cannot be negative")
 	case f.Moment == "" && f.Nth != 0:
 		return errors.New("nth needs a moment")
+	case f.By < 0:
+		return errors.New("by cannot be negative")
+	case f.Moment == "" && f.By != 0:
+		return errors.New("by needs a moment")
+	case f.Kind == Silence && f.Length != 0:
+		return errors.New("a silence has no length: it is for good")
 	case f.Mode != "" && f.Kind.Modes() == nil:
 		return fmt.Errorf("a %s has no mode", f.Kind)
 	case f.OneWay != "" && f.Kind != Partition:

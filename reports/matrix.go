@@ -11,6 +11,9 @@ import (
 	"github.com/locksim/locksim/model"
 )
 
+// matrixFormat is the format of a matrix as JSON.
+const matrixFormat = 1
+
 // Matrix compares locks, with and without remedies, under each kind of fault.
 type Matrix struct {
 	Build    Build
@@ -221,7 +224,7 @@ func (m Matrix) MarshalJSON() ([]byte, error) {
 		Verdict string `json:"verdict"`
 		Format  int    `json:"format"`
 		Cells   []cell `json:"cells"`
-	}{m.headline(), summaryFormat, cells})
+	}{m.headline(), matrixFormat, cells})
 }
 
 // Write puts index.html, report.md, matrix.json and the cells' pages and cases in dir, as [Report.Write] does.

@@ -15,7 +15,7 @@ import (
 )
 
 // summaryFormat is the format that this build writes, and the newest that it reads.
-const summaryFormat = 1
+const summaryFormat = 2
 
 // firstFormat is the format from which every summary has a property. A new property gets a new format.
 var firstFormat = map[model.Property]int{

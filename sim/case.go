@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	caseFormat   = 1
+	caseFormat   = 2
 	maxCaseBytes = 1 << 20
 )
 

@@ -87,7 +87,7 @@ func TestBadCaseNamesThePlace(t *testing.T) {
 		"line 4: the file is cut short":            formatOneCase[:220],
 		"line 6: not JSON":                         edit(`17,`, `17,,`),
 		"line 12: not JSON":                        formatOneCase + "{}",
-		"format 2 is newer":                        edit(`"format": 1`, `"format": 2, "new": 1`),
+		"format 3 is newer":                        edit(`"format": 1`, `"format": 3, "new": 1`),
 		`"format" is missing`:                      "{}",
 		`"seed" is missing`:                        edit(`"seed": 17,`, ""),
 		`"seed" is given twice`:                    edit(`"seed": 17,`, `"seed": 17, "Seed": 18,`),

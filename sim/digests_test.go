@@ -23,12 +23,20 @@ const (
 
 var renewDigests = flag.Bool("renew-digests", false, "rewrite "+digestsFile)
 
-// Each is run with every kind of fault that its topology has.
+// firstKinds are named so that a new kind changes no pinned run.
+var firstKinds = []faults.Kind{
+	faults.Pause, faults.Partition, faults.Failover, faults.Crash, faults.Drop, faults.Delay,
+	faults.Stall, faults.Restart, faults.Clock, faults.Evict, faults.Reshard,
+}
+
+// One that names no kinds of fault is run with those of firstKinds that its topology has.
 func pinnedScenarios() map[string]sim.Scenario {
 	counter, orders := workloads.Counter(), workloads.Orders()
+	unreachable := []faults.Kind{faults.Drop, faults.Silence, faults.Hang, faults.Refuse}
 	return map[string]sim.Scenario{
 		"lockimpl/sentinel":        {Lock: locks.Lockimpl(), Workload: orders, Topology: sim.Sentinel},
 		"lockimpl/sentinel-acks":   {Lock: locks.Lockimpl(), Workload: counter, Topology: sim.Sentinel, Acks: 2, Threads: 2},
+		"lockimpl/unreachable":     {Lock: locks.Lockimpl(), Workload: counter, Topology: sim.Sentinel, Faults: unreachable},
 		"lockimpl/cluster":         {Lock: locks.Lockimpl(), Workload: counter, Topology: sim.Cluster},
 		"lockimpl-fair/single":     {Lock: locks.LockimplFair(), Workload: counter, Topology: sim.Single, Threads: 2},
 		"lockimpl-fair/cluster":    {Lock: locks.LockimplFair(), Workload: orders, Topology: sim.Cluster},
@@ -63,6 +71,9 @@ func TestPinnedDigests(t *testing.T) {
 	for _, name := range slices.Sorted(maps.Keys(scenarios)) {
 		s := scenarios[name]
 		s.Rounds = 2
+		if s.Faults == nil {
+			s.Faults = slices.DeleteFunc(s.Topology.Faults(), func(k faults.Kind) bool { return !slices.Contains(firstKinds, k) })
+		}
 		var digests []string
 		var changed []int
 		for i := range pinnedSeeds {

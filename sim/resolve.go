@@ -134,7 +134,7 @@ func (s Scenario) Admits(plan faults.Plan) error {
 	}
 	servers, _ := s.Topology.size()
 	for i, f := range plan {
-		if err := cmp.Or(s.checkKind(f.Kind), within("client", f.Client, 0, s.Clients), within("server", f.Server, 0, servers)); err != nil {
+		if err := cmp.Or(s.checkKind(f.Kind), within("client", f.Client, 0, s.Clients), within("by", f.By, 0, s.Clients), within("server", f.Server, 0, servers)); err != nil {
 			return fmt.Errorf("faults[%d]: %w", i, err)
 		}
 	}

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"slices"
 	"time"
 
 	"github.com/locksim/locksim/faults"
@@ -23,17 +24,7 @@ func Topologies() []Topology { return []Topology{Sentinel, Single, Cluster, Quor
 
 // Faults lists the kinds of fault that can happen in t.
 func (t Topology) Faults() []faults.Kind {
-	kinds := []faults.Kind{}
-	for _, k := range faults.Kinds() {
-		switch {
-		case k == faults.Failover && (t == Single || t == Quorum):
-		case k == faults.Reshard && t != Cluster:
-		case k == faults.Evict && t == Ensemble:
-		default:
-			kinds = append(kinds, k)
-		}
-	}
-	return kinds
+	return slices.DeleteFunc(faults.Kinds(), func(k faults.Kind) bool { return !t.has(k.Needs()) })
 }
 
 // Fence is how the database uses fencing tokens.

@@ -129,7 +129,7 @@ func (c candidate) smallerCrowds() iter.Seq[candidate] {
 				if !c.edited(func(e *candidate) {
 					*size(e) = smaller
 					for i := range e.plan {
-						e.plan[i].Client = min(e.plan[i].Client, e.Clients)
+						e.plan[i].Client, e.plan[i].By = min(e.plan[i].Client, e.Clients), min(e.plan[i].By, e.Clients)
 					}
 				}).retimed(yield) {
 					return
@@ -142,6 +142,7 @@ func (c candidate) smallerCrowds() iter.Seq[candidate] {
 func (c candidate) plainerFaults() iter.Seq[candidate] {
 	return c.eachFault(
 		func(f *faults.Fault) { f.Nth = min(f.Nth, 1) },
+		func(f *faults.Fault) { f.By = 0 },
 		func(f *faults.Fault) { f.Client = 0 },
 		func(f *faults.Fault) { f.Server = 0 },
 		func(f *faults.Fault) { f.OneWay = "" },

@@ -21,9 +21,23 @@ func (t Topology) size() (servers, replicas int) {
 	return primaries * (1 + replicas), replicas
 }
 
+// has reports whether t meets a fault's need.
+func (t Topology) has(need faults.Need) bool {
+	switch need {
+	case faults.NeedsRedis:
+		return t != Ensemble
+	case faults.NeedsStandby:
+		return t != Single && t != Quorum
+	case faults.NeedsSlots:
+		return t == Cluster
+	}
+	return true
+}
+
 // deploy starts the scenario's servers.
 func (r *Run) deploy() kernel.Topology {
 	s := r.scenario
+	r.k.Lease = s.Lease
 	if s.Topology == Ensemble {
 		return ensemble.New(r.k, ensemble.Config{Lease: s.Lease, Contenders: s.Clients * s.Threads})
 	}

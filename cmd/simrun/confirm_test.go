@@ -104,6 +104,9 @@ func TestConfirmNamesWhatItCannotDo(t *testing.T) {
 		head, scenario, faults, text string
 	}{
 		{3, "", onSingle, latePause + `, {"kind": "clock", "at": "1s", "shift": "1m"}`, "cannot apply fault 2 (clock)"},
+		{3, "", onSingle, `{"kind": "silence", "moment": "granted"}`, "cannot apply fault 1 (silence)"},
+		{3, "", onSingle, `{"kind": "hang", "length": "1s"}`, "cannot apply fault 1 (hang)"},
+		{3, "", onSingle, `{"kind": "refuse", "mode": "oom", "length": "1s"}`, "cannot apply fault 1 (refuse)"},
 		{3, "", onSingle, `{"kind": "restart", "mode": "everysec", "at": "1s", "length": "1s"}`, "cannot apply fault 1 (restart)"},
 		{3, "", onSingle, `{"kind": "pause", "moment": "granted", "nth": 99, "length": "1s"}`, "never takes effect"},
 		{2, "", `"lock": "lockimpl", "topology": "cluster"`, "", "not cluster"},

@@ -266,6 +266,12 @@ func faultNoun(kind string) string {
 		return "forced unlock"
 	case "reshard":
 		return "slot move"
+	case "silence":
+		return "silent connection"
+	case "hang":
+		return "hanging dial"
+	case "refuse":
+		return "refusal"
 	case "":
 		return "fault"
 	}

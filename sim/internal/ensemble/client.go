@@ -86,7 +86,7 @@ func (c *Client) dial(_, addr string, timeout time.Duration) (net.Conn, error) {
 	if !live || !c.host.Sleep(context.Background(), order, wait) || wait == timeout {
 		return nil, &net.OpError{Op: "dial", Net: "tcp", Err: os.ErrDeadlineExceeded}
 	}
-	conn, err := c.host.Dial(addr)
+	conn, err := c.host.DialBy(time.Now().Add(timeout), order, addr)
 	if err != nil {
 		return nil, err
 	}

@@ -65,6 +65,10 @@ type Conn struct {
 	detached bool   // the server's end is closed
 	outgoing []byte // written in this step
 
+	muted, hung *Strike // the silence that it suffers, and the hang during which it was dialled
+	muteEnd     *Timer
+	hits        []int // their places in the history
+
 	incoming      []byte
 	err           error // what reads return once incoming is empty
 	closed        bool
@@ -94,6 +98,7 @@ func (h *Host) Dial(addr string) (net.Conn, error) {
 		return nil, refused()
 	}
 	c.session = session
+	c.hung, _ = h.hangOn(addr)
 	h.conns, c.Server.conns = append(h.conns, c), append(c.Server.conns, c)
 	return c, nil
 }
@@ -110,6 +115,7 @@ func (c *Conn) open() {
 	c.number = int64(k.serial)
 	c.up, c.down = k.NewPipe(c.Client, c.Server), k.NewPipe(c.Server, c.Client)
 	c.up.reset, c.down.reset = c.Reset, c.Reset
+	c.up.conn, c.down.conn = c, c
 }
 
 func (c *Conn) order(rank int) Order {
@@ -148,7 +154,8 @@ func (c *Conn) flush() {
 	data := c.outgoing
 	c.outgoing = nil
 	c.open()
-	if c.detached || c.Client.dead {
+	c.awaitHang()
+	if c.detached && c.muted == nil || c.Client.dead {
 		return
 	}
 	if c.Server.Role == Node {
@@ -241,6 +248,7 @@ func (c *Conn) detach() {
 func (c *Conn) hangUp() {
 	c.open()
 	c.Abandoned = true
+	c.shedFaults()
 	c.Client.conns = without(c.Client.conns, c)
 	c.up.Send(Packet{Deliver: c.detach})
 }

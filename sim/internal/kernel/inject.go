@@ -23,7 +23,7 @@ type Topology interface {
 	Serves(server *Host) (shard string, noticed bool)
 	// NeedsPeers says whether clients notice when the servers cannot reach each other.
 	NeedsPeers() bool
-	// Inject applies a failover, restart, clock, evict or reshard fault, with Strike.Begin
+	// Inject applies a failover, restart, clock, evict, reshard or refuse fault, with Strike.Begin
 	// and Strike.End. If the fault cannot take effect now, it calls neither.
 	Inject(s *Strike)
 }
@@ -43,6 +43,7 @@ type Strike struct {
 
 	k     *Kernel
 	began time.Duration
+	seen  int // how often its moment has come
 }
 
 type injector struct {
@@ -50,10 +51,14 @@ type injector struct {
 	Topology Topology
 	// OnCrash starts a successor to a dead client.
 	OnCrash func(dead *Host)
+	// Lease bounds what one lost message explains.
+	Lease time.Duration
+
+	hangs     []*Strike
+	dialSlots map[time.Duration]bool
 
 	waiting  []*Strike // for their moments
 	ambushes []*Strike // for their messages
-	moments  map[faults.Moment]int
 	lastName string
 	active   int
 	backward time.Duration
@@ -62,7 +67,6 @@ type injector struct {
 
 // Arm sets the plan's triggers.
 func (k *Kernel) Arm(plan faults.Plan) {
-	k.moments = map[faults.Moment]int{}
 	for i, f := range plan {
 		if modes := f.Kind.Modes(); f.Mode == "" && modes != nil {
 			f.Mode = modes[0]
@@ -105,9 +109,11 @@ func (k *Kernel) Moment(m faults.Moment, where Where) {
 		return
 	}
 	k.lastName = cmp.Or(where.Name, k.lastName)
-	k.moments[m]++
 	for _, s := range k.waiting {
-		if s.Moment == m && max(s.Nth, 1) == k.moments[m] {
+		if s.Moment != m || s.By != 0 && s.By != where.Client.Index {
+			continue
+		}
+		if s.seen++; s.seen == max(s.Nth, 1) {
 			s.launch(where)
 		}
 	}
@@ -124,8 +130,9 @@ func (s *Strike) launch(where Where) {
 		s.apply()
 		k.finishOne()
 	}
-	// These catch the message of the moment. The others let its step finish.
-	if s.Moment != "" && s.At == 0 && (s.Kind == faults.Pause || s.Kind == faults.Drop || s.Kind == faults.Delay) {
+	// These catch the message of the moment, or its connection. The others let its step finish.
+	catches := s.Kind == faults.Silence || s.At == 0 && (s.Kind == faults.Pause || s.Kind == faults.Drop || s.Kind == faults.Delay)
+	if s.Moment != "" && catches {
 		strike()
 	} else {
 		k.After(s.At+1, strike)

@@ -122,6 +122,7 @@ type Pipe struct {
 	cut     bool
 	// reset is how a drop fault ends the connection that the pipe belongs to.
 	reset func(*Strike)
+	conn  *Conn // nil unless it is half of one
 }
 
 // NewPipe opens a pipe.
@@ -145,7 +146,7 @@ func (p *Pipe) Cut() { p.cut, p.queue = true, nil }
 // Send puts a packet on its way.
 func (p *Pipe) Send(packet Packet) {
 	k := p.From.k
-	if p.cut {
+	if p.conn != nil && p.conn.swallows(p, packet) || p.cut {
 		return
 	}
 	packet.sent, packet.unsent = k.now, p.From.Frozen()

@@ -28,7 +28,9 @@ func (s *Strike) apply() {
 		s.partition()
 	case faults.Stall:
 		s.stall()
-	case faults.Drop, faults.Delay:
+	case faults.Hang:
+		s.hang()
+	case faults.Drop, faults.Delay, faults.Silence:
 		s.k.ambushes = append(s.k.ambushes, s)
 	default:
 		s.k.Topology.Inject(s)

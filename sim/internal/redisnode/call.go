@@ -22,6 +22,8 @@ type call struct {
 	resp3   bool
 	inExec  bool
 	hangUp  bool
+
+	scriptWrote bool // the running script has called a command that writes
 }
 
 func (c *call) run(cmd *command, args []string) {

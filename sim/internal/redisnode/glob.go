@@ -60,3 +60,6 @@ func matchClass(class string, b byte) (rest string, ok bool) {
 	}
 	return "", ok != negated
 }
+
+// Matches reports whether a subscriber to the pattern gets m.
+func (m Message) Matches(pattern string) bool { return !m.Sharded && matchGlob(pattern, m.Channel) }

@@ -67,6 +67,8 @@ type Node struct {
 	primary      string // empty on a primary
 	acked        []int64
 	refuseWrites bool
+	refusal      Refusal
+	onRefusal    func(*Session)
 	waiting      []*wait
 
 	lastSessionID int64

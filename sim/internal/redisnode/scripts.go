@@ -33,6 +33,7 @@ func eval(c *call, args []string) {
 	if n.sandbox == nil {
 		n.sandbox = interpreters.get(newInterpreter)
 	}
+	c.scriptWrote = false
 	n.sandbox.run(c, s, args[3:3+keyCount], args[3+keyCount:], strings.HasSuffix(name, "_ro"))
 }
 
@@ -86,9 +87,12 @@ func (c *call) runFromScript(args []string, readOnly bool) {
 		c.fail("ERR Write commands are not allowed from read-only scripts.")
 	case cmd.is(writes) && c.node.writeRefusal() != "":
 		c.fail(c.node.writeRefusal())
+	case c.scriptLacksMemory(request{cmd, args}):
+		c.fail(c.session.turnAway())
 	default:
 		switch c.session.redirect([]request{{cmd, args}}) {
 		case "":
+			c.scriptWrote = c.scriptWrote || cmd.is(writes)
 			c.run(cmd, args)
 		case errCrossSlot:
 			c.fail("ERR Command '" + cmd.name + "' in script attempted to access keys that don't hash to the same slot")

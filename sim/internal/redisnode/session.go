@@ -100,6 +100,10 @@ func (s *Session) process(c *call, cmd *command, args []string) {
 		c.fail(redirect)
 		return
 	}
+	if s.lacksMemory(cmd, batch) {
+		s.reject(c, cmd, s.turnAway())
+		return
+	}
 	if refusal := s.node.writeRefusal(); refusal != "" && anyWrites(batch) {
 		s.reject(c, cmd, refusal)
 		return
@@ -107,6 +111,10 @@ func (s *Session) process(c *call, cmd *command, args []string) {
 	if s.onlyListens() && !cmd.is(whenSubscribed) {
 		s.reject(c, cmd, "ERR Can't execute '"+cmd.name+
 			"': only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET are allowed in this context")
+		return
+	}
+	if s.node.occupied(request{cmd, args}, batch) {
+		s.reject(c, cmd, s.turnAway())
 		return
 	}
 	if s.tx != nil && !cmd.is(immediate) {

@@ -2,7 +2,6 @@ package redisset
 
 import (
 	"context"
-	"net"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -40,7 +39,7 @@ func (set *Set) Connect(host *kernel.Host) []redis.UniversalClient {
 	c := &client{k: set.k, host: host, crowded: &set.Crowded, unmarked: set.Discover}
 	set.k.Locked(func() { set.clients[host] = c })
 	options := redis.UniversalOptions{
-		Dialer:   func(_ context.Context, _, addr string) (net.Conn, error) { return host.Dial(addr) },
+		Dialer:   c.dial,
 		PoolSize: PoolSize, ReadBufferSize: bufferSize, WriteBufferSize: bufferSize, DisableIdentity: true,
 		MaintNotificationsConfig: &maintnotifications.Config{Mode: maintnotifications.ModeDisabled},
 	}

@@ -61,6 +61,7 @@ func (s *server) wrote(w redisnode.Write, by *redisnode.Session) {
 		r.forward(w)
 	}
 	s.set.broadcast(s, w.Published)
+	s.set.noteUnheard(w.Published)
 	var cause *request
 	if by != nil {
 		cause = s.running

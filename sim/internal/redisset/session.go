@@ -39,6 +39,8 @@ type session struct {
 	inFlight [][]*request // by write
 	last     *request     // the one that replies belong to
 	inline   *[]byte      // collects replies given in zero time
+
+	interests []interest
 }
 
 func (s *server) Accept(c *kernel.Conn) (kernel.Session, *kernel.Strike) {
@@ -102,6 +104,7 @@ func (ss *session) Sent(data []byte) *kernel.Call {
 		if n == 0 || err != nil {
 			break
 		}
+		ss.noteInterest(args)
 		if len(args) > 2 && isCommand(args, subscriptions...) {
 			// go-redis resubscribes in map order.
 			slices.Sort(args[1:])

@@ -58,6 +58,8 @@ type Set struct {
 	Crowded bool
 	// asksAfterReplicas is set once a client has sent WAIT or INFO, as a lock may without being told to.
 	asksAfterReplicas bool
+	// listeners are the sessions that have asked to subscribe.
+	listeners []*session
 
 	Config
 	k        *kernel.Kernel
@@ -182,6 +184,8 @@ func (set *Set) Inject(s *kernel.Strike) {
 		target.evict(s)
 	case faults.Reshard:
 		set.reshard(s)
+	case faults.Refuse:
+		target.refuse(s)
 	}
 }
 

@@ -22,20 +22,6 @@ var aboutTopology = map[sim.Topology]string{
 	sim.Ensemble: "three ZooKeeper servers",
 }
 
-var aboutFault = map[faults.Kind]string{
-	faults.Pause:     "a client process stops, as in a GC pause, and goes on",
-	faults.Partition: "links go silent; their bytes may arrive after the heal",
-	faults.Failover:  "a replica takes over, without the writes that it had not received",
-	faults.Crash:     "a client process dies for good, and a new one starts",
-	faults.Drop:      "a connection is reset before a request runs, or before its reply",
-	faults.Delay:     "one request or reply is late",
-	faults.Stall:     "a server stops answering for a while",
-	faults.Restart:   "a server comes back with everything, without its last second, or empty",
-	faults.Clock:     "a server's clock jumps or drifts",
-	faults.Evict:     "a key with a TTL goes early",
-	faults.Reshard:   "a cluster slot moves",
-}
-
 func list(known catalog.Catalog, args []string) (int, error) {
 	if err := newFlags("simrun list shows the locks, workloads, topologies, faults and properties.\n").parseOnly(args); err != nil {
 		return 0, err
@@ -63,7 +49,7 @@ func list(known catalog.Catalog, args []string) (int, error) {
 	}
 	fmt.Fprintln(w, "\nFaults, as in: simrun -faults pause,failover")
 	for _, k := range faults.Kinds() {
-		row(string(k), aboutFault[k])
+		row(string(k), k.About())
 	}
 	fmt.Fprintln(w, "\nProperties, as in: simrun -fence claim -require data")
 	for _, p := range model.Properties() {

@@ -1,0 +1,119 @@
+package faults
+
+// Kind is a kind of fault.
+type Kind string
+
+// The kinds of fault. [Kind.About] describes each.
+const (
+	Pause     Kind = "pause"
+	Partition Kind = "partition"
+	Failover  Kind = "failover"
+	Crash     Kind = "crash"
+	Drop      Kind = "drop"
+	Delay     Kind = "delay"
+	Stall     Kind = "stall"
+	Restart   Kind = "restart"
+	Clock     Kind = "clock"
+	Evict     Kind = "evict"
+	Reshard   Kind = "reshard"
+	Silence   Kind = "silence"
+	Hang      Kind = "hang"
+	Refuse    Kind = "refuse"
+)
+
+// Need is what the servers must have for a kind of fault to happen to them. The zero Need is nothing.
+type Need int
+
+// The needs.
+const (
+	NeedsRedis   Need = iota + 1
+	NeedsStandby      // a server that can take over from another
+	NeedsSlots
+)
+
+type entry struct {
+	kind   Kind
+	about  string
+	needs  Need
+	modes  []Mode   // the default first
+	tender []Moment // where it is most likely to do harm; a repeat makes one likelier
+}
+
+// table is every kind. Seeds draw from its lists by position, so a new kind goes last, and the lists stay as they are.
+var table = []entry{{
+	kind: Pause, about: "a client process stops, as in a GC pause, and goes on",
+	tender: []Moment{WriteSent, WriteSent, Read, Granted, ReleaseSent, Holding},
+}, {
+	kind: Partition, about: "links go silent; their bytes may arrive after the heal",
+	modes:  []Mode{ClientLinks, OneLink, StoreLinks, ServerLinks, ReplicaLinks},
+	tender: []Moment{WriteSent, Holding, Granted, RenewalSent, ReleaseSent, Woken},
+}, {
+	kind: Failover, about: "a replica takes over, without the writes that it had not received", needs: NeedsStandby,
+	modes:  []Mode{Killed, CutOff, CutOffWithReplica},
+	tender: []Moment{Granted, Granted, AcquireSent, Renewed, Released},
+}, {
+	kind: Crash, about: "a client process dies for good, and a new one starts",
+	tender: []Moment{Granted, Holding, Queued, Woken},
+}, {
+	kind: Drop, about: "a connection is reset before a request runs, or before its reply",
+	modes:  []Mode{Reply, Request},
+	tender: []Moment{Granted, Released, AcquireSent, ReleaseSent, RenewalSent, Renewed, Woken},
+}, {
+	kind: Delay, about: "one request or reply is late",
+	modes:  []Mode{Reply, Request},
+	tender: []Moment{AcquireSent, Granted, ReleaseSent, Released, RenewalSent, Renewed, WriteSent},
+}, {
+	kind: Stall, about: "a server stops answering for a while",
+	tender: []Moment{AcquireSent, RenewalSent, ReleaseSent},
+}, {
+	kind: Restart, about: "a server comes back with everything, without its last second, or empty",
+	modes:  []Mode{KeepNone, KeepEverysec, KeepAlways},
+	tender: []Moment{Granted, Holding, Renewed, Released},
+}, {
+	kind: Clock, about: "a server's clock jumps or drifts",
+	modes:  []Mode{Jump, Drift},
+	tender: []Moment{Granted, Holding, Renewed, Released},
+}, {
+	kind: Evict, about: "a key with a TTL goes early", needs: NeedsRedis,
+	tender: []Moment{Holding, Renewed, Read},
+}, {
+	kind: Reshard, about: "a cluster slot moves", needs: NeedsSlots,
+	tender: []Moment{Holding, Queued, AcquireSent, ReleaseSent},
+}, {
+	kind: Silence, about: "one connection goes silent for good, with no reset",
+	tender: []Moment{SubscribeSent, Woken, AcquireSent, Granted, RenewalSent, ReleaseSent, Released},
+}, {
+	kind: Hang, about: "a client's dials hang for a while",
+	tender: []Moment{AcquireSent, Granted, RenewalSent, ReleaseSent},
+}, {
+	kind: Refuse, about: "a server answers LOADING, OOM or BUSY for a while", needs: NeedsRedis,
+	modes:  []Mode{Loading, OutOfMemory, Busy},
+	tender: []Moment{AcquireSent, Holding, RenewalSent, ReleaseSent, SubscribeSent, Woken},
+}}
+
+// Kinds lists every kind.
+func Kinds() []Kind {
+	kinds := make([]Kind, len(table))
+	for i, e := range table {
+		kinds[i] = e.kind
+	}
+	return kinds
+}
+
+func (k Kind) entry() entry {
+	for _, e := range table {
+		if e.kind == k {
+			return e
+		}
+	}
+	return entry{}
+}
+
+// About describes k in a line.
+func (k Kind) About() string { return k.entry().about }
+
+// Needs says what k needs of the servers.
+func (k Kind) Needs() Need { return k.entry().needs }
+
+// Modes lists the modes of k, if it has any.
+func (k Kind) Modes() []Mode { return append([]Mode(nil), k.entry().modes...) }
