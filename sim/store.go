@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/locksim/locksim/internal/fence"
 	"github.com/locksim/locksim/model"
 	"github.com/locksim/locksim/sim/internal/kernel"
 )
@@ -23,8 +24,7 @@ type Store struct {
 	run     *Run
 	table   Table
 	service *Service // nil if the data is in Redis
-	fence   Fence
-	once    bool // a key can be written only once
+	rule    fence.Rule
 	rows    map[string]*row
 	log     []Write
 	writes  int64 // numbers those applied
@@ -39,13 +39,13 @@ type Write struct {
 
 type row struct {
 	value, version int64
-	token          int64 // the highest seen
-	claimant       int64
+	guard          fence.Guard
 }
 
 // Database adds the scenario's store: a database with its fencing mode, or Redis. A run has at most one.
 func (r *Run) Database(table Table) *Store {
-	s := &Store{run: r, table: table, fence: r.scenario.Fence, rows: map[string]*row{}}
+	rule := fence.Rule{Write: r.scenario.Fence == FenceWrite, Claim: r.scenario.Fence == FenceClaim}
+	s := &Store{run: r, table: table, rule: rule, rows: map[string]*row{}}
 	if r.scenario.Store == InRedis {
 		s.inRedis = newRedisStore(s)
 	} else {
@@ -57,7 +57,7 @@ func (r *Run) Database(table Table) *Store {
 // Gateway adds an outside party, which knows nothing of tokens. If the scenario
 // is Idempotent, it takes each key as an idempotency key, and refuses a second write to it.
 func (r *Run) Gateway(table Table) *Store {
-	return &Store{run: r, table: table, fence: FenceNone, once: r.scenario.Idempotent, rows: map[string]*row{}, service: r.Service("gateway")}
+	return &Store{run: r, table: table, rule: fence.Rule{Once: r.scenario.Idempotent}, rows: map[string]*row{}, service: r.Service("gateway")}
 }
 
 // Peek returns a row's value without a call, for choosing work and for invariants.
@@ -133,14 +133,11 @@ func (s *Store) Read(h *Held, key string) (int64, error) {
 	var refusal error
 	err = s.service.exchange(h.ctx, h.thread, call, "read "+key, func() string {
 		row := s.row(key)
-		if s.fence == FenceClaim && row.claimant != call.Root {
-			if h.Token() <= row.token {
-				s.run.k.Reached("fence refused a claim")
-				s.run.k.Note(s.service.host.Name, fmt.Sprintf("the database refuses %s's claim on %s: its token is stale", call.Client.Name, key))
-				refusal = errRefused
-				return "refused"
-			}
-			row.token, row.claimant = h.Token(), call.Root
+		if !row.guard.Read(s.rule, call.Root, h.Token()) {
+			s.run.k.Reached("fence refused a claim")
+			s.run.k.Note(s.service.host.Name, fmt.Sprintf("the database refuses %s's claim on %s: its token is stale", call.Client.Name, key))
+			refusal = errRefused
+			return "refused"
 		}
 		value = row.value
 		s.record(h, model.Event{Kind: model.Read, Node: s.service.host.Name, Name: key, Value: value, Version: row.version})
@@ -158,18 +155,17 @@ func (s *Store) Write(h *Held, key string, value int64) error {
 	if err != nil {
 		return err
 	}
-	e := model.Event{Kind: model.Write, Name: key, Value: value, Sent: time.Since(s.run.k.Start()), Guarded: s.fence == FenceClaim || s.once}
+	e := model.Event{Kind: model.Write, Name: key, Value: value, Sent: time.Since(s.run.k.Start()), Guarded: s.rule.Claim || s.rule.Once}
 	if s.inRedis != nil {
 		return s.inRedis.write(h, call, e)
 	}
 	err = s.service.exchange(h.ctx, h.thread, call, "write "+key+" = "+s.describe(value), func() string {
 		e.Node = s.service.host.Name
-		if row := s.row(key); s.refuses(row, h) {
+		if !s.row(key).guard.Write(s.rule, h.Token()) {
 			s.run.k.Reached("store refused a write")
 			e.Result = model.Refused
 			s.record(h, e)
 		} else {
-			row.token = max(row.token, h.Token())
 			s.log = append(s.log, Write{key, value})
 			e.Result = model.OK
 			s.applied(h, e)
@@ -180,12 +176,6 @@ func (s *Store) Write(h *Held, key string, value int64) error {
 		return errRefused
 	}
 	return err
-}
-
-func (s *Store) refuses(row *row, h *Held) bool {
-	return s.once && row.version > 0 ||
-		s.fence == FenceWrite && h.Token() < row.token ||
-		s.fence == FenceClaim && (h.Token() != row.token || row.claimant == 0)
 }
 
 // applied numbers and records a write that took effect.

@@ -34,7 +34,7 @@ func (r *Run) focus(v model.Violation) func(model.Event) bool {
 	if len(r.Involved(v)) == 0 && r.foundAt(v.At) {
 		return r.focusOnWords(v)
 	}
-	s, aboutTokens := r.scopeOf(v), strings.Contains(v.Text, "token")
+	s, aboutTokens := r.scopeOf(v), r.tokensAmiss(v)
 	return func(e model.Event) bool {
 		during := s.from <= e.At && e.At <= s.to
 		switch e.Kind {
@@ -70,6 +70,23 @@ func (r *Run) focus(v model.Violation) func(model.Event) bool {
 func (r *Run) foundAt(at time.Duration) bool {
 	return slices.ContainsFunc(r.events, func(e model.Event) bool {
 		return (e.Kind == model.Breach || e.Kind == model.Starved || e.Kind == model.Wrong) && e.At == at
+	})
+}
+
+// tokensAmiss reports whether one of v's calls got a token that is not its parent's, or not above that of an earlier one.
+func (r *Run) tokensAmiss(v model.Violation) bool {
+	holds := r.Involved(v)
+	return slices.ContainsFunc(holds, func(hold int64) bool {
+		c := r.calls[hold]
+		if c.Token == 0 {
+			return false
+		}
+		if parent := r.calls[c.Parent]; parent != nil {
+			return c.Token != parent.Token
+		}
+		return slices.ContainsFunc(holds, func(other int64) bool {
+			return other != hold && r.calls[other].Answered <= c.Answered && r.calls[other].Token >= c.Token
+		})
 	})
 }
 

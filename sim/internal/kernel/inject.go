@@ -176,6 +176,13 @@ func (s *Strike) Begin(client, server *Host, format string, args ...any) {
 	})
 }
 
+// Detail adds to the event that Begin has just logged: the key that the fault struck, or the index of a second
+// server. Both follow from the run so far, so the digest does without them.
+func (s *Strike) Detail(key string, server int) {
+	e := &s.k.Events[len(s.k.Events)-1]
+	e.Name, e.Value = key, int64(server)
+}
+
 // End records that the fault is over, and that what it damaged has been put right or is about to be.
 func (s *Strike) End() {
 	s.k.Log(model.Event{Kind: model.FaultEnd, Fault: s.Number, Cause: string(s.Kind)})

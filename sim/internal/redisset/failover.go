@@ -53,6 +53,9 @@ func (f *failover) cutOff() {
 		company += " and " + replica.host.Name
 	}
 	f.strike.Begin(client, f.old.host, "the primary %s is cut off, with %s, for %v", f.old.host.Name, company, kernel.Round(f.length))
+	if len(f.stranded) > 0 {
+		f.strike.Detail("", f.stranded[0].host.Index)
+	}
 	inside := kernel.Among(side...)
 	isClient := func(h *kernel.Host) bool { return h.Role == kernel.Client && h.Index == client.Index }
 	outside := func(h *kernel.Host) bool { return !inside(h) && !isClient(h) }

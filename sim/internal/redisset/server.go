@@ -175,6 +175,7 @@ func (s *server) evict(strike *kernel.Strike) {
 		return
 	}
 	strike.Begin(nil, s.host, "%s runs short of memory and evicts %s", s.host.Name, keys[i])
+	strike.Detail(keys[i], 0)
 	strike.Hit(nil, s.host, 0)
 	s.put(faults.Evict, []redisnode.Change{{Key: keys[i]}})
 	strike.End()

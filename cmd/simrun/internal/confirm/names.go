@@ -2,8 +2,7 @@ package confirm
 
 import (
 	"fmt"
-	"regexp"
-	"strings"
+	"slices"
 
 	"github.com/locksim/locksim/model"
 	"github.com/locksim/locksim/sim"
@@ -18,9 +17,7 @@ func serverNames(t sim.Topology) []string {
 	return []string{"redis-1", "redis-2", "redis-3"}
 }
 
-var serverName = regexp.MustCompile(`\bredis-\d+\b`)
-
-func isServer(name string) bool { return name != "" && serverName.FindString(name) == name }
+func isServer(name string) bool { return slices.Contains(serverNames(sim.Sentinel), name) }
 
 // clientIndex returns the number in a name such as "client-2", or "client-2.3" for a successor. It is 0 for a server.
 func clientIndex(name string) (index int) {
@@ -28,17 +25,10 @@ func clientIndex(name string) (index int) {
 	return index
 }
 
-// strandedReplica returns the other server that a failover's event speaks of, if any.
+// strandedReplica returns the replica that a failover left on the old primary's side, if any.
 func strandedReplica(failover model.Event) string {
-	for _, name := range serverName.FindAllString(failover.Text, -1) {
-		if name != failover.Node {
-			return name
-		}
+	if failover.Value == 0 {
+		return ""
 	}
-	return ""
-}
-
-func evictedKey(eviction model.Event) string {
-	_, key, _ := strings.Cut(eviction.Text, " evicts ")
-	return key
+	return fmt.Sprintf("redis-%d", failover.Value)
 }

@@ -137,7 +137,7 @@ func (s *script) addFault(i int) {
 		end = s.addFailover(f, s.events[i:])
 	}
 	if f.Kind == faults.Evict {
-		f.key = evictedKey(e)
+		f.key = e.Name
 	}
 	s.steps = append(s.steps, step{action: heal, at: end, event: e, fault: f})
 }

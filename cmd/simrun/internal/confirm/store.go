@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strconv"
 
+	"github.com/locksim/locksim/internal/fence"
 	"github.com/locksim/locksim/model"
 	"github.com/locksim/locksim/sim"
 )
@@ -13,7 +14,7 @@ import (
 // Callers send it the reads and writes that they made in the simulated run.
 type store struct {
 	record *record
-	fence  sim.Fence
+	rule   fence.Rule // the database's
 	// guarded are the keys on which the workload's invariant was false in the simulated run.
 	guarded map[string]bool
 
@@ -24,9 +25,8 @@ type store struct {
 }
 
 type row struct {
-	last     model.Event // has the value, its version and its writer
-	token    int64
-	claimant *call
+	last  model.Event // has the value, its version and its writer
+	guard fence.Guard
 }
 
 type reading struct {
@@ -34,8 +34,9 @@ type reading struct {
 	key    string
 }
 
-func newStore(r *record, fence sim.Fence, simulated []model.Event) *store {
-	s := &store{record: r, fence: fence, guarded: map[string]bool{}, rows: map[string]*row{}, seen: map[reading]int64{}, astray: map[*call]bool{}}
+func newStore(r *record, mode sim.Fence, simulated []model.Event) *store {
+	rule := fence.Rule{Write: mode == sim.FenceWrite, Claim: mode == sim.FenceClaim}
+	s := &store{record: r, rule: rule, guarded: map[string]bool{}, rows: map[string]*row{}, seen: map[reading]int64{}, astray: map[*call]bool{}}
 	for _, e := range simulated {
 		if e.Kind == model.Breach {
 			s.guarded[e.Name] = true
@@ -50,25 +51,22 @@ func (s *store) apply(e model.Event, caller *call, token int64) {
 		// A row starts as the callers that are left out had left it.
 		s.rows[e.Name] = &row{last: model.Event{Value: e.Value, Text: e.Text}}
 	}
-	row, fence := s.rows[e.Name], s.fence
+	row, rule := s.rows[e.Name], s.rule
 	if e.Node == "gateway" {
-		fence = sim.FenceNone
+		rule = fence.Rule{Once: e.Guarded}
 	}
 	if e.At, e.Token, e.Version = 0, token, 0; e.Kind == model.Read {
-		s.read(e, row, caller, fence)
+		s.read(e, row, caller, rule)
 	} else {
-		s.write(e, row, caller, fence)
+		s.write(e, row, caller, rule)
 	}
 }
 
-func (s *store) read(e model.Event, row *row, caller *call, fence sim.Fence) {
-	if fence == sim.FenceClaim && row.claimant != caller {
-		if e.Token <= row.token {
-			s.astray[caller] = true
-			s.record.log(model.Event{Kind: model.Note, Node: e.Node, Text: fmt.Sprintf("the database refuses %s's claim on %s: its token is stale", e.Client, e.Name)})
-			return
-		}
-		row.token, row.claimant = e.Token, caller
+func (s *store) read(e model.Event, row *row, caller *call, rule fence.Rule) {
+	if !row.guard.Read(rule, caller.Hold, e.Token) {
+		s.astray[caller] = true
+		s.record.log(model.Event{Kind: model.Note, Node: e.Node, Text: fmt.Sprintf("the database refuses %s's claim on %s: its token is stale", e.Client, e.Name)})
+		return
 	}
 	s.astray[caller] = s.astray[caller] || e.Value != row.last.Value
 	s.seen[reading{caller, e.Name}] = row.last.Version
@@ -76,9 +74,8 @@ func (s *store) read(e model.Event, row *row, caller *call, fence sim.Fence) {
 	s.record.log(e)
 }
 
-func (s *store) write(e model.Event, row *row, caller *call, fence sim.Fence) {
-	idempotent := e.Guarded && fence != sim.FenceClaim
-	if idempotent && row.last.Version > 0 || fence == sim.FenceWrite && e.Token < row.token || fence == sim.FenceClaim && row.claimant != caller {
+func (s *store) write(e model.Event, row *row, caller *call, rule fence.Rule) {
+	if !row.guard.Write(rule, e.Token) {
 		e.Result = model.Refused
 		s.record.log(e)
 		return
@@ -90,7 +87,7 @@ func (s *store) write(e model.Event, row *row, caller *call, fence sim.Fence) {
 		s.record.log(model.Event{Kind: model.Breach, Name: e.Name, Text: fmt.Sprintf(
 			"%s was set to %s by a caller that had not seen it become %s", e.Name, describe(e), describe(row.last))})
 	}
-	row.last, row.token, s.seen[reading{caller, e.Name}] = e, max(row.token, e.Token), e.Version
+	row.last, s.seen[reading{caller, e.Name}] = e, e.Version
 }
 
 func describe(e model.Event) string { return cmp.Or(e.Text, strconv.FormatInt(e.Value, 10)) }

@@ -13,7 +13,6 @@ import (
 	"github.com/redis/go-redis/v9/maintnotifications"
 
 	"github.com/locksim/locksim/cmd/simrun/internal/catalog"
-	"github.com/locksim/locksim/internal/bridge"
 	"github.com/locksim/locksim/internal/faultnet"
 	"github.com/locksim/locksim/sim"
 )
@@ -71,8 +70,7 @@ func open(known catalog.Catalog, setup Setup) (sim.Locker, error) {
 			return nil, err
 		}
 	}
-	newProcess := bridge.RealProcess.(func(sim.Scenario, int, redis.UniversalClient) *sim.Process)
-	return scenario.Lock.Open(newProcess(scenario, setup.Index, rdb)), nil
+	return scenario.OpenOn(rdb, setup.Index), nil
 }
 
 // service is the callers of one process.
