@@ -146,10 +146,10 @@ func (p *Pipe) Cut() { p.cut, p.queue = true, nil }
 // Send puts a packet on its way.
 func (p *Pipe) Send(packet Packet) {
 	k := p.From.k
+	packet.sent, packet.unsent = k.now, p.From.Frozen()
 	if p.conn != nil && p.conn.swallows(p, packet) || p.cut {
 		return
 	}
-	packet.sent, packet.unsent = k.now, p.From.Frozen()
 	packet.due = k.now + p.Extra + p.latency.Between(MinLatency, MaxLatency)
 	if s := k.takeAmbush(p, packet); s != nil {
 		if s.Kind == faults.Drop {
