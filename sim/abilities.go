@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/locksim/locksim/faults"
 	"github.com/locksim/locksim/model"
 	"github.com/locksim/locksim/sim/internal/kernel"
 )
@@ -51,7 +52,7 @@ func (t *Thread) Abilities() (able Abilities) {
 	r := t.process.run
 	r.k.Locked(func() {
 		// A silent connection outlasts the heal.
-		if able = t.process.able; len(r.plan) > 0 && (!r.calm || r.k.Fired["silence"] > 0) {
+		if able = t.process.able; len(r.plan) > 0 && (!r.calm || r.k.Fired[faults.Silence] > 0) {
 			able.OwnPromises = nil
 		}
 	})
