@@ -60,7 +60,7 @@ func (x *index) untrueOfState(a *call, during span, records []*record) string {
 		return "that the name was free, but one record was on the server for the whole call"
 	case answer != 0 && len(records) == 0:
 		return "that the name was taken, but at no moment of the call did the server have a record"
-	case answer == 0 || a.Action != TTL || x.fired[causeClock]:
+	case answer == 0 || a.Action != TTL || x.firstFault(causeClock) <= during.to:
 		return ""
 	}
 	const rounding = 2 * time.Millisecond
@@ -85,7 +85,7 @@ func (x *index) untrueOfForce(a *call, during span, records []*record) string {
 	case a.locked.Value != 0:
 	case freed:
 		return "that there was nothing to free, but this very call had freed it"
-	case slices.ContainsFunc(records, lastsThrough(during)) && !x.wasHit(a, during) && !x.fired[causeFailover]:
+	case slices.ContainsFunc(records, lastsThrough(during)) && !x.wasHit(a, during) && x.firstFault(causeFailover) > during.to:
 		return "that there was nothing to free, but one record was on the server for the whole call"
 	}
 	return ""
@@ -107,7 +107,7 @@ func (x *index) untrueOfCount(a *call, during span, records []*record) string {
 	}
 	least, most, settled := owner.holdsAt(during)
 	// A server that takes over, or comes back, may have an older count.
-	if settled && !x.fired[causeFailover] && !x.fired[causeRestart] && (answer < least || answer > most) {
+	if settled && min(x.firstFault(causeFailover), x.firstFault(causeRestart)) > during.to && (answer < least || answer > most) {
 		return fmt.Sprintf("that it had %d holds, but it had %d", answer, least)
 	}
 	return ""

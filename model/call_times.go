@@ -75,9 +75,14 @@ func (x *index) checkEarly(f *findings, c *call) {
 }
 
 // mayHaveFailedFor reports whether a lock that rides out faults had a right to stop: faults may have made its
-// requests fail for a lease, or it had been granted the name in vain, which keeps everyone else out.
+// requests fail for a lease, a server may have refused for good, or it had been granted the name in vain, which keeps everyone else out.
 func (x *index) mayHaveFailedFor(c *call, running span) bool {
-	return len(c.records) > 0 || running.length() >= x.Lease && x.wasHit(c, running) || x.fired[causeRefuse]
+	refused := false
+	x.hitsOn(c, running, func(h hit) bool {
+		refused = h.Cause == causeRefuse
+		return !refused
+	})
+	return refused || len(c.records) > 0 || running.length() >= x.Lease && x.wasHit(c, running)
 }
 
 // checkReturns checks that a call with nothing to wait for did not take more than a lease.

@@ -76,6 +76,7 @@ type call struct {
 	family      []*call       // the owner and its re-entries
 	open        int           // its calls that have been neither refused nor unlocked
 	ownerEnd    time.Duration // when the last of its calls and holds ended
+	holdsEnd    time.Duration // when the last of its holds did
 	records     []*record
 	lost, heard []*Event
 	stored      []span   // when enough servers had its record
@@ -162,6 +163,10 @@ func (x *index) addCalls() {
 		if c.granted() {
 			c.held = min(when(c.notice), c.valid) > c.locked.At
 			c.end = max(c.locked.At, min(when(c.unlock), when(c.notice), c.valid, c.died))
+			c.root.holdsEnd = max(c.root.holdsEnd, c.end)
+		}
+		if limit := c.At + c.Wait; c.Wait > 0 && limit <= c.running().to {
+			c.gaveUp = min(c.gaveUp, limit)
 		}
 		c.root.ownerEnd = max(c.root.ownerEnd, c.end)
 	}

@@ -150,13 +150,16 @@ func (x *index) excuseStale(k *dataKey, read, w, missed *Event) (cause string, w
 			return fmt.Sprintf("The read was answered by %s, which a failover had replaced and which never got that write.", plain(read.Node))
 		}
 	}
+	if missed.At < read.At {
+		return "", func() string { return "That write had landed before the read, so no lock's fault explains it." }
+	}
 	for _, write := range [...]*Event{w, missed} {
 		c := x.byID[write.Hold]
 		if c == nil || !c.held {
 			continue
 		}
 		e := x.lostUnawares(c, write, missed.At)
-		if e == nil && missed.At >= c.root.ownerEnd {
+		if e == nil && missed.At >= c.root.holdsEnd {
 			e = x.heldUp(c, write)
 		}
 		if e != nil {
@@ -165,7 +168,7 @@ func (x *index) excuseStale(k *dataKey, read, w, missed *Event) (cause string, w
 	}
 	return "", func() string {
 		a, b := x.byID[w.Hold], x.byID[missed.Hold]
-		if a != nil && b != nil && a.held && b.held && missed.At < min(a.root.ownerEnd, b.root.ownerEnd) {
+		if a != nil && b != nil && a.held && b.held && missed.At < min(a.root.holdsEnd, b.root.holdsEnd) {
 			if loss := firstMeeting(x.safetyLosses(a), span{0, missed.At}); loss != nil {
 				return loss.String() + " But the write was sent after the holder could have been told, or its lease was over."
 			}
@@ -187,7 +190,7 @@ func (x *index) grantedWithoutAcks(read *Event) bool {
 // lostUnawares returns the loss that let another owner in by a time, if c sent w before it could know of that.
 func (x *index) lostUnawares(c *call, w *Event, by time.Duration) *excuse {
 	losses, chance := x.safetyLosses(c), x.lastChance(c, w)
-	if chance > c.root.ownerEnd+reaction {
+	if chance > c.root.holdsEnd+reaction {
 		return nil
 	}
 	joined := stretches(losses)
@@ -226,12 +229,17 @@ func (x *index) heldUp(c *call, w *Event) (e *excuse) {
 	if !c.hold().meets(instant(begun)) || w.At <= c.end {
 		return nil
 	}
+	var delays []span
 	x.hitsOn(c, span{begun, w.At}, func(h hit) bool {
-		if h.Cause == causePause || h.owner == c.root || h.Store && h.owner == nil {
+		delays = append(delays, span{h.from, h.to + x.faultLeft(h)})
+		if e == nil && (h.Cause == causePause || h.owner == c.root || h.Store && h.owner == nil) {
 			e = &excuse{h.span, c, h.Event}
 		}
-		return e == nil
+		return true
 	})
+	if (span{c.end, w.At}).lengthWithout(union(delays)) > x.recovery() {
+		return nil
+	}
 	return e
 }
 

@@ -97,7 +97,15 @@ func (x *index) endExcuses(c *call) {
 		return
 	}
 	c.unknowable = nil
-	for _, stretch := range stretches(c.losses) {
+	lost := stretches(c.losses)
+	for _, e := range c.heard {
+		// A record that ran out, or that someone deleted, had no excuse to end. Its holder must still be told.
+		if answer := (span{sent(e), e.At}); x.Quorum == 0 && c.locked.At < answer.from && len(meeting(c.stored, answer))+len(meeting(lost, answer)) == 0 {
+			c.known = append(c.known, e)
+			break
+		}
+	}
+	for _, stretch := range lost {
 		end := stretch.to
 		if reply := x.decisiveReply(c, stretch); reply != nil {
 			c.known, end = append(c.known, reply), reply.At+reaction

@@ -48,6 +48,7 @@ func TestAnExcuseEndsWhenTheLockCouldHaveKnown(t *testing.T) {
 	checkRules(t, Outcome, Setup{ServerFacts: true, Reentrant: true}, []rule{
 		{"told at once", "held", lost + "30 heard 1 sent=29; 31 notice 1; 99 end"},
 		{"told late, with nobody else in", "broken", lost + "30 heard 1 sent=29; 32 notice 1; 99 end"},
+		{"its record had run out", "broken", "0 lock 1; 1 stored 1; 2 locked 1; 1 lock 9 try; 10 removed 1 cause=expired; 30 heard 1 sent=29; 99 end"},
 		{"a stale server said so", "held", "0 lock 1; 1 stored 1; 2 locked 1; 1 lock 9 try; 30 heard 1 node=n2 sent=29; 99 end"},
 		{"re-entered without asking", "held", lost + "20 lock 2 parent=1; 30 locked 2; 30 notice 1; 31 unlock 2"},
 		{"re-entered against the answer", "broken", lost + "20 lock 2 parent=1; 30 heard 1 sent=29; 30 locked 2; 30 notice 1; 31 unlock 2"},
@@ -62,6 +63,8 @@ func TestALossExcusesOnlyWritesSentUnawares(t *testing.T) {
 		{"sent before the lock heard", "limit evict", race + "70 heard 1 sent=69; 90 write 1 sent=71 version=2"},
 		{"sent after it had", "broken", race + "70 heard 1 sent=69; 90 write 1 sent=72 version=2"},
 		{"sent after the notice", "broken", race + "70 notice 1; 90 write 1 sent=72 version=2"},
+		{"and a re-entry was refused later", "broken", race + "70 notice 1; 90 write 1 sent=72 version=2; 95 lock 3 parent=1; 96 locked 3 result=unknown"},
+		{"the read came after the write", "broken", evicted + "20 write 1 sent=19 version=1; 51 read 2; 55 write 2 sent=54 version=2; 900 breach"},
 		{"the lock made its key again", "broken", race + "70 stored 1; 90 write 1 sent=89 version=2"},
 		{"a failover brought it back", "limit evict", race + "70 stored 1 node=n2 cause=failover; 500 write 1 sent=499 version=2"},
 		{"paused between check and send", "limit evict", race + "70 notice 1; 65 hit cause=pause client=c1 until=300; 301 write 1 sent=300 version=2"},
@@ -123,5 +126,13 @@ func TestActions(t *testing.T) {
 		{"closed, and told", "held", held + asks(Close, "") + "11 notice 1; 99 end"},
 		{"closed, and still holding", "broken", held + asks(Close, "") + "99 end"},
 		{"a caller's own finding", "broken", held + "9 wrong text=no"},
+	})
+}
+
+func TestAFaultExplainsOnlyItsOwnShareOfALateWrite(t *testing.T) {
+	const late = twoHolders + "30 notice 1; 3 read 1; 51 read 2; 55 write 2 version=1; 5000 write 1 sent=20 version=2; 9000 breach;"
+	checkRules(t, Data, Setup{Invariant: true}, []rule{
+		{"all of it", "limit pause", late + "20 hit cause=pause client=c1 until=4000"},
+		{"a millisecond", "broken", late + "20 hit cause=pause client=c1 until=21"},
 	})
 }

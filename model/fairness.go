@@ -64,7 +64,7 @@ func (x *index) keepsPlace(entry *record, t time.Duration) bool {
 	if entry.to > t {
 		return true
 	}
-	lostByServer := entry.last.Kind == Dequeued && x.fired[entry.last.Cause]
+	lostByServer := entry.last.Kind == Dequeued && x.firstFault(entry.last.Cause) < forever
 	return !lostByServer && !x.wasHit(c, span{c.At, t})
 }
 

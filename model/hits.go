@@ -86,27 +86,37 @@ func onlyPauses(h hit) time.Duration {
 // trouble returns the union of the times that meet s in which a fault still touched c. No aftermath is above longest.
 func (x *index) trouble(c *call, s span, longest time.Duration, after aftermath) []span {
 	var spans []span
-	if len(x.hits) == 0 {
-		spans = x.faultsOn(c, after)
+	hits := x.hits
+	if len(hits) == 0 {
+		hits = x.assumed
 	}
-	x.hitsOn(c, span{s.from - longest, s.to}, func(h hit) bool {
-		if d := after(h); d >= 0 && x.inWayOfLock(h, c, s.to) {
-			spans = append(spans, span{h.from, h.to + d})
+	for _, client := range [...]string{c.Client, ""} {
+		for h := range hits[client].during(span{s.from - longest, s.to}) {
+			if d := after(h); d >= 0 && x.inWayOfLock(h, c, s.to) {
+				spans = append(spans, span{h.from, h.to + d})
+			}
 		}
-		return true
-	})
+	}
 	return meeting(union(spans), s)
 }
 
-// faultsOn stands in for the hits of a history that records faults, but not whom they touched.
-func (x *index) faultsOn(c *call, after aftermath) (spans []span) {
-	for _, f := range x.faults {
-		f.to = min(f.to, when(x.healed), x.end)
-		if d := after(f); d >= 0 && f.Cause != causeCrash && (f.Client == "" || f.Client == c.Client) {
-			spans = append(spans, span{f.from, f.to + d})
-		}
+// assumeHits serves a history that records faults, but not whom they touched: each touches its client, or everyone.
+func (x *index) assumeHits() {
+	if len(x.hits) > 0 {
+		return
 	}
-	return spans
+	x.assumed = map[string]*timeline[hit]{}
+	reach := map[string]time.Duration{}
+	for _, f := range x.faults {
+		h := hit{span: span{f.from, min(f.to, when(x.healed), x.end)}, Event: f.Event}
+		if covered, seen := reach[f.Client]; f.Cause == causeCrash || seen && h.to <= covered {
+			continue
+		}
+		if x.assumed[f.Client] == nil {
+			x.assumed[f.Client] = new(timeline[hit])
+		}
+		x.assumed[f.Client].items, reach[f.Client] = append(x.assumed[f.Client].items, h), h.to
+	}
 }
 
 // untouched returns how much of s no fault explains.
@@ -121,25 +131,29 @@ func (x *index) untouched(c *call, s span) time.Duration {
 }
 
 func (x *index) addFault(e *Event) {
-	if e.Kind == Fault {
-		x.fired[e.Cause] = true
-		x.faults = append(x.faults, hit{span: span{e.At, forever}, Event: e})
+	if e.Kind == FaultEnd {
+		if f := x.faultsByNumber[e.Fault]; f != nil {
+			f.to = min(f.to, e.At)
+		}
 		return
 	}
-	for i, f := range slices.Backward(x.faults) {
-		if f.Fault == e.Fault && f.to == forever {
-			x.faults[i].to = e.At
-			return
-		}
+	f := &hit{span: span{e.At, forever}, Event: e}
+	x.fired[e.Cause] = min(x.firstFault(e.Cause), e.At)
+	x.faults, x.faultsByNumber[e.Fault] = append(x.faults, f), f
+}
+
+// firstFault returns when the first fault of a kind began, or forever.
+func (x *index) firstFault(kind string) time.Duration {
+	if at, fired := x.fired[kind]; fired {
+		return at
 	}
+	return forever
 }
 
 // faultLeft returns how long the fault behind a hit went on after it. A message may arrive long after its sender has stopped waiting.
 func (x *index) faultLeft(h hit) time.Duration {
-	for _, f := range x.faults {
-		if f.Fault == h.Fault {
-			return max(min(f.to, x.end)-h.to, 0)
-		}
+	if f := x.faultsByNumber[h.Fault]; f != nil && h.Fault != 0 {
+		return max(min(f.to, x.end)-h.to, 0)
 	}
 	return 0
 }

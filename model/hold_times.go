@@ -22,7 +22,7 @@ func (x *index) checkHoldTimes(f *findings, c *call) {
 
 // endedOnRequest reports whether the caller's side ended c's hold at t, and not the lock.
 func (c *call) endedOnRequest(t time.Duration) bool {
-	return t == c.dropped || c.closedDuring(span{c.At, t})
+	return t >= c.dropped || c.closedDuring(span{c.At, t})
 }
 
 // checkKept checks that a renewing lock did not lose a hold that it had the chance to renew.
@@ -54,12 +54,19 @@ func (x *index) checkKept(f *findings, c *call) {
 }
 
 // chanceToRenew returns the time in which nothing kept a hold from being renewed, if that is enough to blame the lock:
-// all of about the last third of a lease, or three quarters of one since the last renewal.
+// about the last third of a lease, short pauses aside, or three quarters of one since the last renewal.
 func (x *index) chanceToRenew(c *call, lostAt time.Duration) (chance time.Duration, enough bool) {
 	lately := span{lostAt - min(x.Lease/2, x.Lease/3+time.Second), lostAt}
-	guessed := len(x.hits) == 0 && x.healed == nil && x.untouched(c, lately) < lately.length()
-	if !x.wasHit(c, lately) && !guessed {
-		return lately.length(), true
+	cutOff := func(h hit) time.Duration {
+		if h.Cause == causePause || h.Kind == Fault && x.healed != nil {
+			return -1
+		}
+		return 0
+	}
+	if len(x.trouble(c, lately, 0, cutOff)) == 0 {
+		if chance = lately.lengthWithout(x.trouble(c, lately, reaction, onlyPauses)); chance > lately.length()*3/4 {
+			return chance, true
+		}
 	}
 	since := span{c.locked.At, lostAt}
 	for _, r := range c.root.records {
@@ -72,14 +79,26 @@ func (x *index) chanceToRenew(c *call, lostAt time.Duration) (chance time.Durati
 			}
 		}
 	}
-	chance = x.untouched(c, since)
-	return chance, len(c.root.records) > 0 && len(c.root.losses) == 0 && !x.fired[causeClock] && chance >= x.Lease*3/4
+	recovering := recoveringFor(x.recovery())
+	chance = since.lengthWithout(x.trouble(c, since, x.recovery(), func(h hit) time.Duration {
+		if h.to < since.from+x.Lease/4 {
+			return 0 // no renewal was due yet, so there was nothing to recover from
+		}
+		return recovering(h) + x.faultLeft(h)
+	}))
+	return chance, len(c.root.records) > 0 && len(c.root.losses) == 0 && x.firstFault(causeClock) > lostAt && chance >= x.Lease*3/4
 }
 
 // checkWorth checks that a hold which is not renewed was good for three quarters of its lease.
 func (x *index) checkWorth(f *findings, c *call) {
-	lease, end := cmp.Or(c.Lease, x.Lease), min(when(c.notice), c.valid)
-	if end == forever || x.fired[causeClock] || c.endedOnRequest(end) || firstMeeting(c.root.losses, span{c.At, end}) != nil ||
+	lease, end := cmp.Or(c.Lease, x.Lease), c.valid
+	if told := when(c.notice); told < min(end, when(c.unlock)) {
+		// Without the servers' side, any fault during the hold may have cost it its record.
+		if end = told; !x.ServerFacts && len(x.trouble(c, c.hold(), x.recovery(), recoveringFor(x.recovery()))) > 0 {
+			return
+		}
+	}
+	if end == forever || x.firstFault(causeClock) <= max(c.end, c.locked.At) || c.endedOnRequest(end) || firstMeeting(c.root.losses, span{c.At, end}) != nil ||
 		c.parent != nil && min(when(c.parent.notice), c.parent.valid) <= end {
 		return
 	}
@@ -97,13 +116,15 @@ func (x *index) checkWorth(f *findings, c *call) {
 
 // checkFixedLeaseEnds checks that an owner who asked only for fixed leases did not hold on beyond them.
 func (x *index) checkFixedLeaseEnds(f *findings, owner *call) {
-	if x.fired[causeClock] || slices.ContainsFunc(owner.family, func(c *call) bool { return c.Lease == 0 }) {
+	if slices.ContainsFunc(owner.family, func(c *call) bool { return c.Lease == 0 }) {
 		return
 	}
 	var beyond span
 	for _, c := range owner.family {
-		if beyond.from = max(beyond.from, c.running().to+overrun(c.Lease)); c.granted() {
-			beyond.to = max(beyond.to, min(c.end, x.end))
+		beyond.from = max(beyond.from, c.running().to+overrun(c.Lease))
+		// A holder may just not have been told. Without the servers' side it takes the lock's word that it still held.
+		if c.granted() && (x.ServerFacts || c.valid < forever || c.unlocked != nil && c.unlocked.Result == OK) {
+			beyond.to = max(beyond.to, min(c.end, x.end, x.firstFault(causeClock)))
 		}
 	}
 	kept := []span{beyond}

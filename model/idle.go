@@ -15,15 +15,10 @@ const (
 // checkIdle checks that a name did not stay unheld while someone waited for it, with no fault in the way.
 // A try is not waiting, unless it blocks for more than a lease.
 func (x *index) checkIdle(f *findings, n *lockName, calm span) {
-	judged := calm
-	// Before the calm it takes the servers' side to tell that the name was free, and their clocks to tell for how long.
-	if x.ServerFacts && !x.fired[causeClock] {
-		judged = span{0, x.end}
-	}
 	var waiters timeline[claim]
 	var waits []span
 	for _, c := range n.calls {
-		if s := c.wait().clip(judged); c.parent == nil && s.length() > 0 && (!c.Try || s.length() > x.Lease) {
+		if s := c.wait().clip(span{0, x.end}); c.parent == nil && s.length() > 0 && (!c.Try || s.length() > x.Lease) {
 			waits = append(waits, s)
 			waiters.items = append(waiters.items, claim{s, c, c})
 		}
@@ -45,6 +40,14 @@ func (x *index) checkIdle(f *findings, n *lockName, calm span) {
 
 // obstructed returns the times in s in which a fault may explain a record or queue entry that kept waiters out.
 func (x *index) obstructed(n *lockName, s, calm span, lease time.Duration) (spans []span) {
+	// Before the calm it takes the servers' side to tell that the name was free, and their clocks to tell for how long.
+	unjudged := span{x.firstFault(causeClock), calm.from}
+	if !x.ServerFacts {
+		unjudged.from = 0
+	}
+	if unjudged.length() > 0 {
+		spans = append(spans, unjudged)
+	}
 	add := func(r *record, during span) {
 		if during = r.clip(during); during.length() > 0 {
 			spans = append(spans, during)

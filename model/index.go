@@ -54,15 +54,17 @@ type index struct {
 	actionByID map[int64]*call
 	blocked    map[caller][]span // made on first use
 
-	hits      map[string]*timeline[hit]  // by client; "" has those on every client
-	wipes     map[string][]time.Duration // by node: when it may have forgotten something
-	fired     map[string]bool
-	faults    []hit
-	slotMoves []hit
-	healed    *Event
-	leaks     []*Event
-	witnessed []*Event // violations that the run itself recorded
-	data      []*Event
+	hits           map[string]*timeline[hit]  // by client; "" has those on every client
+	wipes          map[string][]time.Duration // by node: when it may have forgotten something
+	fired          map[string]time.Duration   // by kind: when the first began
+	faults         []*hit
+	faultsByNumber map[int]*hit
+	assumed        map[string]*timeline[hit] // stands in for hits, if there are none
+	slotMoves      []hit
+	healed         *Event
+	leaks          []*Event
+	witnessed      []*Event // violations that the run itself recorded
+	data           []*Event
 }
 
 type recordKey struct {
@@ -74,6 +76,7 @@ type recordKey struct {
 func newIndex(h History) *index {
 	x := indexCalls(h)
 	x.addFacts()
+	x.assumeHits()
 	for _, c := range x.calls {
 		if len(c.records)+len(c.lost) > 0 {
 			x.traceLosses(c)
@@ -95,7 +98,7 @@ func indexCalls(h History) *index {
 	x := &index{
 		Setup: h.Setup, events: h.Events,
 		byID: map[int64]*call{}, actionByID: map[int64]*call{}, byName: map[string]*lockName{},
-		hits: map[string]*timeline[hit]{}, wipes: map[string][]time.Duration{}, fired: map[string]bool{},
+		hits: map[string]*timeline[hit]{}, wipes: map[string][]time.Duration{}, fired: map[string]time.Duration{}, faultsByNumber: map[int]*hit{},
 	}
 	if n := len(h.Events); n > 0 {
 		x.end = h.Events[n-1].At

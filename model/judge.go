@@ -21,7 +21,7 @@ const unexplained = "unexplained"
 func Judge(h History) Verdicts {
 	x := newIndex(h)
 	locks, contended := len(x.calls) > 0, x.contended()
-	allFired := !slices.ContainsFunc(x.Planned, func(kind string) bool { return !x.fired[kind] })
+	allFired := !slices.ContainsFunc(x.Planned, func(kind string) bool { return x.firstFault(kind) == forever })
 
 	verdicts := make(Verdicts, len(promises))
 	for i, p := range promises {

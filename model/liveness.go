@@ -88,10 +88,10 @@ func (x *index) checkGone(f *findings, r *record, calm span) {
 	overdue := late.clip(calm)
 	if r.first.Kind == Queued {
 		what = "queue entry" // which may stay while it is in nobody's way, so it is judged only in calm time
-	} else if r.owner != nil && !x.fired[causeClock] {
+	} else if r.owner != nil {
 		// A request that a fault held up starts a new lease as it arrives, and a server may take a while to miss a dead client.
-		late.from = max(late.from, ended+overrun(lease)+x.recovery())
-		trouble := x.trouble(r.owner, late, x.end, func(h hit) time.Duration { return x.faultLeft(h) + overrun(lease) })
+		late = late.clip(span{ended + overrun(lease) + x.recovery(), x.firstFault(causeClock)})
+		trouble := x.trouble(r.owner, late, x.end, func(h hit) time.Duration { return x.faultLeft(h) + x.recovery() + overrun(lease) })
 		for _, fault := range x.faults {
 			if fault.Node != "" { // so may a server that takes over
 				trouble = append(trouble, span{fault.from, fault.to + x.recovery() + overrun(lease)})

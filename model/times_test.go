@@ -51,6 +51,8 @@ func TestACallGivesUpNeitherEarlyNorLate(t *testing.T) {
 		{"within its grace", notBroken, expires + cutOff + "7010 locked 2 result=cancelled"},
 		{"the network is no excuse", "broken", expires + cutOff + "7011 locked 2 result=cancelled"},
 		{"a pause is", notBroken, expires + "9000 locked 2 result=cancelled; 5000 hit cause=pause client=c2 until=8500"},
+		{"on time, with no line for its giving up", notBroken, waits + "5015 locked 2 result=busy"},
+		{"late, with none", "broken", waits + "7011 locked 2 result=busy"},
 		{"it has no last poll", "broken", waits + "5000 locked 2 result=busy"},
 		{"rides out a lease", notBroken, firstHolds + cutOff + "10 lock 2; 30010 locked 2 result=unknown"},
 		{"fails sooner", "broken", firstHolds + cutOff + "10 lock 2; 30009 locked 2 result=unknown"},
@@ -93,7 +95,8 @@ func TestAHoldLastsItsLease(t *testing.T) {
 		{"its reply was late", notBroken, granted + "12000 locked 2 until=13900; 9000 hit 2 cause=delay until=12000"},
 		{"paused for a millisecond", "broken", granted + "9002 locked 2 until=10000; 9000 hit cause=pause client=c2 until=9001"},
 		{"its record was lost", notBroken, granted + "9001 locked 2; 9400 lost 2 cause=evict until=14000; 9500 notice 2"},
-		{"its caller ended it", notBroken, granted + "9001 locked 2; 9500 give-up 2; 9500 notice 2"},
+		{"told after it had released", notBroken, granted + "9001 locked 2; 9500 unlock 2; 9501 notice 2"},
+		{"its caller ended it", notBroken, granted + "9001 locked 2; 9500 give-up 2; 9501 notice 2"},
 	})
 	renewing := timed
 	renewing.Renews = true
@@ -101,6 +104,11 @@ func TestAHoldLastsItsLease(t *testing.T) {
 	checkRules(t, Liveness, renewing, []rule{
 		{"a fixed lease ends", notBroken, granted + "9001 locked 2; 14000 notice 2; 14000 removed 2 cause=expired; 20000 end"},
 		{"it goes on", "broken", granted + "9001 locked 2; 20000 end"},
+		{"a clock fault comes later", "broken", granted + "9001 locked 2; 20000 fault cause=clock"},
+		{"one came before", notBroken, granted + "9001 locked 2; 9500 fault cause=clock; 20000 end"},
+		{"paused for a millisecond", "broken", firstHolds + "10000 renewed 1; 22000 hit cause=pause client=c1 until=22001" + blip},
+		{"paused for long", notBroken, firstHolds + "10000 renewed 1; 20000 hit cause=pause client=c1 until=29000" + blip},
+		{"a blip before any renewal was due", "broken", firstHolds + "3000 hit cause=drop client=c1; 22000 hit cause=drop client=c1" + blip},
 		{"inside a renewed hold", notBroken, firstHolds + "3 lock 2 parent=1 lease=1000; 4 locked 2; 20000 end"},
 		{"no renewal after a blip", "broken", firstHolds + "10000 renewed 1; 18399 hit cause=drop client=c1" + blip},
 		{"a blip too late to recover from", notBroken, firstHolds + "10000 renewed 1; 18400 hit cause=drop client=c1" + blip},
@@ -124,5 +132,14 @@ func TestAHistoryThatNeverHealsCanStillBreakLiveness(t *testing.T) {
 		{"a fault on another client", "broken", late + "3 fault cause=partition client=c1"},
 		{"a fault that may have touched it", "skipped", late + "3 fault cause=partition"},
 		{"a starved handler", "broken", "9 starved text=never"},
+	})
+}
+
+func TestALogNeedsTheLocksWordThatAFixedLeaseWentOn(t *testing.T) {
+	const late = "0 lock 1 lease=5000; 1 locked 1; 0 lock 2 try; 2 locked 2 result=busy; 8000 unlock 1;"
+	checkRules(t, Liveness, Setup{Lease: 30 * time.Second, Renews: true}, []rule{
+		{"it had run out", "held", late + "8001 unlocked 1 result=not-held"},
+		{"it was still there", "broken", late + "8001 unlocked 1"},
+		{"a fault may have ended it", "skipped", late + "900 fault cause=failover; 1000 notice 1"},
 	})
 }

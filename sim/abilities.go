@@ -132,6 +132,13 @@ func (t *Thread) Act(ctx context.Context, action model.Action, name string) (ans
 	about, _ := ctx.Value(heldKey{name}).(*Held)
 	keys, able := kernel.Keys(p.run.scenario.Lock.keys(name)), Abilities{}
 	if !t.step(func(k *kernel.Kernel) {
+		if action == model.Close {
+			if p.closing {
+				err = errors.New("another thread is closing the client")
+				return
+			}
+			p.closing = true
+		}
 		p.run.holds++
 		able, call.Hold, e.Hold = p.able, p.run.holds, p.run.holds
 		switch action {
@@ -148,6 +155,9 @@ func (t *Thread) Act(ctx context.Context, action model.Action, name string) (ans
 	}) {
 		return 0, errRunOver
 	}
+	if err != nil {
+		return 0, err
+	}
 	answer, err = able.perform(kernel.WithCall(ctx, call), action, name, about)
 	var fresh Locker
 	if action == model.Close {
@@ -157,7 +167,7 @@ func (t *Thread) Act(ctx context.Context, action model.Action, name string) (ans
 	t.wokenAt = time.Time{}
 	if !t.step(func(k *kernel.Kernel) {
 		if call.Done, t.seat.waiting = true, false; fresh != nil {
-			p.locker, p.able = fresh, freshAbilities
+			p.locker, p.able, p.closing = fresh, freshAbilities, false
 		}
 		e.Kind, e.Action, e.Parent, e.Shard, e.Node, e.Value = model.Acted, "", 0, "", call.Node, answer
 		e.Result, e.Text = releaseResult(err)

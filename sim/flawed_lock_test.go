@@ -18,6 +18,7 @@ type flaw string
 const (
 	sound              flaw = "sound"
 	deafRenewal        flaw = "a renewal hears that the key is gone, and tells nobody"
+	deafBareRenewal    flaw = "a bare PEXPIRE hears that the key is gone, and tells nobody"
 	deafReentry        flaw = "a re-entry is granted although the key is gone"
 	overshoots         flaw = "a wait goes on past its limit"
 	givesUpEarly       flaw = "a wait ends at half its limit"
@@ -116,6 +117,9 @@ func (h *flawedHold) await(ctx context.Context, r sim.Request, lease time.Durati
 }
 
 func (h *flawedHold) extend(ctx context.Context, lease time.Duration) (bool, error) {
+	if h.flaw == deafBareRenewal && lease == h.lease {
+		return true, h.rdb.PExpire(ctx, h.name, lease).Err()
+	}
 	return extendIfOurs.Run(ctx, h.rdb, []string{h.name}, h.owner, lease.Milliseconds()).Bool()
 }
 

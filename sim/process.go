@@ -22,9 +22,10 @@ type Process struct {
 	cancel context.CancelFunc
 
 	// The kernel's mutex guards these.
-	locker Locker
-	able   Abilities
-	timed  []*Held // live holds that end by their ValidUntil
+	locker  Locker
+	able    Abilities
+	closing bool
+	timed   []*Held // live holds that end by their ValidUntil
 
 	connect sync.Once
 	clients []redis.UniversalClient

@@ -27,11 +27,11 @@ func (s Scenario) addStarvation(t *testing.T, result *Result) {
 	}
 	// Its lock may expire after all, only later than the scenario's Lease says.
 	later, _, err := s.record(t, Trial{Seed: result.Seed, Faults: result.Faults}, variation{longerCalm: maxLease})
-	if err == nil && later.calmWork > 0 {
+	if err != nil || later.calmWork > 0 {
 		return
 	}
 	h := &result.History
 	h.Events = slices.Insert(h.Events, len(h.Events)-1, model.Event{At: result.Simulated, Kind: model.Starved, Text: fmt.Sprintf(
 		"Once the faults were over, the handler failed in every round, and still did %v later. Without them, the same seed gets %d of those rounds done. "+
-			"Look for a lock or permit that does not expire when its holder is gone.", maxLease, served.calmWork)})
+			"Look for a lock or permit that does not expire when its holder is gone, or for state that a fault wiped and nobody restores.", maxLease, served.calmWork)})
 }

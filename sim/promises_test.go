@@ -55,6 +55,7 @@ func TestTheContractFindsEachFlawAndPassesTheSoundLock(t *testing.T) {
 		want  string
 	}{
 		{deafRenewal, evict, "was gone, but the hold went on"},
+		{deafBareRenewal, evict, "was gone, but the hold went on"},
 		{deafReentry, evict, "although the server had answered without its record"},
 		{givesUpEarly, none, "the lock gave up after"},
 		{countsFromCall, none, "liveness"},

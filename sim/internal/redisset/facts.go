@@ -75,7 +75,7 @@ func (s *server) observeLock(n *lockName, c redisnode.Change, r *request) {
 		}
 		if rec == nil {
 			rec = &record{holder: whose, owner: owner}
-			v.records = append(v.records, rec)
+			v.records, n.latest[whose.client] = append(v.records, rec), owner
 			s.promise(rec, c.Value.ExpiresAt)
 			s.log(model.Stored, n, whose, r, model.Event{Until: rec.until, Clock: s.now().UnixMicro(), Value: v.counter})
 			s.moment(faults.Granted, n, whose.client)

@@ -37,10 +37,16 @@ func (s *server) absentOwners(r *request) (absent []ownerOfName) {
 		if n == nil || n.keys.Lock != key {
 			continue
 		}
+		named := false
 		for _, arg := range r.args {
-			if whose := n.holders[arg]; whose.hold != 0 && whose.client == r.client && n.on(s).find(arg) == nil {
+			whose, known := n.holders[arg]
+			if named = named || known; whose.hold != 0 && whose.client == r.client && n.on(s).find(arg) == nil {
 				absent = append(absent, ownerOfName{n, arg})
 			}
+		}
+		// A renewal that names no owner, such as a bare PEXPIRE, can show only that there is no key.
+		if owner := n.latest[r.client]; !named && n.holders[owner].hold != 0 && len(n.on(s).records) == 0 && r.is("expire", "pexpire") {
+			absent = append(absent, ownerOfName{n, owner})
 		}
 	}
 	return absent

@@ -22,6 +22,7 @@ type lockName struct {
 	keys    kernel.Keys
 	views   []view // by server
 	holders map[string]holder
+	latest  map[*kernel.Host]string // the owner that each client stored last
 }
 
 // holder is whom an owner's text on the server stands for.
@@ -60,7 +61,7 @@ func newWatchList() watchList {
 // Watch implements kernel.Topology.
 func (set *Set) Watch(name string, keys kernel.Keys) (shard string) {
 	if w := &set.watch; w.byName[name] == nil && keys.Lock != "" {
-		n := &lockName{name: name, keys: keys, views: make([]view, len(set.servers)), holders: map[string]holder{}}
+		n := &lockName{name: name, keys: keys, views: make([]view, len(set.servers)), holders: map[string]holder{}, latest: map[*kernel.Host]string{}}
 		w.names, w.byName[name] = append(w.names, n), n
 		for _, key := range []string{keys.Lock, keys.Queue, keys.Counter} {
 			if key != "" {
