@@ -65,6 +65,12 @@ func (x *index) obstructed(n *lockName, s, calm span, lease time.Duration) (span
 			if c == nil {
 				continue
 			}
+			// A hold ends a little before its lease, and its caller may not get to the release at once.
+			for _, member := range c.family {
+				if member.granted() {
+					add(r, span{member.end, min(member.section().to, member.end+lease)})
+				}
+			}
 			add(r, span{c.died, c.died + overrun(x.longestLease(c.family))})
 			for _, troubled := range x.trouble(c, s, lease, recoveringFor(lease)) {
 				add(r, troubled)

@@ -77,6 +77,11 @@ func TestAWaiterGetsADeadHoldersLock(t *testing.T) {
 		{"a long inner lease", "held", calm + "100003 removed 1 cause=expired; 100004 locked 2"},
 		{"and longer still", "broken", calm + "103000 removed 1 cause=expired; 103001 locked 2"},
 	})
+	const ended = "0 lock 1 lease=60000; 1 stored 1; 2 locked 1; 5 lock 2; 58800 notice 1; 60001 removed 1 cause=expired; 60002 locked 2;"
+	checkRules(t, Liveness, Setup{Lease: 30 * time.Second, ServerFacts: true}, []rule{
+		{"a hold that has ended, and is yet to be released", "held", ended + "60002 unlock 1"},
+		{"its release left the record", "broken", ended + "58800 unlock 1"},
+	})
 	const crashed = firstHolds + "10 fault cause=crash client=c1;"
 	checkRules(t, Liveness, timed, []rule{
 		{"a dead holder's record goes", notBroken, crashed + "34000 removed 1 cause=expired"},

@@ -51,7 +51,7 @@ var bugs = []bug{
 		{"lua/grant.lua", "if holder == owner then", "if false then"}}},
 	{"resent-release-not-held", "A resent release is told that it was not the owner", []edit{
 		{"lua/remove.lua", "(removed or call('get', receipt) == request)", "removed"},
-		{"hold.go", "case repeated:", "case repeated && lost != nil:"}}},
+		{"hold.go", "case repeated && req.script != recountScript:", "case repeated && lost != nil:"}}},
 	{"release-skips-owner-check", "A release deletes whoever holds the lock", []edit{
 		{"lua/remove.lua", "on_field('hdel', lock, owner)", "call('del', lock)"}}},
 	{"release-always-succeeds", "A release after expiry reports success", []edit{
