@@ -181,3 +181,18 @@ func TestConnectionFaultsEndAndRepeat(t *testing.T) {
 		}
 	}
 }
+
+// go-redis pools the timers with which commands wait for a connection, and one from an earlier run kills the process.
+func TestDialsThatFillThePoolSpoilNoLaterRun(t *testing.T) {
+	for range 3 {
+		once(t, func(th *sim.Thread, p *sim.Process) {
+			for range 25 {
+				ctx, cancel := context.WithTimeout(th.Context(), 10*time.Millisecond)
+				if err := p.Redis().Ping(ctx).Err(); err == nil {
+					t.Error("a ping got through")
+				}
+				cancel()
+			}
+		}, faults.Fault{Kind: faults.Hang, Length: 12 * time.Second})
+	}
+}

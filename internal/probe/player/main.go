@@ -34,7 +34,7 @@ func main() {
 	}
 	debug.SetGCPercent(600)
 	debug.SetMemoryLimit(maxHeap / 4) // so that garbage does not count
-	debug.SetMaxStack(64 << 20) // endless recursion crashes sooner
+	debug.SetMaxStack(64 << 20)       // endless recursion crashes sooner
 	// What decides a package variable bears on every run.
 	atStart := switches.TakeReached()
 	// Only the testing package can supply the T that synctest needs.

@@ -14,6 +14,8 @@ func (c *client) dial(ctx context.Context, _, addr string) (net.Conn, error) {
 	if !c.host.DialHangs(addr) || !calledByPool() {
 		return c.host.Dial(addr)
 	}
+	// A dial outlives the command that gave up on it, so a few commands can fill the pool.
+	c.k.Locked(func() { *c.crowded = true })
 	deadline, _ := ctx.Deadline()
 	return c.host.DialBy(deadline, kernel.Order{Rank: kernel.RankCommand, ID: -2, Text: func() string { return addr }}, addr)
 }
