@@ -19,7 +19,11 @@ import (
 
 func TestSeedsThatOnceBlamedTheCorrectLock(t *testing.T) {
 	for seed, s := range map[uint64]sim.Scenario{
-		65:      {Lock: locks.Lockimpl(), Workload: workloads.Counter(), Acks: 2, Threads: 2, Rounds: 3},
+		65: {Lock: locks.Lockimpl(), Workload: workloads.Counter(), Acks: 2, Threads: 2, Rounds: 3},
+		6729: {
+			Lock: locks.LockimplFair(), Workload: workloads.Orders(), Store: sim.InRedis, Acks: 1, Persist: sim.PersistNone,
+			Lease: 5519 * time.Millisecond, Clients: 2, Threads: 2, Rounds: 4,
+		},
 		5000267: {Lock: locks.Lockimpl(), Workload: workloads.Orders(), Topology: sim.Cluster, Acks: 1, Lease: 2 * time.Second},
 	} {
 		for _, v := range mustPlay(t, s, sim.Trial{Seed: seed}).Verdicts {
@@ -135,5 +139,28 @@ func TestSentinelPromotesAReplicaThatRestartedEmpty(t *testing.T) {
 				t.Errorf("got %q, want %q; faults %v", got, c.want, r.FaultsFired)
 			}
 		})
+	}
+}
+
+// A primary is cut off with a client's machine, so with whichever process runs there.
+func TestAFailoverTouchesTheProcessThatReplacesItsClient(t *testing.T) {
+	const s = time.Second
+	for name, crash := range map[string]time.Duration{"before the failover": s / 4, "during it": 3 * s} {
+		scenario := serving(func(_ *sim.Process, t *sim.Thread) error { return nil })
+		r := mustPlay(t, sim.Scenario{Lock: locks.Lockimpl(), Workload: scenario, Acks: 1}, sim.Trial{Seed: 1, Faults: faults.Plan{
+			{Kind: faults.Crash, Client: 2, At: crash, Length: 5 * s},
+			{Kind: faults.Failover, Mode: faults.CutOff, Client: 2, At: s, Detect: s, Length: 20 * s},
+			{Kind: faults.Crash, Client: 1, At: crash, Length: 5 * s},
+			{Kind: faults.Crash, Client: 2, At: 30 * s, Length: s},
+		}})
+		var touched []string
+		for _, hit := range eventsOf(r, model.Hit) {
+			if hit.Until > 20*s {
+				touched = append(touched, hit.Client)
+			}
+		}
+		if !slices.Equal(touched, []string{"client-2", "client-2.2"}) {
+			t.Errorf("a crash %s: the failover touched %q to its end", name, touched)
+		}
 	}
 }

@@ -41,6 +41,9 @@ type Host struct {
 func (k *Kernel) AddHost(name string, role Role, index int) *Host {
 	h := &Host{Name: name, Role: role, Index: index, k: k, id: len(k.hosts)}
 	k.hosts = append(k.hosts, h)
+	for _, tell := range k.onNewHost {
+		tell(h)
+	}
 	return h
 }
 

@@ -56,6 +56,7 @@ type injector struct {
 
 	hangs     []*Strike
 	dialSlots map[time.Duration]bool
+	onNewHost []func(*Host)
 
 	waiting  []*Strike // for their moments
 	ambushes []*Strike // for their messages
@@ -191,6 +192,17 @@ func (s *Strike) End() {
 
 // Hit records that the fault keeps client from server for d from now. A nil client is every client, a nil server every server.
 func (s *Strike) Hit(client, server *Host, d time.Duration) { s.hit(client, server, nil, d) }
+
+// HitMachineOf is Hit for a fault that also touches the processes that replace client after a crash.
+func (s *Strike) HitMachineOf(client, server *Host, d time.Duration) {
+	k, until := s.k, s.k.now+d
+	s.Hit(k.find(Client, client.Index), server, d)
+	k.onNewHost = append(k.onNewHost, func(h *Host) {
+		if h.Role == Client && h.Index == client.Index && k.now < until {
+			s.Hit(h, server, until-k.now)
+		}
+	})
+}
 
 func (s *Strike) hit(client, server *Host, call *Call, d time.Duration) {
 	k := s.k

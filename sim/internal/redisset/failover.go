@@ -66,7 +66,7 @@ func (f *failover) cutOff() {
 		f.strike.Silence(pair[0], pair[1], f.length)
 		f.strike.Silence(pair[1], pair[0], f.length)
 	}
-	f.strike.Hit(client, f.old.host, f.length+f.strike.Notify+settleTime)
+	f.strike.HitMachineOf(client, f.old.host, f.length+f.strike.Notify+settleTime)
 }
 
 // successor is the most advanced replica in reach, or nil. A cluster passes over one that has had no
