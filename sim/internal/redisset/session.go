@@ -194,6 +194,12 @@ func (ss *session) send(data []byte, push bool) {
 		*ss.inline = append(*ss.inline, data...)
 		return
 	}
+	// A client that sets a timer for each confirmation would have them tie, if they came together.
+	for ss.last != nil && ss.last.is(subscriptions...) && len(firstValue(data)) < len(data) {
+		first := firstValue(data)
+		ss.send(first, push)
+		data = data[len(first):]
+	}
 	s, k := ss.server, ss.server.set.k
 	if push || ss.last == nil {
 		if bytes.Contains(data[:min(len(data), 20)], []byte("message\r\n")) {
@@ -208,6 +214,16 @@ func (ss *session) send(data []byte, push bool) {
 		k.Reached("too few replicas acknowledged")
 	}
 	ss.conn.Send(data, ss.last.call)
+}
+
+func firstValue(data []byte) []byte {
+	size, owed := 0, 1
+	for token, raw := range resp.Tokens(data) {
+		if size, owed = size+len(raw), owed-1+token.Children(); owed == 0 {
+			break
+		}
+	}
+	return data[:size:size]
 }
 
 func (ss *session) refused(reply []byte) {
