@@ -3,7 +3,6 @@ package promises
 import (
 	"context"
 	"errors"
-	"strings"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -22,7 +21,7 @@ func refusesMisuse(s *scene) {
 	}
 	client := s.client()
 	misuses := []misuse{
-		{s.mutex(lockimpl.WithLease(10*time.Millisecond - 1)), "WithLease"},
+		{s.mutex(lockimpl.WithLease(10*time.Millisecond - 1)), "from 10ms to a year"},
 		{s.mutex(lockimpl.WithLease(year + 1)), "WithLease"},
 		{s.mutex(lockimpl.WithReplicaAcks(-1)), "WithReplicaAcks"},
 		{s.mutexOf(client, s.name, lockimpl.WithFixedLease(0)), "WithFixedLease"},
@@ -30,10 +29,16 @@ func refusesMisuse(s *scene) {
 		{s.mutexOf(client, "lockimpl_step:x"), "reserved"},
 		{s.mutexOf(lockimpl.New(nil), s.name), "nil"},
 		{s.mutexOf(lockimpl.New((*redis.Client)(nil)), s.name), "nil"},
-		{s.mutexOf(lockimpl.New(ring), s.name), "Ring"},
+		{s.mutexOf(lockimpl.New((*redis.ClusterClient)(nil)), s.name), "nil"},
+		{s.mutexOf(lockimpl.New(ring), s.name), "moves keys"},
+		{s.mutexOf(lockimpl.New(struct{ redis.UniversalClient }{s.rdb}), s.name), "embeds"},
 	}
-	if s.scenario.Topology == sim.Cluster {
-		misuses = append(misuses, misuse{s.mutexOf(client, s.name+"{}"), "hash tag"})
+	for _, name := range []string{s.name + "{}", s.name + "{", s.name + "}"} {
+		if m := s.mutexOf(client, name); s.inCluster() {
+			misuses = append(misuses, misuse{m, "in a cluster"})
+		} else {
+			s.release(s.take(m))
+		}
 	}
 	for _, m := range misuses {
 		_, lockErr := m.mutex.TryLock(s.ctx)
@@ -41,10 +46,11 @@ func refusesMisuse(s *scene) {
 		_, countErr := m.mutex.HoldCount(s.ctx)
 		_, forceErr := m.mutex.ForceUnlock(s.ctx)
 		for _, err := range []error{lockErr, queryErr, countErr, forceErr} {
-			s.expect(isExactly(err) && strings.Contains(err.Error(), m.word), "with a bad option, name or client, every call says why ("+m.word+")")
+			s.expect(isExactly(err) && says(err, m.word), "with a bad option, name or client, every call says why ("+m.word+")")
 		}
 	}
 	s.release(s.take(s.mutexOf(client, s.name+"{1}", lockimpl.WithFixedLease(year))))
+	s.expect(s.exists("redisson_lock_token:"+s.name+"{1}"), "a name with a brace is its own hash tag")
 	_, err := s.mutex(lockimpl.WithLease(10 * time.Millisecond)).IsLocked(s.ctx)
 	s.expect(err == nil, "a lease may be 10 ms")
 }
@@ -55,7 +61,7 @@ func describesItsHolds(s *scene) {
 	m, asked := s.mutex(), time.Now()
 	hold, err := m.TryLock(context.WithValue(s.ctx, valueKey{}, s.name))
 	s.expect(err == nil && m.Name() == s.name, "a free name is granted")
-	s.expect(hold.ValidUntil().Equal(asked.Add(lease*98/100-2*time.Millisecond)), "a hold is valid for 98% of its lease less 2 ms")
+	s.expect(hold.ValidUntil().Equal(asked.Add(validity(lease))), "a hold is valid for 98% of its lease less 2 ms")
 	stripped := lockimpl.WithoutOwnership(hold.Context())
 	s.expect(hold.Context().Value(valueKey{}) == s.name && stripped.Value(valueKey{}) == s.name, "a hold's context keeps the caller's values")
 
@@ -106,44 +112,86 @@ func namesItsErrors(s *scene) {
 
 	if s.scenario.Topology != sim.Single {
 		_, err = s.mutex(lockimpl.WithReplicaAcks(3)).TryLock(s.ctx)
-		s.expect(isExactly(err, lockimpl.ErrNotReplicated) && s.rdb.Exists(s.ctx, s.name).Val() == 0, "a grant that too few replicas acknowledge is undone")
+		s.expect(isExactly(err, lockimpl.ErrNotReplicated) && !s.exists(s.name), "a grant that too few replicas acknowledge is undone")
 	}
 
 	hold = s.take(m)
-	s.expect(client.Close() == nil && s.rdb.Exists(s.ctx, s.name).Val() == 0, "Close releases the holds")
+	s.expect(client.Close() == nil && !s.exists(s.name), "Close releases the holds")
 	s.expect(isExactly(hold.Unlock(s.ctx), lockimpl.ErrLost, lockimpl.ErrClosed), "a hold that Close ended is ErrLost and ErrClosed")
 	_, err = m.TryLock(s.ctx)
 	_, forceErr := m.ForceUnlock(s.ctx)
 	s.expect(isExactly(err, lockimpl.ErrClosed) && isExactly(forceErr, lockimpl.ErrClosed), "a closed client says ErrClosed")
 }
 
-func sharesAChannel(s *scene) {
-	holder, waiter, twin := s.client(), s.client(), "{"+s.name+"}"
-	first, second := s.take(holder.Mutex(s.name)), s.take(holder.Mutex(twin))
-	forFirst, forSecond := s.wait(waiter.Mutex(s.name)), s.wait(waiter.Mutex(twin))
-	s.release(second)
-	s.pass(promptly)
-	s.expect(forSecond.granted() && !forFirst.granted(), "a and {a} are two locks")
-	s.release(first)
-	s.pass(promptly)
-	s.expect(forFirst.granted(), "a release wakes a waiter")
+// readsTheClock asks at the very instant at which a hold ends, when its timer may not have fired.
+func readsTheClock(s *scene) {
+	const brief, promise = 2 * promptly, "a hold has ended at its deadline, whether or not a timer has fired"
+	client := s.client()
+	isDone := func(ctx context.Context) bool {
+		select {
+		case <-ctx.Done():
+			return true
+		default:
+			return false
+		}
+	}
+	hasErr := func(ctx context.Context) bool { return ctx.Err() != nil }
+	m, fixed := s.mutexOf(client, s.name), s.mutexOf(client, s.name, lockimpl.WithFixedLease(brief))
+	for _, ended := range []func(context.Context) bool{isDone, hasErr} {
+		hold := s.take(fixed)
+		time.Sleep(time.Until(hold.ValidUntil()))
+		s.expect(ended(hold.Context()), promise)
+		_ = hold.Unlock(s.ctx)
+
+		until := time.Now().Add(validity(brief))
+		_ = fixed.Do(s.ctx, func(ctx context.Context, _ int64) error {
+			time.Sleep(time.Until(until))
+			s.expect(ended(ctx), promise)
+			return nil
+		})
+
+		hold = s.take(fixed)
+		_ = m.Do(hold.Context(), func(ctx context.Context, _ int64) error {
+			time.Sleep(time.Until(hold.ValidUntil()))
+			s.expect(ended(ctx), promise)
+			return nil
+		})
+		_ = hold.Unlock(s.ctx)
+	}
+	hold := s.take(fixed)
+	time.Sleep(time.Until(hold.ValidUntil()))
+	s.expect(errors.Is(hold.Unlock(s.ctx), lockimpl.ErrLost), promise)
+
+	hold = s.take(fixed)
+	kept := context.WithoutCancel(hold.Context())
+	time.Sleep(time.Until(hold.ValidUntil()))
+	count, err := m.HoldCount(kept)
+	s.expect(count == 0 && err == nil, promise)
 }
 
-func takesTurns(s *scene) {
-	hold := s.take(s.mutex())
-	var line []*waiting
-	for range 4 {
-		line = append(line, s.wait(s.mutex()))
-	}
-	// The first in line goes without a word, as a process that dies would, if it waits for a plain lock.
-	_ = s.clients[1].Close()
-	for _, next := range line[1:] {
-		s.release(hold)
-		s.pass(promptly)
-		s.expect(next.granted(), "waiting clients take turns, oldest first, and one that gives up delays the next by 5 ms")
-		hold = next.hold
-	}
-	s.release(hold)
-	s.expect(s.rdb.Exists(s.ctx, s.key("lockimpl_line"), s.key("redisson_lock_queue"), s.key("redisson_lock_timeout")).Val() == 0,
-		"the line and the queue last as long as their waiters")
+func scopesItsWork(s *scene) {
+	m := s.mutex()
+	cause := panicOf(func() { _ = m.Do(s.ctx, func(context.Context, int64) error { panic("in the work") }) })
+	s.expect(cause == "in the work" && !s.exists(s.name), "Do unlocks even if its function panics")
+
+	var work context.Context
+	err := m.Do(s.ctx, func(ctx context.Context, _ int64) error {
+		work = ctx
+		return nil
+	})
+	s.expect(err == nil && work.Err() != nil, "Do's context ends with its hold")
+
+	err = m.Do(s.ctx, func(ctx context.Context, _ int64) error {
+		s.rdb.Del(s.ctx, s.name)
+		began := time.Now()
+		_ = s.Sleep(ctx, lease)
+		s.expect(time.Since(began) < lease/3+promptly && errors.Is(context.Cause(ctx), lockimpl.ErrLost), "Do ends its work when the hold is lost")
+		return nil
+	})
+	s.expect(errors.Is(err, lockimpl.ErrLost), "Do returns a loss even if its function returned nil")
+
+	ctx, cancel := context.WithCancelCause(s.ctx)
+	cancel(lockimpl.ErrBusy)
+	_, err = m.TryLock(ctx)
+	s.expect(isExactly(err) && says(err, lockimpl.ErrBusy.Error()), "the cause with which a context ended is quoted, but not wrapped")
 }

@@ -1,59 +1,13 @@
 package promises
 
 import (
-	"bytes"
 	"errors"
-	"log/slog"
-	"strings"
-	"sync"
+	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/locksim/locksim/lockimpl"
 )
-
-// witness keeps what a client's hooks and logger are told.
-type witness struct {
-	mu     sync.Mutex
-	events map[string][]lockimpl.Event
-	log    bytes.Buffer
-}
-
-func (w *witness) Write(line []byte) (int, error) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return w.log.Write(line)
-}
-
-func (w *witness) logged(words string) bool {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return strings.Contains(w.log.String(), words)
-}
-
-func (w *witness) told(hook string) []lockimpl.Event {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return w.events[hook]
-}
-
-// options has each hook note its event, and then do what is given under its name.
-func (w *witness) options(then map[string]func()) []lockimpl.Option {
-	w.events = map[string][]lockimpl.Event{}
-	hook := func(name string) func(lockimpl.Event) {
-		return func(e lockimpl.Event) {
-			w.mu.Lock()
-			w.events[name] = append(w.events[name], e)
-			w.mu.Unlock()
-			if do := then[name]; do != nil {
-				do()
-			}
-		}
-	}
-	return []lockimpl.Option{
-		lockimpl.WithHooks(lockimpl.Hooks{OnAcquire: hook("acquire"), OnRenew: hook("renew"), OnLost: hook("lost"), OnRelease: hook("release")}),
-		lockimpl.WithLogger(slog.New(slog.NewTextHandler(w, &slog.HandlerOptions{Level: slog.LevelDebug}))),
-	}
-}
 
 func callsItsHooks(s *scene) {
 	var w witness
@@ -61,6 +15,7 @@ func callsItsHooks(s *scene) {
 	hold := s.take(m)
 	s.pass(lease*2/3 + promptly)
 	s.release(hold)
+	_ = hold.Unlock(s.ctx)
 	times := map[string]int{"acquire": 1, "renew": 2, "release": 1}
 	for _, hook := range []string{"acquire", "renew", "lost", "release"} {
 		s.expect(len(w.told(hook)) == times[hook], "each hook is called once for each event, and a lease is renewed every third of it")
@@ -77,65 +32,127 @@ func callsItsHooks(s *scene) {
 }
 
 func tellsOfALoss(s *scene) {
-	var w witness
-	client := s.client(w.options(nil)...)
-	m := s.mutexOf(client, s.name)
-	hold := s.take(m)
-	s.rdb.Del(s.ctx, s.name)
-	switch s.IntN(6) {
-	case 0:
+	for way := range 6 {
+		var w witness
+		options := w.options(nil)
+		logs := s.IntN(2) == 0
+		if !logs {
+			options = []lockimpl.Option{lockimpl.WithHooks(lockimpl.Hooks{OnLost: w.hook("lost", nil)})}
+		}
+		client := s.client(options...)
+		m := s.mutexOf(client, s.name)
+		if way == 0 {
+			m = s.mutexOf(client, s.name, lockimpl.WithFixedLease(lease/10))
+		}
+		hold := s.take(m)
+		s.rdb.Del(s.ctx, s.name)
+		switch way {
+		case 0, 1:
+			s.pass(lease/3 + promptly)
+		case 2:
+			_ = hold.Unlock(s.ctx)
+		case 3:
+			_, _ = m.TryLock(hold.Context())
+		case 4:
+			_, _ = m.IsHeld(hold.Context())
+		default:
+			_ = client.Close()
+		}
+		toldInTime := len(w.told("lost")) == 1
 		_ = hold.Unlock(s.ctx)
-	case 1:
-		_, _ = m.TryLock(hold.Context())
-	case 2:
-		_, _ = m.IsHeld(hold.Context())
-	case 3:
-		_ = client.Close()
-	case 4:
-		hold = s.take(s.mutexOf(client, s.name+":fixed", lockimpl.WithFixedLease(lease/10)))
-		s.pass(lease / 5)
-	default:
-		s.pass(lease/3 + promptly)
+		lost := w.told("lost")
+		s.expect(toldInTime && len(lost) == 1 && errors.Is(lost[0].Err, lockimpl.ErrLost) && lost[0].Owner == hold.Owner(), "OnLost is told of each loss, once")
+		s.expect(!logs || w.logged(`WARN msg="lock lost"`), "a loss is logged at Warn")
 	}
-	toldInTime := len(w.told("lost")) == 1
-	_ = hold.Unlock(s.ctx)
-	lost := w.told("lost")
-	s.expect(toldInTime && len(lost) == 1 && errors.Is(lost[0].Err, lockimpl.ErrLost) && lost[0].Owner == hold.Owner(), "OnLost is told of each loss, once")
-	s.expect(w.logged(`WARN msg="lock lost"`), "a loss is logged at Warn")
+
+	var w witness
+	s.take(s.mutex(w.logger()))
+	s.rdb.Del(s.ctx, s.name)
+	s.pass(lease/3 + promptly)
+	s.expect(w.logged(`WARN msg="lock renew"`) && w.logged(`WARN msg="lock lost"`) && w.logged("error="), "a logger needs no hooks")
 }
 
-func outlastsItsHooks(s *scene) {
+func survivesAPanickingHook(s *scene) {
+	const cause = "in a hook"
+	panicking := func(hook string) (*witness, *lockimpl.Mutex) {
+		w := new(witness)
+		return w, s.mutex(w.options(map[string]func(){hook: func() { panic(cause) }})...)
+	}
+	_, m := panicking("acquire")
+	s.expect(panicOf(func() { _, _ = m.TryLock(s.ctx) }) == cause && !s.exists(s.name), "a panic in OnAcquire undoes the call, and reaches the caller")
+
+	_, m = panicking("release")
+	hold := s.take(m)
+	s.expect(panicOf(func() { _ = hold.Unlock(s.ctx) }) == cause && !s.exists(s.name), "a panic in OnRelease comes after the request, and reaches the caller")
+
+	w, m := panicking("renew")
+	hold = s.take(m)
+	s.pass(4 * lease)
+	s.release(hold)
+	s.expect(w.logged(`ERROR msg="lock hook panicked"`) && len(w.told("renew")) > 10, "a panic in OnRenew is logged, and later events still come")
+}
+
+func outlastsASlowHook(s *scene) {
 	var w witness
-	oops := func() { panic("in a hook") }
-	switch s.IntN(4) {
-	case 0:
-		m := s.mutex(w.options(map[string]func(){"acquire": oops})...)
-		var cause any
-		func() {
-			defer func() { cause = recover() }()
-			_, _ = m.TryLock(s.ctx)
-		}()
-		s.expect(cause == "in a hook" && s.rdb.Exists(s.ctx, s.name).Val() == 0, "a panic in OnAcquire undoes the call, and reaches the caller")
-	case 1:
-		hold := s.take(s.mutex(w.options(map[string]func(){"renew": oops})...))
-		s.pass(4 * lease)
-		s.release(hold)
-		s.expect(w.logged(`ERROR msg="lock hook panicked"`) && len(w.told("renew")) > 10, "a panic in OnRenew is logged, and later events still come")
-	case 2:
-		client := s.client(w.options(map[string]func(){"renew": func() { time.Sleep(5 * lease) }})...)
-		hold := s.take(s.mutexOf(client, s.name))
-		s.pass(4 * lease)
-		s.release(hold)
-		s.expect(len(w.told("renew")) == 8, "up to 8 OnRenew hooks run at a time")
-		began := time.Now()
-		_ = client.Close()
-		s.expect(time.Since(began) > lease && len(w.told("renew")) == 8 && w.logged("dropped="), "Close waits for the hooks, and drops renewals after 1 s")
-	default:
-		var client *lockimpl.Client
-		closed := make(chan error, 1)
-		client = s.client(w.options(map[string]func(){"renew": func() { closed <- client.Close() }})...)
+	hold := s.take(s.mutex(w.options(map[string]func(){"renew": func() { time.Sleep(5 * lease) }})...))
+	s.pass(4 * lease)
+	s.expect(hold.Context().Err() == nil && len(w.told("renew")) == 8, "no renewal waits for a hook, and up to 8 OnRenew hooks run at a time")
+	s.rdb.Del(s.ctx, s.name)
+	s.pass(lease / 2)
+	s.expect(len(w.told("lost")) == 1, "a slow OnRenew does not hold up OnLost")
+}
+
+func closesAroundItsHooks(s *scene) {
+	for _, hook := range []string{"renew", "lost"} {
+		var w witness
+		var returned atomic.Bool
+		client := s.client(w.options(map[string]func(){hook: func() {
+			time.Sleep(lease)
+			returned.Store(true)
+		}})...)
 		s.take(s.mutexOf(client, s.name))
 		s.pass(lease/3 + promptly)
-		s.expect(len(closed) == 1 && s.rdb.Exists(s.ctx, s.name).Val() == 0, "a hook may call Close")
+		_ = client.Close()
+		s.expect(returned.Load(), "Close waits for the hooks")
 	}
+
+	var w witness
+	client := s.client(w.options(map[string]func(){"renew": func() { time.Sleep(600 * time.Millisecond) }})...)
+	for i := range 20 {
+		s.take(s.mutexOf(client, s.sibling(i)))
+	}
+	s.pass(lease / 3)
+	_ = client.Close()
+	s.expect(len(w.told("renew")) == 16 && w.logged("dropped=4") && len(w.told("lost")) == 20, "Close delivers every waiting loss, and renewals for 1 s")
+
+	closed := make(chan error, 1)
+	var closeFrom func(depth int)
+	closeFrom = func(depth int) {
+		if depth > 0 {
+			closeFrom(depth - 1)
+		} else {
+			closed <- client.Close()
+		}
+	}
+	depth := pick(s, 0, 200)
+	client = s.client(new(witness).options(map[string]func(){"renew": func() { closeFrom(depth) }})...)
+	s.take(s.mutexOf(client, s.name))
+	s.pass(lease/3 + promptly)
+	s.expect(len(closed) == 1 && !s.exists(s.name), "a hook may call Close")
+}
+
+func dropsEventsBeyondItsRoom(s *scene) {
+	const locks, rounds, running = 30, 35, 8
+	var w witness
+	resume := make(chan struct{})
+	client := s.client(w.options(map[string]func(){"renew": func() { <-resume }})...)
+	for i := range locks {
+		s.take(s.mutexOf(client, s.sibling(i)))
+	}
+	s.pass(rounds*lease/3 + lease/6)
+	close(resume)
+	s.pass(promptly)
+	kept := running + locks + 1000
+	s.expect(len(w.told("renew")) == kept && w.logged(fmt.Sprintf("dropped=%d\n", locks*rounds-kept)),
+		"beyond one for each lock and 1,000 more, renewals are dropped and the logger is told how many")
 }

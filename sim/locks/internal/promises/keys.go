@@ -6,20 +6,23 @@ import (
 	"strings"
 	"time"
 
-	"github.com/redis/go-redis/v9"
-
 	"github.com/locksim/locksim/lockimpl"
 )
 
+// lasts reports whether the key was given a TTL of d a moment ago.
 func (s *scene) lasts(key string, d time.Duration) bool {
 	left := s.rdb.PTTL(s.ctx, key).Val()
-	return d-promptly <= left && left <= d+time.Millisecond
+	return d-3*promptly <= left && left <= d+time.Millisecond
+}
+
+func (s *scene) serverTime() time.Time {
+	micros, _ := s.rdb.Eval(s.ctx, "local t = redis.call('time') return t[1] * 1000000 + t[2]", []string{s.name}).Int64()
+	return time.UnixMicro(micros)
 }
 
 func keepsItsKeys(s *scene) {
-	const retention = 10 * time.Minute
 	m, counter := s.mutex(), s.key("redisson_lock_token")
-	before := s.rdb.Eval(s.ctx, "local t = redis.call('time') return t[1] * 1000000 + t[2]", []string{s.name}).Val().(int64)
+	before := s.serverTime().UnixMicro()
 	hold := s.take(m)
 	s.expect(before < hold.Token() && hold.Token() < before+promptly.Microseconds(), "a token is the server's time in microseconds")
 	s.expect(s.rdb.Get(s.ctx, counter).Val() == strconv.FormatInt(hold.Token(), 10) && s.lasts(counter, retention), "the counter lasts 10 minutes")
@@ -29,40 +32,54 @@ func keepsItsKeys(s *scene) {
 	s.release(inner)
 	s.release(hold)
 	client, _, _ := strings.Cut(hold.Owner(), ":")
-	s.expect(s.rdb.Exists(s.ctx, s.name, step).Val() == 0 && s.lasts(s.key("lockimpl_receipt")+":"+client, lease*4/3), "a release leaves only its receipt")
+	s.expect(!s.exists(s.name, step) && s.lasts(s.key("lockimpl_receipt")+":"+client, lease*4/3), "a release leaves only its receipt")
 
 	ahead := hold.Token() + time.Hour.Microseconds()
 	s.rdb.Set(s.ctx, counter, ahead, 0)
 	hold = s.take(m)
 	s.expect(hold.Token() == ahead+1 && s.rdb.PTTL(s.ctx, counter).Val() < 0, "a token is above the counter, and one without a TTL is never given one")
 	s.release(hold)
+	s.rdb.PExpire(s.ctx, counter, time.Minute)
+	s.release(s.take(m))
+	s.expect(s.lasts(counter, time.Hour+retention), "the counter expires 10 minutes after the time of its last token")
 	s.rdb.Del(s.ctx, counter)
 	s.release(s.take(s.mutex(lockimpl.WithPermanentTokens())))
 	s.expect(s.rdb.PTTL(s.ctx, counter).Val() == -1, "permanent tokens are kept for ever")
 
-	s.rdb.Set(s.ctx, counter, "no number", 0)
-	_, err := m.TryLock(s.ctx)
-	s.expect(isExactly(err) && s.rdb.Get(s.ctx, counter).Val() == "no number", "a counter that is no number is an error")
+	for _, value := range []string{"no number", strconv.Itoa(1 << 53)} {
+		s.rdb.Set(s.ctx, counter, value, 0)
+		_, err := m.TryLock(s.ctx)
+		s.expect(isExactly(err) && s.rdb.Get(s.ctx, counter).Val() == value, "a counter from which no higher token follows is an error")
+	}
 	s.rdb.Del(s.ctx, counter)
 	s.rdb.RPush(s.ctx, counter, "data")
-	_, err = m.TryLock(s.ctx)
-	s.expect(isExactly(err) && strings.Contains(err.Error(), "left alone") && s.rdb.LLen(s.ctx, counter).Val() == 1 && s.rdb.Exists(s.ctx, s.name).Val() == 0,
+	_, err := m.TryLock(s.ctx)
+	s.expect(isExactly(err) && says(err, "left alone") && s.rdb.LLen(s.ctx, counter).Val() == 1 && !s.exists(s.name),
 		"a key of the wrong type in place of the counter is left alone")
 }
 
 func leavesOtherKeysAlone(s *scene) {
 	m := s.mutex()
-	for _, write := range [][]any{{"set", s.name, "data"}, {"hset", s.name, "status", "paid"}, {"rpush", s.name, "data"}} {
+	for _, write := range [][]any{
+		{"set", s.name, "data"}, {"rpush", s.name, "data"},
+		{"hset", s.name, "status", "paid"}, {"hset", s.name, "stock", 0}, {"hset", s.name, "apples", 5, "pears", 7},
+	} {
 		s.rdb.Do(s.ctx, write...)
 		kind := s.rdb.Type(s.ctx, s.name).Val()
 		_, lockErr := m.Lock(s.ctx)
 		_, queryErr := m.IsLocked(s.ctx)
 		_, forceErr := m.ForceUnlock(s.ctx)
 		for _, err := range []error{lockErr, queryErr, forceErr} {
-			s.expect(isExactly(err) && strings.Contains(err.Error(), kind+" with no TTL"), "a key that is no lock is an error that names its type")
+			s.expect(isExactly(err) && says(err, kind+" with no TTL"), "a key that is no lock is an error that names its type")
 		}
 		s.expect(s.rdb.PTTL(s.ctx, s.name).Val() == -1 && s.rdb.Del(s.ctx, s.name).Val() == 1, "a key that is no lock is left alone")
 	}
+	s.rdb.RPush(s.ctx, s.name, "data")
+	s.rdb.PExpire(s.ctx, s.name, time.Minute)
+	_, err := m.Lock(s.ctx)
+	_, queryErr := m.IsLocked(s.ctx)
+	s.expect(says(err, "a list,") && says(queryErr, "a list,") && s.rdb.Del(s.ctx, s.name).Val() == 1, "a list is no lock, even with a TTL")
+
 	s.rdb.HSet(s.ctx, s.name, "stock", 5)
 	_, lockErr := m.TryLock(s.ctx)
 	ttl, locked, _ := m.TTL(s.ctx)
@@ -72,14 +89,29 @@ func leavesOtherKeysAlone(s *scene) {
 }
 
 func waitsForAnotherLibrary(s *scene) {
-	m := s.mutex()
-	s.rdb.Set(s.ctx, s.name, "theirs", time.Minute)
-	locked, _ := m.IsLocked(s.ctx)
-	_, forceErr := m.ForceUnlock(s.ctx)
-	w := s.wait(m)
-	s.expect(locked && isExactly(forceErr) && !w.granted() && s.rdb.Del(s.ctx, s.name).Val() == 1, "a string with a TTL is busy, and cannot be forced")
-	s.pass(100*time.Millisecond + promptly)
-	s.expect(w.granted(), "a string with a TTL is polled every 100 ms")
+	const interval = 100 * time.Millisecond
+	l := s.link()
+	m := l.mutex()
+	for _, write := range [][]any{{"set", s.name, "theirs"}, {"hset", s.name, "owner", "theirs"}, {"hset", s.name, "theirs", 1}} {
+		s.rdb.Do(s.ctx, write...)
+		s.rdb.PExpire(s.ctx, s.name, time.Minute)
+		locked, _ := m.IsLocked(s.ctx)
+		_, forceErr := m.ForceUnlock(s.ctx)
+		w := s.wait(m)
+		l.each(nil)
+		s.pass(2 * interval)
+		s.expect(locked && isExactly(forceErr) && !w.granted() && s.rdb.Del(s.ctx, s.name).Val() == 1, "a string or hash with a TTL is busy, and cannot be forced")
+		s.pass(interval)
+		polls := l.seen()
+		s.expect(w.granted() && len(polls) > 1 && within(polls[1].at.Sub(polls[0].at), interval, promptly/10), "another library's lock is polled every 100 ms")
+		s.release(w.hold)
+	}
+	// Some of these arrive in the key's last millisecond.
+	for range 6 {
+		s.rdb.Set(s.ctx, s.name, "theirs", time.Millisecond)
+		ttl, _, err := m.TTL(s.ctx)
+		s.expect(err == nil && ttl >= 0, "a lock that is about to expire has a TTL")
+	}
 }
 
 func losesAnOverwrittenKey(s *scene) {
@@ -104,36 +136,48 @@ func losesAnOverwrittenKey(s *scene) {
 	s.expect(s.rdb.PTTL(s.ctx, s.name).Val() == -1 && s.rdb.Del(s.ctx, s.name).Val() == 1, "the new value and its TTL are left alone")
 }
 
-func livesBesideRedisson(s *scene) {
-	const java = "0f8fad5b-d9cb-469f-a165-70867728950e:17"
-	m, channel := s.mutex(), s.key("redisson_lock__channel")
-	s.rdb.HSet(s.ctx, s.name, java, 1)
-	s.rdb.PExpire(s.ctx, s.name, time.Minute)
+func sparesDataInItsHash(s *scene) {
+	m := s.mutex()
+	hasData := func() bool {
+		return s.rdb.HGet(s.ctx, s.name, "a note").Val() == "data" && s.rdb.Del(s.ctx, s.name).Val() == 1
+	}
+	takeWithData := func() *lockimpl.Hold {
+		hold := s.take(m)
+		s.rdb.HSet(s.ctx, s.name, "a note", "data")
+		return hold
+	}
+	hold := takeWithData()
+	s.pass(lease / 2)
+	held, _ := m.IsHeld(hold.Context())
+	s.expect(held && hold.Unlock(s.ctx) == nil && hasData(), "a field in the lock's hash costs no hold, and is never removed")
+
+	takeWithData()
 	freed, _ := m.ForceUnlock(s.ctx)
-	s.expect(freed && s.rdb.Exists(s.ctx, s.name).Val() == 0, "Redisson's lock can be forced")
+	s.expect(freed && hasData(), "ForceUnlock removes the owner's field alone")
 
-	s.rdb.HSet(s.ctx, s.name, java, 1)
-	s.rdb.PExpire(s.ctx, s.name, time.Minute)
-	w := s.wait(m)
-	s.expect(!w.granted(), "Redisson's lock keeps ours out")
-	theirs := channel
-	if s.fair {
-		theirs += ":" + s.rdb.LIndex(s.ctx, s.key("redisson_lock_queue"), 0).Val()
-	}
-	s.rdb.Eval(s.ctx, "redis.call('del', KEYS[1]) redis.call('publish', ARGV[1], '0')", []string{s.name}, theirs)
-	s.pass(promptly)
-	s.expect(w.granted(), "Redisson's release wakes our waiter")
+	hold = takeWithData()
+	s.rdb.Persist(s.ctx, s.name)
+	s.pass(lease/3 + promptly)
+	s.expect(hold.Context().Err() != nil && s.rdb.PTTL(s.ctx, s.name).Val() == -1 && hasData(), "if the TTL is taken off a hash with data, the hold is lost")
 
+	hold = s.take(m)
+	s.rdb.Persist(s.ctx, s.name)
+	s.pass(lease/3 + promptly)
+	s.expect(hold.Context().Err() == nil && s.rdb.PTTL(s.ctx, s.name).Val() > 0, "a lock whose TTL is taken off is renewed")
+}
+
+func sparesDataInItsLine(s *scene) {
+	keys := []string{s.key("lockimpl_line")}
 	if s.fair {
-		channel += ":" + java
-		s.rdb.RPush(s.ctx, s.key("redisson_lock_queue"), java)
-		s.rdb.ZAdd(s.ctx, s.key("redisson_lock_timeout"), redis.Z{Member: java, Score: 1 << 50})
+		keys = []string{s.key("redisson_lock_queue"), s.key("redisson_lock_timeout")}
 	}
-	messages := s.rdb.Subscribe(s.ctx, channel)
-	defer messages.Close()
-	_, _ = messages.ReceiveTimeout(s.ctx, promptly)
-	s.release(w.hold)
-	received, _ := messages.ReceiveTimeout(s.ctx, promptly)
-	message, ok := received.(*redis.Message)
-	s.expect(ok && message.Payload == "0", "our release wakes Redisson's waiter")
+	for _, key := range keys {
+		hold := s.take(s.mutex())
+		s.rdb.Set(s.ctx, key, "data", 0)
+		_, err := s.mutex().TryLockFor(s.ctx, promptly)
+		s.expect(isExactly(err) && says(err, "left alone"), "a call that needs a key of the wrong type fails, and says so")
+		s.pass(lease + lease/3)
+		s.release(hold)
+		s.expect(s.rdb.PTTL(s.ctx, key).Val() == -1 && s.rdb.Del(s.ctx, keys...).Val() == 1, "a key of the wrong type in place of the line or the queue is left alone")
+	}
 }

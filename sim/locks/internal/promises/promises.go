@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -20,25 +21,70 @@ const lease = 3 * time.Second
 // promptly is ample for a few round trips, and less than anything that the lock waits for.
 const promptly = 30 * time.Millisecond
 
-var scenes = []func(*scene){
-	refusesMisuse, describesItsHolds, namesItsErrors, keepsItsKeys, sharesAChannel, takesTurns,
-	callsItsHooks, outlastsItsHooks, tellsOfALoss,
-	leavesOtherKeysAlone, waitsForAnotherLibrary, losesAnOverwrittenKey, livesBesideRedisson,
+// exactly allows for the nanoseconds by which the lock keeps its timers apart.
+const exactly = 5 * time.Microsecond
+
+const retention = 10 * time.Minute
+
+const scenesAtATime = 3
+
+var (
+	commonScenes = []func(*scene){
+		refusesMisuse, describesItsHolds, namesItsErrors, readsTheClock, scopesItsWork,
+		callsItsHooks, tellsOfALoss, survivesAPanickingHook, outlastsASlowHook, closesAroundItsHooks,
+		keepsItsKeys, leavesOtherKeysAlone, waitsForAnotherLibrary, losesAnOverwrittenKey, sparesDataInItsHash, sparesDataInItsLine,
+		tellsRefusalsFromUnknowns, saysWhyItFailed, givesUpOnSilence, ridesOutAnOutage, undoesGrantsThatDoNotCount, boundsWAIT,
+		ownsUpToHalfAScript, refusesAReplica,
+		ignoresLateCopies, repeatsWhatIsUnanswered, barsLateAcquires, admitsWhatItCannotTell,
+		renewsThroughTrouble, countsOnlyTimelyRenewals, sharesRenewals, renewsOnlyWhatAsksForIt,
+		sharesAChannel, takesTurns, livesBesideRedisson, wakesAtOnce, tendsItsSubscription, pollsWithoutChannels,
+	}
+	plainScenes   = []func(*scene){waitsInSilence, yieldsToThoseAhead}
+	fairScenes    = []func(*scene){sendsHeartbeats, dropsDeadWaiters, keepsItsQueue}
+	clusterScenes = []func(*scene){followsRedirections, renewsEachNodeApart, outlastsAnUnknownSlot, listensBothWays}
+	// In a cluster each of its thousand renewals would be a script.
+	unshardedScenes = []func(*scene){dropsEventsBeyondItsRoom}
+)
+
+// Test plays a few scenes, picked by the seed.
+func Test(t *sim.Thread, p *sim.Process, fair bool) {
+	scenes := scenesFor(p.Scenario().Topology, fair)
+	for take := range scenesAtATime {
+		newScene(t, p, fair, take).play(scenes[t.IntN(len(scenes))])
+	}
 }
 
-// Test plays one scene, picked by the seed.
-func Test(t *sim.Thread, p *sim.Process, fair bool) {
-	s := &scene{Thread: t, ctx: t.Context(), rdb: p.Redis(), scenario: p.Scenario(), fair: fair}
-	s.name = fmt.Sprintf("own:%d:%d:%d", p.Index(), t.Index(), t.Round())
+func scenesFor(topology sim.Topology, fair bool) []func(*scene) {
+	ofKind, ofTopology := plainScenes, unshardedScenes
+	if fair {
+		ofKind = fairScenes
+	}
+	if topology == sim.Cluster {
+		ofTopology = clusterScenes
+	}
+	return slices.Concat(commonScenes, ofKind, ofTopology)
+}
+
+func newScene(t *sim.Thread, p *sim.Process, fair bool, take int) *scene {
+	return &scene{
+		Thread: t, ctx: t.Context(), rdb: p.Redis(), scenario: p.Scenario(), fair: fair,
+		name: fmt.Sprintf("own:%d:%d:%d:%d", p.Index(), t.Index(), t.Round(), take),
+	}
+}
+
+func (s *scene) play(script func(*scene)) {
 	defer func() {
 		for _, client := range s.clients {
 			_ = client.Close()
+		}
+		for _, l := range s.links {
+			l.close()
 		}
 		if cause := recover(); cause != nil && cause != errBroken { //nolint:errorlint // a panic's value
 			panic(cause)
 		}
 	}()
-	scenes[t.IntN(len(scenes))](s)
+	script(s)
 }
 
 type scene struct {
@@ -49,6 +95,7 @@ type scene struct {
 	fair     bool
 	name     string
 	clients  []*lockimpl.Client
+	links    []*link
 }
 
 var errBroken = errors.New("a promise is broken")
@@ -71,7 +118,11 @@ func isExactly(err error, want ...error) bool {
 }
 
 func (s *scene) client(options ...lockimpl.Option) *lockimpl.Client {
-	client := lockimpl.New(s.rdb, append([]lockimpl.Option{lockimpl.WithLease(lease), lockimpl.WithReplicaAcks(s.scenario.Acks)}, options...)...)
+	return s.clientOn(s.rdb, options...)
+}
+
+func (s *scene) clientOn(rdb redis.UniversalClient, options ...lockimpl.Option) *lockimpl.Client {
+	client := lockimpl.New(rdb, append([]lockimpl.Option{lockimpl.WithLease(lease), lockimpl.WithReplicaAcks(s.scenario.Acks)}, options...)...)
 	s.clients = append(s.clients, client)
 	return client
 }
@@ -100,24 +151,68 @@ func (s *scene) release(hold *lockimpl.Hold) {
 
 func (s *scene) pass(d time.Duration) { _ = s.Sleep(s.ctx, d) }
 
+func (s *scene) inCluster() bool { return s.scenario.Topology == sim.Cluster }
+
+func (s *scene) exists(keys ...string) bool { return s.rdb.Exists(s.ctx, keys...).Val() > 0 }
+
+// count is what Redis has for the hold's owner.
+func (s *scene) count(hold *lockimpl.Hold) string {
+	return s.rdb.HGet(s.ctx, s.name, hold.Owner()).Val()
+}
+
+func (s *scene) reenter(m *lockimpl.Mutex, outer *lockimpl.Hold) *lockimpl.Hold {
+	inner, err := m.TryLock(outer.Context())
+	s.expect(err == nil && inner.Token() == outer.Token(), "a hold's context re-enters, and keeps its token")
+	return inner
+}
+
+// sibling is another name in the slot of the scene's.
+func (s *scene) sibling(n int) string { return fmt.Sprintf("{%s}%d", s.name, n) }
+
+func pick[T any](s *scene, options ...T) T { return options[s.IntN(len(options))] }
+
+func says(err error, words string) bool { return err != nil && strings.Contains(err.Error(), words) }
+
+// within reports whether d is want, or at most slack more.
+func within(d, want, slack time.Duration) bool { return want <= d && d <= want+slack }
+
+func validity(lease time.Duration) time.Duration { return lease*98/100 - 2*time.Millisecond }
+
+// panicOf returns what f panics with.
+func panicOf(f func()) (cause any) {
+	defer func() { cause = recover() }()
+	f()
+	return nil
+}
+
 // key returns one of the lock's other keys or channels.
 func (s *scene) key(prefix string) string { return prefix + ":{" + s.name + "}" }
 
 // waiting is a lock call in the background.
 type waiting struct {
 	hold *lockimpl.Hold
+	err  error
 	done chan struct{}
 }
 
 // wait starts a call, and gives it time to be refused and to subscribe.
 func (s *scene) wait(m *lockimpl.Mutex) *waiting {
+	return s.start(func() (*lockimpl.Hold, error) { return m.Lock(s.ctx) })
+}
+
+func (s *scene) start(call func() (*lockimpl.Hold, error)) *waiting {
 	w := &waiting{done: make(chan struct{})}
 	go func() {
 		defer close(w.done)
-		w.hold, _ = m.Lock(s.ctx)
+		w.hold, w.err = call()
 	}()
 	s.pass(promptly)
 	return w
+}
+
+func (w *waiting) result() error {
+	<-w.done
+	return w.err
 }
 
 func (w *waiting) granted() bool {

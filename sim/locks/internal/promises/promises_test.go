@@ -1,0 +1,57 @@
+package promises
+
+import (
+	"flag"
+	"path"
+	"reflect"
+	"runtime"
+	"testing"
+
+	"github.com/locksim/locksim/faults"
+	"github.com/locksim/locksim/model"
+	"github.com/locksim/locksim/sim"
+)
+
+var seeds = flag.Uint64("seeds", 1, "seeds for each scene, kind of lock and topology")
+
+// A sweep plays each scene seldom, so one that raises a false alarm, or does not repeat, is looked for here.
+// That they can fail is shown by internal/mutants.
+func TestTheLockPassesEveryScene(t *testing.T) {
+	for _, s := range []sim.Scenario{{Topology: sim.Single}, {Topology: sim.Sentinel, Acks: 2}, {Topology: sim.Cluster}, {Topology: sim.Cluster, Acks: 1}} {
+		s.Clients, s.Rounds, s.Faults = 1, 1, []faults.Kind{}
+		for _, fair := range []bool{false, true} {
+			for _, script := range scenesFor(s.Topology, fair) {
+				s.Workload.Start = func(run *sim.Run) {
+					run.Serve(func(p *sim.Process) sim.Handler {
+						return func(t *sim.Thread) error {
+							newScene(t, p, fair, 0).play(script)
+							return nil
+						}
+					})
+				}
+				if problem := firstProblem(t, s); problem != "" {
+					name := path.Ext(runtime.FuncForPC(reflect.ValueOf(script).Pointer()).Name())
+					t.Errorf("%s on %s, acks %d, fair %v: %s", name, s.Topology, s.Acks, fair, problem)
+				}
+			}
+		}
+	}
+}
+
+func firstProblem(t *testing.T, s sim.Scenario) string {
+	for seed := range *seeds {
+		r, err := s.Play(t, sim.Trial{Seed: seed})
+		if err == nil {
+			err = s.Repeat(t, r)
+		}
+		if err != nil {
+			return err.Error()
+		}
+		for _, e := range r.History.Events {
+			if e.Kind == model.Wrong || e.Kind == model.Leak {
+				return e.Text
+			}
+		}
+	}
+	return ""
+}
