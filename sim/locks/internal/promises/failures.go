@@ -148,15 +148,17 @@ func ridesOutAnOutage(s *scene) {
 	}
 	s.rdb.Del(s.ctx, s.name)
 	s.expect(w.result() == nil, "Lock retries until failures have lasted a lease")
+
+	l.next((*trip).send, (*trip).swallow)
+	_, err := m.Lock(s.contextFor(lease / 7))
+	s.expect(isExactly(err, lockimpl.ErrBusy) && errors.Is(err, context.DeadlineExceeded), "a wait that ends during a request, after a refusal, matches ErrBusy")
 	s.release(w.hold)
 
 	l.each(failWith(loading))
 	began := time.Now()
-	_, err := m.Lock(s.ctx)
+	_, err = m.Lock(s.ctx)
 	s.expect(isExactly(err) && within(time.Since(began), lease, lease/3), "Lock ends when failures have lasted a lease")
-	brief, cancel := context.WithTimeout(s.ctx, lease/7)
-	defer cancel()
-	_, err = m.Lock(brief)
+	_, err = m.Lock(s.contextFor(lease / 7))
 	s.expect(isExactly(err) && errors.Is(err, context.DeadlineExceeded) && errors.Is(err, loading), "a wait that ends during an outage says both")
 	began = time.Now()
 	_, err = m.TryLockFor(s.ctx, lease/7)

@@ -151,6 +151,13 @@ func (s *scene) release(hold *lockimpl.Hold) {
 
 func (s *scene) pass(d time.Duration) { _ = s.Sleep(s.ctx, d) }
 
+// contextFor returns a context that times out after d.
+func (s *scene) contextFor(d time.Duration) context.Context {
+	ctx, cancel := context.WithTimeout(s.ctx, d)
+	context.AfterFunc(ctx, cancel)
+	return ctx
+}
+
 func (s *scene) inCluster() bool { return s.scenario.Topology == sim.Cluster }
 
 func (s *scene) exists(keys ...string) bool { return s.rdb.Exists(s.ctx, keys...).Val() > 0 }
