@@ -77,8 +77,8 @@ func saysWhyItFailed(s *scene) {
 		l.each(nil)
 		hold := s.take(m)
 		l.each(failWith(f.err))
-		_, err := m.HoldCount(hold.Context())
-		s.expect(errors.Is(err, f.err) && hold.Context().Err() == nil, "a query that fails ends no hold")
+		held, err := m.IsHeld(hold.Context())
+		s.expect(!held && errors.Is(err, f.err) && hold.Context().Err() == nil, "a query that fails affirms nothing, and ends no hold")
 		l.next((*trip).send, failWith(f.err), failWith(f.err), failWith(f.err), failWith(f.err))
 		freed, err := m.ForceUnlock(s.ctx)
 		s.expect(!freed, "a ForceUnlock that fails does not say that it freed the lock")
@@ -121,6 +121,8 @@ func givesUpOnSilence(s *scene) {
 		_ = client.Close()
 	}
 
+	// The read time-out does not bound a reply that comes after a slow dial.
+	l = s.linkWith(time.Second)
 	m := l.mutex(lockimpl.WithLease(10 * lease))
 	l.next(delayReply(time.Second))
 	hold, err := m.TryLockFor(s.ctx, promptly)
@@ -196,6 +198,11 @@ func undoesGrantsThatDoNotCount(s *scene) {
 	refused := s.start(func() (*lockimpl.Hold, error) { return m.TryLock(hold.Context()) })
 	s.reenter(m, hold)
 	s.expect(isExactly(refused.result()) && s.count(hold) == "2", "a re-entry that is refused changes nothing")
+
+	brief := s.take(s.mutexOf(client, s.sibling(1), lockimpl.WithFixedLease(2*promptly)))
+	l.next(delayReply(3 * promptly))
+	_, err = s.mutexOf(client, s.sibling(1)).TryLock(context.WithoutCancel(brief.Context()))
+	s.expect(isExactly(err, lockimpl.ErrLost), "a re-entry whose hold runs out before the reply is ErrLost")
 }
 
 func boundsWAIT(s *scene) {

@@ -81,6 +81,15 @@ func survivesAPanickingHook(s *scene) {
 	_, m := panicking("acquire")
 	s.expect(panicOf(func() { _, _ = m.TryLock(s.ctx) }) == cause && !s.exists(s.name), "a panic in OnAcquire undoes the call, and reaches the caller")
 
+	var lost witness
+	m = s.mutex(lost.options(map[string]func(){"acquire": func() {
+		s.rdb.Del(s.ctx, s.name)
+		panic(cause)
+	}})...)
+	panicOf(func() { _, _ = m.TryLock(s.ctx) })
+	s.pass(promptly)
+	s.expect(len(lost.told("lost")) == 1, "OnLost is told of a loss that is found in undoing a call")
+
 	_, m = panicking("release")
 	hold := s.take(m)
 	s.expect(panicOf(func() { _ = hold.Unlock(s.ctx) }) == cause && !s.exists(s.name), "a panic in OnRelease comes after the request, and reaches the caller")

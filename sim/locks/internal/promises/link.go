@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -18,6 +19,7 @@ type link struct {
 	scene       *scene
 	rdb         redis.UniversalClient
 	readTimeout time.Duration
+	hostless    bool // nodes' addresses are only ports, as go-redis has some on loopback
 
 	mu      sync.Mutex
 	meddle  func(*trip) // takes the place of trip.send
@@ -68,8 +70,12 @@ func (l *link) node(theirs *redis.Client) *redis.Client {
 	if l.nodes[theirs] == nil {
 		const bufferSize = 1024 // only saves allocation
 		o := theirs.Options()
+		addr := o.Addr
+		if l.hostless {
+			addr = addr[strings.LastIndex(addr, ":"):]
+		}
 		l.nodes[theirs] = redis.NewClient(&redis.Options{
-			Addr: o.Addr, Dialer: l.dialer(o.Dialer), ReadTimeout: l.readTimeout, PoolSize: o.PoolSize,
+			Addr: addr, Dialer: l.dialer(o), ReadTimeout: l.readTimeout, PoolSize: o.PoolSize,
 			ReadBufferSize: bufferSize, WriteBufferSize: bufferSize, DisableIdentity: true,
 			MaintNotificationsConfig: &maintnotifications.Config{Mode: maintnotifications.ModeDisabled},
 		})

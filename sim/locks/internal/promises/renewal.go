@@ -131,6 +131,7 @@ func renewsOnlyWhatAsksForIt(s *scene) {
 
 func followsRedirections(s *scene) {
 	l := s.link()
+	l.hostless = pick(s, false, true)
 	client := l.client(lockimpl.WithReplicaAcks(1))
 	redirect := func(code string) func(*trip) {
 		return func(t *trip) { t.fail(reply(fmt.Sprintf("%s 1 %s", code, t.addr))) }

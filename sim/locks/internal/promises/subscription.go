@@ -7,6 +7,8 @@ import (
 	"net"
 	"slices"
 	"time"
+
+	"github.com/redis/go-redis/v9"
 )
 
 // subscription is a connection of a link, which lists it once it has subscribed. The link's mutex guards it.
@@ -17,11 +19,9 @@ type subscription struct {
 	deaf, closed bool
 }
 
-type dialer = func(ctx context.Context, network, addr string) (net.Conn, error)
-
-func (l *link) dialer(dial dialer) dialer {
-	return func(ctx context.Context, network, addr string) (net.Conn, error) {
-		conn, err := dial(ctx, network, addr)
+func (l *link) dialer(server *redis.Options) func(context.Context, string, string) (net.Conn, error) {
+	return func(ctx context.Context, network, _ string) (net.Conn, error) {
+		conn, err := server.Dialer(ctx, network, server.Addr)
 		if err != nil {
 			return nil, err
 		}

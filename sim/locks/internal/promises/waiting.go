@@ -160,9 +160,11 @@ func waitsInSilence(s *scene) {
 	l.each(nil)
 	s.pass(2 * lease)
 	s.expect(len(l.seen()) <= 6+4, "a wait costs requests for each client and name, not for each waiter") // six are renewals
+	s.wait(m)
+	l.each(nil)
 	s.release(first.hold)
 	s.pass(promptly)
-	s.expect(second.granted() && !third.granted(), "a release wakes a waiter")
+	s.expect(second.granted() && !third.granted() && len(l.seen()) <= 3, "a release wakes one waiter of a client, which hands on to the next")
 }
 
 func yieldsToThoseAhead(s *scene) {
@@ -177,6 +179,10 @@ func yieldsToThoseAhead(s *scene) {
 		s.rdb.RPush(s.ctx, line, clients...)
 		w := s.wait(l.mutex())
 		l.each(nil)
+		if dead == 3 && !s.inCluster() { // the first of them has its turn
+			s.rdb.Publish(s.ctx, s.redissonChannel(), "0")
+			dead--
+		}
 		s.release(hold)
 		s.pass(20*turn + promptly)
 		s.expect(w.granted() && within(l.reaction(), min(time.Duration(dead), 20)*turn, exactly), "dead waiters delay the next by 5 ms each, and 100 ms at most")
