@@ -98,7 +98,8 @@ func (x *index) checkWorth(f *findings, c *call) {
 			return
 		}
 	}
-	if end == forever || x.firstFault(causeClock) <= max(c.end, c.locked.At) || c.endedOnRequest(end) || firstMeeting(c.root.losses, span{c.At, end}) != nil ||
+	if end == forever || x.firstFault(causeClock) <= max(c.end, c.locked.At) || c.endedOnRequest(end) ||
+		firstMeeting(c.root.losses, span{c.At, max(end, c.locked.At)}) != nil ||
 		c.parent != nil && min(when(c.parent.notice), c.parent.valid) <= end {
 		return
 	}

@@ -100,6 +100,8 @@ func TestAHoldLastsItsLease(t *testing.T) {
 		{"its reply was late", notBroken, granted + "12000 locked 2 until=13900; 9000 hit 2 cause=delay until=12000"},
 		{"paused for a millisecond", "broken", granted + "9002 locked 2 until=10000; 9000 hit cause=pause client=c2 until=9001"},
 		{"its record was lost", notBroken, granted + "9001 locked 2; 9400 lost 2 cause=evict until=14000; 9500 notice 2"},
+		{"lost during the call, and the lock noticed", notBroken, granted + "9002 lost 2 cause=evict until=14000; 9005 locked 2 until=9001"},
+		{"lost only afterwards", "broken", granted + "9005 locked 2 until=9001; 9006 lost 2 cause=evict until=14000"},
 		{"told after it had released", notBroken, granted + "9001 locked 2; 9500 unlock 2; 9501 notice 2"},
 		{"its caller ended it", notBroken, granted + "9001 locked 2; 9500 give-up 2; 9501 notice 2"},
 	})
