@@ -17,7 +17,7 @@ const (
 	MaxLatency = time.Millisecond
 )
 
-// ReadTimeout is how long a client is expected to wait for a reply that a fault holds up.
+// ReadTimeout is how long a client is expected to wait for a reply that a fault holds up, unless its deadline is later.
 const ReadTimeout = 5 * time.Second
 
 type network struct {
@@ -191,14 +191,23 @@ func (p *Pipe) deliverFirst() {
 func (p *Pipe) obstructed(packet Packet) bool {
 	k := p.From.k
 	if rule := k.silenceBetween(p.From, p.To); rule != nil {
-		p.hit(rule.strike, packet, min(rule.until-k.now, ReadTimeout))
+		p.hit(rule.strike, packet, min(rule.until-k.now, p.patience()))
 		return true
 	}
 	if p.To.Role == Node && len(p.To.pauses) > 0 {
 		stall := p.To.pauses[0]
-		p.hit(stall, packet, min(stall.began+stall.Length-k.now, ReadTimeout))
+		p.hit(stall, packet, min(stall.began+stall.Length-k.now, p.patience()))
 	}
 	return p.To.Frozen() || packet.unsent && p.From.Frozen()
+}
+
+// patience is how long the client will wait for what a fault holds up in the pipe.
+func (p *Pipe) patience() time.Duration {
+	k := p.From.k
+	if c := p.conn; c != nil && c.reading && !c.deadline.IsZero() {
+		return max(c.deadline.Sub(k.start)-k.now, ReadTimeout)
+	}
+	return ReadTimeout
 }
 
 func (p *Pipe) ends() (client, server *Host) {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"net"
+	"slices"
 	"testing"
 	"time"
 
@@ -117,5 +118,21 @@ func TestHealWaitsForFaultsUnderWayAndDropsTheRest(t *testing.T) {
 	})
 	if !soonAfter(healed, length) || w.Fired[faults.Pause] != 0 || w.Troubled() {
 		t.Errorf("healed at %v, having fired %v", healed, w.Fired)
+	}
+}
+
+func TestAStallTouchesAClientForAsLongAsItWaits(t *testing.T) {
+	const s = time.Second
+	for deadline, want := range map[time.Duration]time.Duration{s: kernel.ReadTimeout, 20 * s: 20 * s, 50 * s: 40 * s} {
+		w := play(t, 1, faults.Plan{{Kind: faults.Stall, Length: 40 * s}}, func(w *world) {
+			w.connect(w.a, func(conn net.Conn) {
+				_ = conn.SetReadDeadline(time.Now().Add(deadline))
+				_, _ = ask(conn, "hello")
+			})
+		})
+		hits := slices.DeleteFunc(w.logged(model.Hit), func(e model.Event) bool { return e.Client != "a" })
+		if len(hits) == 0 || !soonAfter(hits[0].Until, want) {
+			t.Errorf("with a deadline of %v: got %+v, want a hit until %v", deadline, hits, want)
+		}
 	}
 }
