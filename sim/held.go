@@ -132,20 +132,28 @@ func (h *Held) UnlockWith(ctx context.Context) error {
 	}
 	call := *h.call
 	live := h.leave(&call)
+	unwatch := func() {}
 	if ctx != h.thread.ctx && ctx.Err() == nil {
-		defer context.AfterFunc(ctx, func() {
-			h.post(func() {
-				if !call.Done {
-					h.log(model.Event{Kind: model.GiveUp})
-				}
-			})
-		})()
+		unwatch = h.watchGivingUp(ctx)
 	}
 	err := h.hold.Unlock(kernel.WithCall(ctx, &call))
+	unwatch()
 	if !live || !h.released(&call, err) {
 		return errRunOver
 	}
 	return err
+}
+
+// watchGivingUp records the end of a release's context, if that comes before unwatch.
+func (h *Held) watchGivingUp(ctx context.Context) (unwatch func()) {
+	record := func() { h.post(func() { h.log(model.Event{Kind: model.GiveUp}) }) }
+	stop := context.AfterFunc(ctx, record)
+	return func() {
+		// A release that the context ends can return before its AfterFunc has begun.
+		if stop() && ctx.Err() != nil {
+			record()
+		}
+	}
 }
 
 // leave ends the critical section, and makes call the mark of the release. It reports false once the run is over.

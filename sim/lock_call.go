@@ -104,7 +104,8 @@ func (c *lockCall) answered(hold Hold, err error) bool {
 	t := h.thread
 	defer c.cancel()
 	c.unwatch()
-	if c.limited.Err() != nil || c.request.Wait > 0 && time.Since(c.began) >= c.request.Wait {
+	// A context ends before those derived from it, and the lock may have returned in between.
+	if c.ctx.Err() != nil || c.limited.Err() != nil || c.request.Wait > 0 && time.Since(c.began) >= c.request.Wait {
 		h.post(h.giveUp)
 	}
 	if err == nil {
