@@ -123,7 +123,7 @@ func givesUpOnSilence(s *scene) {
 
 	// The read time-out does not bound a reply that comes after a slow dial.
 	l = s.linkWith(time.Second)
-	m := l.mutex(lockimpl.WithLease(10 * lease))
+	m := l.mutex(lockimpl.WithLease(2 * lease))
 	l.next(delayReply(time.Second))
 	hold, err := m.TryLockFor(s.ctx, promptly)
 	s.expect(err == nil, "TryLockFor waits up to 1 s past its limit for a reply")

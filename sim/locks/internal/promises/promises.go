@@ -41,7 +41,7 @@ var (
 	}
 	plainScenes   = []func(*scene){waitsInSilence, yieldsToThoseAhead}
 	fairScenes    = []func(*scene){sendsHeartbeats, dropsDeadWaiters, keepsItsQueue}
-	clusterScenes = []func(*scene){followsRedirections, renewsEachNodeApart, outlastsAnUnknownSlot, listensBothWays}
+	clusterScenes = []func(*scene){followsRedirections, renewsEachNodeApart, outlastsAnUnknownSlot, listensBothWays, followsItsSlot}
 	// In a cluster each of its thousand renewals would be a script.
 	unshardedScenes = []func(*scene){dropsEventsBeyondItsRoom}
 )

@@ -140,6 +140,23 @@ func listensBothWays(s *scene) {
 	s.expect(w.granted(), "on Redis 6.2 a cluster uses classic messages alone")
 }
 
+// followsItsSlot has a waiter's slot seem to move to another node and back, between two of its polls.
+func followsItsSlot(s *scene) {
+	const poll = 100*time.Millisecond + promptly
+	l := s.link()
+	s.rdb.Set(s.ctx, s.name, "theirs", time.Minute)
+	w := s.wait(l.mutex())
+	elsewhere := s.link()
+	for range 2 {
+		l.locked(func() { l.nodes, elsewhere.nodes = elsewhere.nodes, l.nodes })
+		s.pass(poll)
+	}
+	s.rdb.Eval(s.ctx, "redis.call('del', KEYS[1]) redis.call('hset', KEYS[1], ARGV[1], 1) redis.call('pexpire', KEYS[1], 60000)", []string{s.name}, redissonOwner)
+	s.pass(poll)
+	s.releaseAsRedisson("publish")
+	s.expect(w.granted(), "a release wakes a waiter whose slot has moved")
+}
+
 func waitsInSilence(s *scene) {
 	const ttl = lease * 2 / 3
 	l := s.link()
