@@ -152,7 +152,7 @@ func ridesOutAnOutage(s *scene) {
 	s.expect(w.result() == nil, "Lock retries until failures have lasted a lease")
 
 	l.next((*trip).send, (*trip).swallow)
-	_, err := m.Lock(s.contextFor(lease / 7))
+	_, err := l.mutex().Lock(s.contextFor(lease / 7)) // a new client asks again once it has subscribed
 	s.expect(isExactly(err, lockimpl.ErrBusy) && errors.Is(err, context.DeadlineExceeded), "a wait that ends during a request, after a refusal, matches ErrBusy")
 	s.release(w.hold)
 
