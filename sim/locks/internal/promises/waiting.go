@@ -140,21 +140,21 @@ func listensBothWays(s *scene) {
 	s.expect(w.granted(), "on Redis 6.2 a cluster uses classic messages alone")
 }
 
-// followsItsSlot has a waiter's slot seem to move to another node and back, between two of its polls.
+// followsItsSlot has one waiter's slot seem to move between two polls, and another wait on the node that it left.
 func followsItsSlot(s *scene) {
-	const poll = 100*time.Millisecond + promptly
-	l := s.link()
-	s.rdb.Set(s.ctx, s.name, "theirs", time.Minute)
-	w := s.wait(l.mutex())
-	elsewhere := s.link()
-	for range 2 {
-		l.locked(func() { l.nodes, elsewhere.nodes = elsewhere.nodes, l.nodes })
-		s.pass(poll)
-	}
-	s.rdb.Eval(s.ctx, "redis.call('del', KEYS[1]) redis.call('hset', KEYS[1], ARGV[1], 1) redis.call('pexpire', KEYS[1], 60000)", []string{s.name}, redissonOwner)
-	s.pass(poll)
+	l, elsewhere := s.link(), s.link()
+	swapNodes := func() { l.locked(func() { l.nodes, elsewhere.nodes = elsewhere.nodes, l.nodes }) }
+	client := l.client()
+	s.rdb.Set(s.ctx, s.sibling(1), "theirs", time.Minute)
+	moved := s.start(func() (*lockimpl.Hold, error) { return s.mutexOf(client, s.sibling(1)).TryLockFor(s.ctx, lease/20) })
+	swapNodes()
+	s.expect(isExactly(moved.result(), lockimpl.ErrBusy), "a wait outlasts the move of its slot")
+	swapNodes()
+
+	s.takeAsRedisson()
+	w := s.wait(s.mutexOf(client, s.name))
 	s.releaseAsRedisson("publish")
-	s.expect(w.granted(), "a release wakes a waiter whose slot has moved")
+	s.expect(w.granted(), "a release wakes a waiter, although another has left its node")
 }
 
 func waitsInSilence(s *scene) {
