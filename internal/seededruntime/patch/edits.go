@@ -33,6 +33,7 @@ var edits = []edit{
 	{proc, "func goexit0(", "gdestroy(gp)", "b := gp.bubble; if gp.lockedm != 0 { b.simPass(); b = nil }; @; b.simPass()"},
 	{proc, "func checkdead(", "s := readgstatus(gp)", "@; if gp.sim.noTurn { s = _Gwaiting }"},
 	{proc, "func Gosched(", body, first("if simGosched(sys.GetCallerPC()) { return }")},
+	{proc, "func exitsyscall(", "Gosched()", "mcall(gosched_m)"},
 
 	// Waiting for a channel or a WaitGroup that was made outside the run lets time go on too.
 	{chans, "reason := waitReasonChanSend", "c.bubble != nil", "@ || SimOn()"},
