@@ -133,7 +133,7 @@ func (p planner) trigger(f *Fault) {
 		f.At = p.between(0, p.Span)
 		return
 	}
-	if f.Moment = pick(p, f.Kind.entry().tender...); p.oneIn(4) {
+	if f.Moment = pick(p, f.Kind.entry().weakSpots...); p.oneIn(4) {
 		f.Moment = pick(p, Moments()...)
 	}
 	// Some moments come once a run at best, and early faults leave more of the run to show their effect.

@@ -32,63 +32,63 @@ const (
 )
 
 type entry struct {
-	kind   Kind
-	about  string
-	needs  Need
-	modes  []Mode   // the default first
-	tender []Moment // where it is most likely to do harm; a repeat makes one likelier
+	kind      Kind
+	about     string
+	needs     Need
+	modes     []Mode   // the default first
+	weakSpots []Moment // where it is most likely to do harm; a repeat makes one likelier
 }
 
 // table is every kind. Seeds draw from its lists by position, so a new kind goes last, and the lists stay as they are.
 var table = []entry{{
 	kind: Pause, about: "a client process stops, as in a GC pause, and goes on",
-	tender: []Moment{WriteSent, WriteSent, Read, Granted, ReleaseSent, Holding},
+	weakSpots: []Moment{WriteSent, WriteSent, Read, Granted, ReleaseSent, Holding},
 }, {
 	kind: Partition, about: "links go silent; their bytes may arrive after the heal",
-	modes:  []Mode{ClientLinks, OneLink, StoreLinks, ServerLinks, ReplicaLinks},
-	tender: []Moment{WriteSent, Holding, Granted, RenewalSent, ReleaseSent, Woken},
+	modes:     []Mode{ClientLinks, OneLink, StoreLinks, ServerLinks, ReplicaLinks},
+	weakSpots: []Moment{WriteSent, Holding, Granted, RenewalSent, ReleaseSent, Woken},
 }, {
 	kind: Failover, about: "a replica takes over, without the writes that it had not received", needs: NeedsStandby,
-	modes:  []Mode{Killed, CutOff, CutOffWithReplica},
-	tender: []Moment{Granted, Granted, AcquireSent, Renewed, Released},
+	modes:     []Mode{Killed, CutOff, CutOffWithReplica},
+	weakSpots: []Moment{Granted, Granted, AcquireSent, Renewed, Released},
 }, {
 	kind: Crash, about: "a client process dies for good, and a new one starts",
-	tender: []Moment{Granted, Holding, Queued, Woken},
+	weakSpots: []Moment{Granted, Holding, Queued, Woken},
 }, {
 	kind: Drop, about: "a connection is reset before a request runs, or before its reply",
-	modes:  []Mode{Reply, Request},
-	tender: []Moment{Granted, Released, AcquireSent, ReleaseSent, RenewalSent, Renewed, Woken},
+	modes:     []Mode{Reply, Request},
+	weakSpots: []Moment{Granted, Released, AcquireSent, ReleaseSent, RenewalSent, Renewed, Woken},
 }, {
 	kind: Delay, about: "one request or reply is late",
-	modes:  []Mode{Reply, Request},
-	tender: []Moment{AcquireSent, Granted, ReleaseSent, Released, RenewalSent, Renewed, WriteSent},
+	modes:     []Mode{Reply, Request},
+	weakSpots: []Moment{AcquireSent, Granted, ReleaseSent, Released, RenewalSent, Renewed, WriteSent},
 }, {
 	kind: Stall, about: "a server stops answering for a while",
-	tender: []Moment{AcquireSent, RenewalSent, ReleaseSent},
+	weakSpots: []Moment{AcquireSent, RenewalSent, ReleaseSent},
 }, {
 	kind: Restart, about: "a server comes back with everything, without its last second, or empty",
-	modes:  []Mode{KeepNone, KeepEverysec, KeepAlways},
-	tender: []Moment{Granted, Holding, Renewed, Released},
+	modes:     []Mode{KeepNone, KeepEverysec, KeepAlways},
+	weakSpots: []Moment{Granted, Holding, Renewed, Released},
 }, {
 	kind: Clock, about: "a server's clock jumps or drifts",
-	modes:  []Mode{Jump, Drift},
-	tender: []Moment{Granted, Holding, Renewed, Released},
+	modes:     []Mode{Jump, Drift},
+	weakSpots: []Moment{Granted, Holding, Renewed, Released},
 }, {
 	kind: Evict, about: "a key with a TTL goes early", needs: NeedsRedis,
-	tender: []Moment{Holding, Renewed, Read},
+	weakSpots: []Moment{Holding, Renewed, Read},
 }, {
 	kind: Reshard, about: "a cluster slot moves", needs: NeedsSlots,
-	tender: []Moment{Holding, Queued, AcquireSent, ReleaseSent},
+	weakSpots: []Moment{Holding, Queued, AcquireSent, ReleaseSent},
 }, {
 	kind: Silence, about: "one connection goes silent for good, with no reset",
-	tender: []Moment{SubscribeSent, Woken, AcquireSent, Granted, RenewalSent, ReleaseSent, Released},
+	weakSpots: []Moment{SubscribeSent, Woken, AcquireSent, Granted, RenewalSent, ReleaseSent, Released},
 }, {
 	kind: Hang, about: "a client's dials hang for a while",
-	tender: []Moment{AcquireSent, Granted, RenewalSent, ReleaseSent},
+	weakSpots: []Moment{AcquireSent, Granted, RenewalSent, ReleaseSent},
 }, {
 	kind: Refuse, about: "a server answers LOADING, OOM or BUSY for a while", needs: NeedsRedis,
-	modes:  []Mode{Loading, OutOfMemory, Busy},
-	tender: []Moment{AcquireSent, Holding, RenewalSent, ReleaseSent, SubscribeSent, Woken},
+	modes:     []Mode{Loading, OutOfMemory, Busy},
+	weakSpots: []Moment{AcquireSent, Holding, RenewalSent, ReleaseSent, SubscribeSent, Woken},
 }}
 
 // Kinds lists every kind.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/locksim/locksim/faults"
 	"github.com/locksim/locksim/model"
-	"github.com/locksim/locksim/sim/internal/kernel"
+	"github.com/locksim/locksim/sim/internal/observe"
 )
 
 // Abilities are what a [Locker] can do beyond locking and unlocking. Each is optional.
@@ -61,7 +61,7 @@ func (t *Thread) Abilities() (able Abilities) {
 
 // Wrong records that the lock broke a promise that the checkers cannot see. It breaks the outcome property.
 func (t *Thread) Wrong(text string) {
-	t.step(func(k *kernel.Kernel) {
+	t.step(func(k *observe.World) {
 		k.Log(model.Event{Kind: model.Wrong, Client: t.process.host.Name, Thread: t.index, Text: text})
 	})
 }
@@ -127,11 +127,11 @@ func (t *Thread) Do(ctx context.Context, request Request, work func(*Held) error
 // For HoldCount and UnlockAgain, ctx is that of the hold. Close opens a new client in place of the old.
 func (t *Thread) Act(ctx context.Context, action model.Action, name string) (answer int64, err error) {
 	p := t.process
-	call := &kernel.Call{Op: kernel.Query, Client: p.host, Thread: t.index, Name: name}
+	call := &observe.Call{Op: observe.Query, Client: p.host, Thread: t.index, Name: name}
 	e := model.Event{Kind: model.Act, Action: action, Client: p.host.Name, Thread: t.index, Name: name}
 	about, _ := ctx.Value(heldKey{name}).(*Held)
-	keys, able := kernel.Keys(p.run.scenario.Lock.keys(name)), Abilities{}
-	if !t.step(func(k *kernel.Kernel) {
+	keys, able := observe.Keys(p.run.scenario.Lock.keys(name)), Abilities{}
+	if !t.step(func(k *observe.World) {
 		if action == model.Close {
 			if p.closing {
 				err = errors.New("another thread is closing the client")
@@ -145,28 +145,28 @@ func (t *Thread) Act(ctx context.Context, action model.Action, name string) (ans
 		case model.HoldCount, model.UnlockAgain:
 			able, e.Parent = about.able, about.call.Hold
 		case model.ForceUnlock:
-			call.Op = kernel.Force
+			call.Op = observe.Force
 		}
 		if action != model.Close {
 			e.Shard = k.Topology.Watch(name, keys)
 		}
 		k.Log(e)
-		t.seat.waiting = true
+		t.progress.waiting = true
 	}) {
 		return 0, errRunOver
 	}
 	if err != nil {
 		return 0, err
 	}
-	answer, err = able.perform(kernel.WithCall(ctx, call), action, name, about)
+	answer, err = able.perform(observe.WithCall(ctx, call), action, name, about)
 	var fresh Locker
 	if action == model.Close {
 		fresh = p.run.scenario.Lock.Open(p)
 	}
 	freshAbilities := abilitiesOf(fresh)
 	t.wokenAt = time.Time{}
-	if !t.step(func(k *kernel.Kernel) {
-		if call.Done, t.seat.waiting = true, false; fresh != nil {
+	if !t.step(func(k *observe.World) {
+		if call.Done, t.progress.waiting = true, false; fresh != nil {
 			p.locker, p.able, p.closing = fresh, freshAbilities, false
 		}
 		e.Kind, e.Action, e.Parent, e.Shard, e.Node, e.Value = model.Acted, "", 0, "", call.Node, answer

@@ -8,12 +8,13 @@ import (
 
 	"github.com/locksim/locksim/model"
 	"github.com/locksim/locksim/sim/internal/kernel"
+	"github.com/locksim/locksim/sim/internal/observe"
 )
 
 // Held is a critical section: it lasts from Thread.Lock until Unlock.
 type Held struct {
 	thread *Thread
-	call   *kernel.Call
+	call   *observe.Call
 	able   Abilities // of the client that granted it
 	hold   Hold
 	ctx    context.Context
@@ -55,7 +56,7 @@ func (h *Held) adopt(callerCtx context.Context, hold Hold) {
 func (h *Held) timed() bool { return h.hold.Context == nil && h.hold.ValidUntil != nil }
 
 // watch has the end of a new hold recorded.
-func (h *Held) watch(k *kernel.Kernel, until time.Duration) {
+func (h *Held) watch(k *observe.World, until time.Duration) {
 	switch p := h.thread.process; {
 	case h.timed():
 		p.timed = append(p.timed, h)
@@ -80,12 +81,12 @@ func (h *Held) notice() {
 	h.log(model.Event{Kind: model.Notice, Text: context.Cause(h.ctx).Error()})
 }
 
-func (h *Held) validUntil(k *kernel.Kernel) time.Duration {
+func (h *Held) validUntil(k *observe.World) time.Duration {
 	return max(h.hold.ValidUntil().Sub(k.Start()), 1)
 }
 
 // watchValidity ends the hold at until, unless the lock has moved that on by just before.
-func (h *Held) watchValidity(k *kernel.Kernel, until time.Duration) {
+func (h *Held) watchValidity(k *observe.World, until time.Duration) {
 	runOut := func() {
 		h.noticed = true
 		k.Woke()
@@ -106,7 +107,7 @@ func (h *Held) watchValidity(k *kernel.Kernel, until time.Duration) {
 }
 
 // reviewValidity lets the timed holds of a process end early, as their lock has just heard of a loss.
-func (p *Process) reviewValidity(k *kernel.Kernel) {
+func (p *Process) reviewValidity(k *observe.World) {
 	for _, h := range p.timed {
 		if sooner := h.validUntil(k); sooner < h.until && !h.noticed {
 			h.validity.Cancel()
@@ -136,7 +137,7 @@ func (h *Held) UnlockWith(ctx context.Context) error {
 	if ctx != h.thread.ctx && ctx.Err() == nil {
 		unwatch = h.watchGivingUp(ctx)
 	}
-	err := h.hold.Unlock(kernel.WithCall(ctx, &call))
+	err := h.hold.Unlock(observe.WithCall(ctx, &call))
 	unwatch()
 	if !live || !h.released(&call, err) {
 		return errRunOver
@@ -157,15 +158,15 @@ func (h *Held) watchGivingUp(ctx context.Context) (unwatch func()) {
 }
 
 // leave ends the critical section, and makes call the mark of the release. It reports false once the run is over.
-func (h *Held) leave(call *kernel.Call) bool {
+func (h *Held) leave(call *observe.Call) bool {
 	t := h.thread
 	t.holding--
-	live := t.step(func(*kernel.Kernel) {
+	live := t.step(func(*observe.World) {
 		if h.hold.Context != nil && h.ctx.Err() != nil {
 			h.notice()
 		}
-		call.Op, call.Done, call.Node = kernel.Release, false, ""
-		h.unlocked, t.seat.waiting = true, true
+		call.Op, call.Done, call.Node = observe.Release, false, ""
+		h.unlocked, t.progress.waiting = true, true
 		h.validity.Cancel()
 		t.process.timed = slices.DeleteFunc(t.process.timed, func(other *Held) bool { return other == h })
 		h.log(model.Event{Kind: model.Unlock})
@@ -180,11 +181,11 @@ func (h *Held) leave(call *kernel.Call) bool {
 }
 
 // released records what the release said. It reports false once the run is over.
-func (h *Held) released(call *kernel.Call, err error) bool {
+func (h *Held) released(call *observe.Call, err error) bool {
 	t := h.thread
 	t.wokenAt = time.Time{}
-	return t.step(func(k *kernel.Kernel) {
-		call.Done, t.seat.waiting = true, false
+	return t.step(func(k *observe.World) {
+		call.Done, t.progress.waiting = true, false
 		e := model.Event{Kind: model.Unlocked, Node: call.Node}
 		if e.Result, e.Text = releaseResult(err); err != nil {
 			k.Reached("release ended " + string(e.Result))

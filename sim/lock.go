@@ -78,3 +78,12 @@ var (
 	ErrBusy    = errors.New("the lock is busy")
 	ErrNotHeld = errors.New("the lock is not held")
 )
+
+func (l Lock) keys(name string) Keys {
+	if l.Keys == nil {
+		return Keys{Lock: name}
+	}
+	return l.Keys(name)
+}
+
+func (l Lock) hasServer() bool { return l.Open != nil && l.keys("name").Lock != "" }

@@ -8,7 +8,7 @@ import (
 
 	"github.com/locksim/locksim/faults"
 	"github.com/locksim/locksim/model"
-	"github.com/locksim/locksim/sim/internal/kernel"
+	"github.com/locksim/locksim/sim/internal/observe"
 )
 
 var errRunOver = errors.New("the run is over")
@@ -55,14 +55,14 @@ func (t *Thread) ask(ctx context.Context, request Request) (*lockCall, bool) {
 	if lock.NoFixedLease {
 		request.Lease = 0
 	}
-	h := &Held{thread: t, call: &kernel.Call{Op: kernel.Acquire, Client: p.host, Thread: t.index, Name: request.Name}}
+	h := &Held{thread: t, call: &observe.Call{Op: observe.Acquire, Client: p.host, Thread: t.index, Name: request.Name}}
 	c := &lockCall{held: h, request: request, callerCtx: ctx}
-	keys := kernel.Keys(lock.keys(request.Name))
+	keys := observe.Keys(lock.keys(request.Name))
 	parent, _ := ctx.Value(heldKey{request.Name}).(*Held)
-	if !t.step(func(k *kernel.Kernel) { c.begin(k, keys, parent) }) {
+	if !t.step(func(k *observe.World) { c.begin(k, keys, parent) }) {
 		return nil, false
 	}
-	c.ctx, c.began = kernel.WithCall(ctx, h.call), time.Now()
+	c.ctx, c.began = observe.WithCall(ctx, h.call), time.Now()
 	c.limited, c.cancel = c.ctx, func() {}
 	if request.Wait > 0 {
 		// Just after the limit, so that a lock that keeps the limit itself gets there first.
@@ -75,7 +75,7 @@ func (t *Thread) ask(ctx context.Context, request Request) (*lockCall, bool) {
 	return c, true
 }
 
-func (c *lockCall) begin(k *kernel.Kernel, keys kernel.Keys, parent *Held) {
+func (c *lockCall) begin(k *observe.World, keys observe.Keys, parent *Held) {
 	h, request := c.held, c.request
 	p := h.thread.process
 	p.run.holds++
@@ -88,7 +88,7 @@ func (c *lockCall) begin(k *kernel.Kernel, keys kernel.Keys, parent *Held) {
 	}
 	h.log(e)
 	k.Using(request.Name)
-	p.host.Calls, h.thread.seat.waiting = append(p.host.Calls, h.call), true
+	p.host.Calls, h.thread.progress.waiting = append(p.host.Calls, h.call), true
 }
 
 func (h *Held) giveUp() {
@@ -112,17 +112,17 @@ func (c *lockCall) answered(hold Hold, err error) bool {
 		h.adopt(c.callerCtx, hold)
 	}
 	t.wokenAt = time.Time{} // another goroutine may have been woken with this one
-	live := t.step(func(k *kernel.Kernel) { h.returned(k, err) })
+	live := t.step(func(k *observe.World) { h.returned(k, err) })
 	if live && err == nil {
 		t.holding++
 	}
 	return live
 }
 
-func (h *Held) returned(k *kernel.Kernel, err error) {
+func (h *Held) returned(k *observe.World, err error) {
 	p := h.thread.process
-	h.call.Done, h.thread.seat.waiting = true, false
-	p.host.Calls = slices.DeleteFunc(p.host.Calls, func(c *kernel.Call) bool { return c == h.call })
+	h.call.Done, h.thread.progress.waiting = true, false
+	p.host.Calls = slices.DeleteFunc(p.host.Calls, func(c *observe.Call) bool { return c == h.call })
 	e := model.Event{Kind: model.Locked, Result: model.UnknownOutcome, Node: h.call.Node}
 	if err != nil {
 		if errors.Is(err, ErrBusy) {
@@ -140,10 +140,10 @@ func (h *Held) returned(k *kernel.Kernel, err error) {
 		e.Until = h.validUntil(k)
 	}
 	h.log(e)
-	p.run.stir(k.Now())
+	p.run.expectProgress(k.Now())
 	if h.call.Root == h.call.Hold {
 		p.run.acquisitions++
 	}
 	h.watch(k, e.Until)
-	k.Moment(faults.Holding, kernel.Where{Client: p.host, Name: h.call.Name})
+	k.Moment(faults.Holding, observe.Where{Client: p.host, Name: h.call.Name})
 }

@@ -16,28 +16,28 @@ const (
 // phases takes a run from its rounds under faults, through the heal and the calm rounds, to its end.
 type phases struct {
 	variation
-	seats      [][]seat // by client and thread
-	unfinished int      // seats with rounds to do in this phase
-	healing    bool
-	calm       bool
-	closing    bool
-	onCalm     []func()
-	calmWork   int           // rounds done in calm time
-	roundsEnd  time.Duration // of the rounds under faults
-	lastStir   time.Duration // the latest that any thread is known to be getting somewhere
+	threads      [][]progress // by client and thread
+	unfinished   int          // threads with rounds to do in this phase
+	healing      bool
+	calm         bool
+	closing      bool
+	onCalm       []func()
+	calmWork     int           // rounds done in calm time
+	roundsEnd    time.Duration // of the rounds under faults
+	lastProgress time.Duration // the latest that any thread is known to be getting somewhere
 }
 
-// seat is a thread's place in the run, which outlives a crash.
-type seat struct {
+// progress is how far a thread has got. It outlives a crash.
+type progress struct {
 	done    int  // rounds
 	waiting bool // inside a call on the lock
 }
 
 func (r *Run) beginPhases() {
 	s := r.scenario
-	r.seats = make([][]seat, s.Clients)
-	for i := range r.seats {
-		r.seats[i] = make([]seat, s.Threads)
+	r.threads = make([][]progress, s.Clients)
+	for i := range r.threads {
+		r.threads[i] = make([]progress, s.Threads)
 	}
 	r.unfinished = s.Clients * s.Threads
 	r.k.After(r.patience(), r.checkProgress)
@@ -54,12 +54,12 @@ func (r *Run) quota(thread int) int {
 	return r.scenario.Rounds
 }
 
-func (r *Run) stir(until time.Duration) { r.lastStir = max(r.lastStir, until) }
+func (r *Run) expectProgress(until time.Duration) { r.lastProgress = max(r.lastProgress, until) }
 
 func (r *Run) roundDone(t *Thread) {
-	r.stir(r.k.Now())
-	t.seat.done++
-	if t.seat.done == r.scenario.Rounds {
+	r.expectProgress(r.k.Now())
+	t.progress.done++
+	if t.progress.done == r.scenario.Rounds {
 		r.unfinished--
 	}
 	switch {
@@ -73,9 +73,9 @@ func (r *Run) roundDone(t *Thread) {
 
 // laggard names a thread that has rounds left to do.
 func (r *Run) laggard() string {
-	for client, seats := range r.seats {
-		for i, seat := range seats {
-			if seat.done < r.quota(i+1) {
+	for client, threads := range r.threads {
+		for i, progress := range threads {
+			if progress.done < r.quota(i+1) {
 				return fmt.Sprintf("thread %d of client %d", i+1, client+1)
 			}
 		}
@@ -92,7 +92,7 @@ func (r *Run) heal() {
 	k.Heal(func(backward time.Duration) {
 		wait := 2*r.scenario.Lease + backward + r.longerCalm
 		k.Log(model.Event{Kind: model.Healed, Until: k.Now() + wait})
-		r.stir(k.Now() + wait)
+		r.expectProgress(k.Now() + wait)
 		k.After(wait, func() {
 			r.calm = true
 			for _, wake := range r.onCalm {
@@ -116,12 +116,12 @@ func (r *Run) patience() time.Duration { return 3*r.scenario.Lease + time.Minute
 func (r *Run) checkProgress() {
 	k := r.k
 	if k.Troubled() {
-		r.stir(k.Now())
+		r.expectProgress(k.Now())
 	}
 	if r.closing {
 		return
 	}
-	if left := r.lastStir + r.patience() - k.Now(); left > 0 {
+	if left := r.lastProgress + r.patience() - k.Now(); left > 0 {
 		k.After(left, r.checkProgress)
 		return
 	}
@@ -138,9 +138,9 @@ func (r *Run) checkProgress() {
 
 // stuckOnLock reports whether some thread is inside a call on the lock, which the liveness check may explain.
 func (r *Run) stuckOnLock() bool {
-	for _, seats := range r.seats {
-		for _, seat := range seats {
-			if seat.waiting {
+	for _, threads := range r.threads {
+		for _, progress := range threads {
+			if progress.waiting {
 				return true
 			}
 		}

@@ -1,8 +1,6 @@
 package sim
 
 import (
-	"cmp"
-	"fmt"
 	"slices"
 	"sync/atomic"
 	"testing"
@@ -12,6 +10,7 @@ import (
 	"github.com/locksim/locksim/model"
 	"github.com/locksim/locksim/sim/internal/bubble"
 	"github.com/locksim/locksim/sim/internal/kernel"
+	"github.com/locksim/locksim/sim/internal/observe"
 )
 
 // Play makes one run and judges it. It never fails t, which synctest needs. Runs take turns
@@ -53,7 +52,7 @@ func (s Scenario) record(t *testing.T, trial Trial, v variation) (Result, *Run, 
 	var run *Run
 	var failure error
 	leak, err := bubble.Run(t, trial.Seed, func(progress *atomic.Int64) bool {
-		run = newRun(s, trial.Faults, kernel.New(trial.Seed, trial.Trace, progress))
+		run = newRun(s, trial.Faults, observe.New(kernel.New(trial.Seed, progress), trial.Trace))
 		run.variation = v
 		failure = run.perform()
 		return run.redis != nil && run.redis.Crowded || !s.builtIn()
@@ -69,21 +68,6 @@ func (s Scenario) record(t *testing.T, trial Trial, v variation) (Result, *Run, 
 	}
 	run.fill(&result, leak)
 	return result, run, nil
-}
-
-// setup says which rules apply to the scenario's runs.
-func (s Scenario) setup() model.Setup {
-	_, replicas := s.Topology.size()
-	setup := model.Setup{
-		Lock: s.Lock.Name, Lease: s.Lease,
-		Reentrant: s.Lock.Reentrant, Renews: s.Lock.Renews, Tokens: s.Lock.Tokens, Fair: s.Lock.Fair,
-		ServerFacts: s.Lock.hasServer(), FullAcks: s.Acks > 0 && s.Acks == replicas,
-		Complete: true, Grace: s.Lock.Grace, RidesOut: s.Lock.RidesOut,
-	}
-	if s.Topology == Quorum {
-		setup.Quorum = 2
-	}
-	return setup
 }
 
 func (r *Run) fill(result *Result, leak string) {
@@ -104,49 +88,4 @@ func (r *Run) fill(result *Result, leak string) {
 	result.Simulated, result.Acquisitions, result.Work = r.ended, r.acquisitions, r.work
 	result.roundsEnd, result.calmWork, result.Cost = r.roundsEnd, r.calmWork, r.cost(result.History)
 	result.FaultsFired, result.Paths, result.Tallies = k.Fired, k.Paths, r.tallies
-}
-
-// Repeat makes the run behind first again. If anything differs, the error names the first event that did.
-func (s Scenario) Repeat(t *testing.T, first Result) error {
-	trial := Trial{Seed: first.Seed, Faults: first.Faults}
-	second, err := s.Play(t, trial)
-	if err != nil || second.Digest == first.Digest {
-		return err
-	}
-	// Messages show a difference sooner than calls do, but only traced runs have them.
-	trial.Trace = true
-	where := ""
-	if traced, err := s.Play(t, trial); err == nil {
-		for range 8 {
-			if again, err := s.Play(t, trial); err == nil && again.Digest != traced.Digest {
-				where = firstDifference(traced.History.Events, again.History.Events)
-				break
-			}
-		}
-	}
-	where = cmp.Or(where, firstDifference(withoutMessages(first.History.Events), second.History.Events), "only the bytes of a message differed")
-	return fmt.Errorf("seed %d did not repeat: %s\nThe usual causes are state kept between runs, math/rand/v2, I/O in map order, a select with two ready cases, and goroutines that race for shared state or random numbers", first.Seed, where)
-}
-
-func withoutMessages(events []model.Event) []model.Event {
-	return slices.DeleteFunc(slices.Clone(events), func(e model.Event) bool { return e.Kind == model.Message })
-}
-
-func firstDifference(a, b []model.Event) string {
-	for i := range min(len(a), len(b)) {
-		if a[i] != b[i] {
-			return fmt.Sprintf("event %d was\n\t%s\nand then\n\t%s", i+1, describe(a[i]), describe(b[i]))
-		}
-	}
-	return ""
-}
-
-func describe(e model.Event) string {
-	text := fmt.Sprintf("at %v, %s", e.At, e.Kind)
-	for _, field := range [][2]string{{"client", e.Client}, {"server", e.Node}, {"name", e.Name}, {"result", string(e.Result)}, {"cause", e.Cause}, {"text", e.Text}} {
-		if field[1] != "" {
-			text += fmt.Sprintf(", %s %q", field[0], field[1])
-		}
-	}
-	return text + fmt.Sprintf(", hold %d, token %d, value %d", e.Hold, e.Token, e.Value)
 }

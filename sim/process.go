@@ -12,12 +12,13 @@ import (
 
 	"github.com/locksim/locksim/sim/internal/bubble"
 	"github.com/locksim/locksim/sim/internal/kernel"
+	"github.com/locksim/locksim/sim/internal/observe"
 )
 
 // Process is one client process: one instance of a service.
 type Process struct {
 	run    *Run
-	host   *kernel.Host
+	host   *observe.Host
 	ctx    context.Context
 	cancel context.CancelFunc
 
@@ -76,7 +77,7 @@ func (r *Run) startProcess(index int) {
 	if lives > 1 {
 		name += fmt.Sprintf(".%d", lives)
 	}
-	p := &Process{run: r, host: r.k.AddHost(name, kernel.Client, index)}
+	p := &Process{run: r, host: r.k.AddHost(name, observe.Client, index)}
 	p.ctx, p.cancel = context.WithCancel(context.Background())
 	p.host.OnHeard = func() {
 		if len(p.timed) > 0 {
@@ -84,8 +85,8 @@ func (r *Run) startProcess(index int) {
 		}
 	}
 	r.processes = append(r.processes, p)
-	for i := range r.seats[index-1] {
-		r.seats[index-1][i].waiting = false
+	for i := range r.threads[index-1] {
+		r.threads[index-1][i].waiting = false
 	}
 	r.k.Go(p.main)
 }

@@ -9,9 +9,7 @@ import (
 	"time"
 
 	"github.com/locksim/locksim/faults"
-	"github.com/locksim/locksim/internal/dice"
 	"github.com/locksim/locksim/internal/textual"
-	"github.com/locksim/locksim/model"
 )
 
 // Limits of a scenario.
@@ -35,10 +33,8 @@ func (s Scenario) Resolve() (Scenario, error) {
 	}
 	topologies := s.Lock.Topologies
 	if topologies == nil {
-		topologies = []Topology{Sentinel, Single, Cluster}
-		if s.Lock.Open == nil {
-			topologies = append(topologies, Quorum)
-		}
+		// A lock must say so if it knows how to use a quorum.
+		topologies = topologiesWhere(func(b backEnd) bool { return b.has(faults.NeedsRedis) && (b.quorum == 0 || s.Lock.Open == nil) })
 	}
 	s.Topology = cmp.Or(s.Topology, topologies[0])
 	s.Fence, s.Store, s.Persist = cmp.Or(s.Fence, FenceNone), cmp.Or(s.Store, InDatabase), cmp.Or(s.Persist, PersistAny)
@@ -102,15 +98,16 @@ func (s Scenario) checkSizes() error {
 }
 
 func (s Scenario) checkRemedies() error {
-	_, replicas := s.Topology.size()
+	backEnd := s.Topology.backEnd()
+	replicas := backEnd.replicas
 	switch {
 	case s.Fence != FenceNone && s.Store == InRedis:
 		return fmt.Errorf("fence %s needs store db: only the database checks tokens", s.Fence)
 	case s.Fence != FenceNone && !s.Lock.Tokens:
 		return fmt.Errorf("fence %s needs a lock with tokens, and %q has none: use fence none", s.Fence, s.Lock.Name)
-	case s.Store == InRedis && (s.Topology == Quorum || s.Topology == Ensemble):
+	case s.Store == InRedis && !backEnd.holdsData:
 		return fmt.Errorf("store redis needs topology single, sentinel or cluster, not %s", s.Topology)
-	case s.Topology == Ensemble && s.Persist != PersistAny && s.Persist != PersistAlways:
+	case backEnd.keepsAll && s.Persist != PersistAny && s.Persist != PersistAlways:
 		return fmt.Errorf("an ensemble keeps everything: persist must be any or always, not %s", s.Persist)
 	case replicas == 0 && (s.Acks != 0 || s.MinReplicas != 0):
 		return fmt.Errorf("topology %s has no replicas to count: acks and min-replicas must be 0", s.Topology)
@@ -132,52 +129,11 @@ func (s Scenario) Admits(plan faults.Plan) error {
 	if err = cmp.Or(err, plan.Validate()); err != nil {
 		return err
 	}
-	servers, _ := s.Topology.size()
+	servers := s.Topology.backEnd().servers
 	for i, f := range plan {
 		if err := cmp.Or(s.checkKind(f.Kind), within("client", f.Client, 0, s.Clients), within("by", f.By, 0, s.Clients), within("server", f.Server, 0, servers)); err != nil {
 			return fmt.Errorf("faults[%d]: %w", i, err)
 		}
 	}
 	return nil
-}
-
-// Applies reports whether the scenario's runs are judged on p. If not, p is skipped unless a run records that it is broken.
-func (s Scenario) Applies(p model.Property) bool {
-	s.Lease = cmp.Or(s.Lease, defaultLease)
-	return p == model.Data || s.Lock.Open != nil && p.AppliesTo(s.setup())
-}
-
-func (l Lock) keys(name string) Keys {
-	if l.Keys == nil {
-		return Keys{Lock: name}
-	}
-	return l.Keys(name)
-}
-
-func (l Lock) hasServer() bool { return l.Open != nil && l.keys("name").Lock != "" }
-
-// paced returns the scenario with the Hold and Think that the seed chooses, where they are unset.
-func (s Scenario) paced(seed uint64) Scenario {
-	d := dice.Dice(seed).For("pace")
-	// Everyone waits through everyone else's critical section, so crowds get much shorter ones.
-	crowd := time.Duration(s.Clients * s.Threads)
-	longest := min(3*s.Lease, max(300*s.Lease/(crowd*crowd), 10*time.Millisecond))
-	hold := d.Between(longest/9, longest)
-	if d.Intn(3) == 0 {
-		hold = d.Scale(time.Millisecond, longest/9)
-	}
-	s.Hold = cmp.Or(s.Hold, max(hold.Round(time.Millisecond), time.Millisecond))
-	think := [...]time.Duration{d.Scale(time.Millisecond, s.Hold), d.Between(0, 2*s.Hold), d.Scale(time.Millisecond, 3*s.Lease)}[d.Intn(3)]
-	s.Think = cmp.Or(s.Think, min(max(think.Round(time.Millisecond), time.Millisecond), maxLeasesLong*s.Lease))
-	return s
-}
-
-// space is what the plans of a resolved and paced scenario are drawn from.
-func (s Scenario) space() faults.Space {
-	servers, _ := s.Topology.size()
-	span := max(time.Duration(s.acquisitions())*s.Hold/3, time.Duration(s.Rounds-1)*(s.Hold+s.Think)/2)
-	return faults.Space{
-		Kinds: s.Faults, Clients: s.Clients, Servers: servers,
-		Acquisitions: s.acquisitions(), Span: min(span, 24*time.Hour), Lease: s.Lease,
-	}
 }

@@ -8,7 +8,7 @@ import (
 
 	"github.com/locksim/locksim/faults"
 	"github.com/locksim/locksim/model"
-	"github.com/locksim/locksim/sim/internal/kernel"
+	"github.com/locksim/locksim/sim/internal/observe"
 	"github.com/locksim/locksim/sim/internal/redisset"
 )
 
@@ -17,7 +17,7 @@ import (
 type Run struct {
 	scenario Scenario
 	plan     faults.Plan
-	k        *kernel.Kernel
+	k        *observe.World
 	redis    *redisset.Set // nil unless the servers are Redis
 
 	serve      func(p *Process) Handler
@@ -38,7 +38,7 @@ type Run struct {
 // An error is no failure: under faults, giving up is often the right thing to do.
 type Handler func(t *Thread) error
 
-func newRun(s Scenario, plan faults.Plan, k *kernel.Kernel) *Run {
+func newRun(s Scenario, plan faults.Plan, k *observe.World) *Run {
 	return &Run{scenario: s, plan: plan, k: k, tallies: map[string]int{}}
 }
 
@@ -64,8 +64,9 @@ func (b Breach) Error() string { return b.Problem }
 // perform makes the run, inside its bubble.
 func (r *Run) perform() error {
 	k := r.k
-	k.Topology = r.deploy()
-	k.OnCrash = func(dead *kernel.Host) { r.startProcess(dead.Index) }
+	k.Lease = r.scenario.Lease
+	k.Topology = r.scenario.Topology.backEnd().deploy(r)
+	k.OnCrash = func(dead *observe.Host) { r.startProcess(dead.Index) }
 	r.scenario.Workload.Start(r)
 	if r.serve == nil {
 		return errors.New("the workload's Start did not call Run.Serve")

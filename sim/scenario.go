@@ -20,11 +20,11 @@ const (
 )
 
 // Topologies lists every topology.
-func Topologies() []Topology { return []Topology{Sentinel, Single, Cluster, Quorum, Ensemble} }
+func Topologies() []Topology { return topologiesWhere(func(backEnd) bool { return true }) }
 
 // Faults lists the kinds of fault that can happen in t.
 func (t Topology) Faults() []faults.Kind {
-	return slices.DeleteFunc(faults.Kinds(), func(k faults.Kind) bool { return !t.has(k.Needs()) })
+	return slices.DeleteFunc(faults.Kinds(), func(k faults.Kind) bool { return !t.backEnd().has(k.Needs()) })
 }
 
 // Fence is how the database uses fencing tokens.

@@ -6,19 +6,19 @@ import (
 	"time"
 
 	"github.com/locksim/locksim/faults"
-	"github.com/locksim/locksim/sim/internal/kernel"
+	"github.com/locksim/locksim/sim/internal/observe"
 )
 
 // Service is a fake on the far side of the simulated network, such as a database
 // or a payment gateway. Calls to it take time, and suffer pauses, partitions, delays and drops.
 type Service struct {
 	run  *Run
-	host *kernel.Host
+	host *observe.Host
 }
 
 // Service adds a service, with a name for reports.
 func (r *Run) Service(name string) *Service {
-	return &Service{r, r.k.AddHost(name, kernel.Service, 0)}
+	return &Service{r, r.k.AddHost(name, observe.Service, 0)}
 }
 
 var errReset = errors.New("connection reset")
@@ -35,7 +35,7 @@ func (s *Service) Call(ctx context.Context, op string, apply func()) error {
 		s.run.fail("%s's %q was called with a context that does not derive from Thread.Context. If the code under test drops its context, let the fake keep the thread's", s.host.Name, op)
 		return errRunOver
 	}
-	call := &kernel.Call{Client: t.process.host, Thread: t.index}
+	call := &observe.Call{Client: t.process.host, Thread: t.index}
 	return s.exchange(ctx, t, call, op, func() string {
 		apply()
 		s.run.k.Note(s.host.Name, s.host.Name+" runs "+op+" for "+call.Client.Name)
@@ -44,12 +44,12 @@ func (s *Service) Call(ctx context.Context, op string, apply func()) error {
 }
 
 // exchange is one request and its reply. A call that is not marked as a read or a write may be either.
-func (s *Service) exchange(ctx context.Context, t *Thread, call *kernel.Call, op string, apply func() (reply string)) error {
+func (s *Service) exchange(ctx context.Context, t *Thread, call *observe.Call, op string, apply func() (reply string)) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
 	k, client := s.run.k, t.process.host
-	where := kernel.Where{Client: client, Name: call.Name}
+	where := observe.Where{Client: client, Name: call.Name}
 	order := t.order()
 	order.Text = func() string { return op }
 	if call.Op == 0 { // the thread may have goroutines of its own
@@ -62,24 +62,24 @@ func (s *Service) exchange(ctx context.Context, t *Thread, call *kernel.Call, op
 			return func() {
 				if ctx.Err() == nil {
 					outcome = err
-					s.run.stir(k.Now())
+					s.run.expectProgress(k.Now())
 					wake()
 				}
 			}
 		}
-		reset := func() { back.Send(kernel.Packet{Deliver: finish(errReset)}) }
+		reset := func() { back.Send(observe.Packet{Deliver: finish(errReset)}) }
 		there.OnDrop(reset)
 		back.OnDrop(reset)
-		if call.Op != kernel.StoreRead {
+		if call.Op != observe.StoreRead {
 			k.Moment(faults.WriteSent, where)
 		}
 		request := k.NumberRequest()
-		there.Send(kernel.Packet{Data: []byte(op), Call: call, Request: request, Text: order.Text, Deliver: func() {
+		there.Send(observe.Packet{Data: []byte(op), Call: call, Request: request, Text: order.Text, Deliver: func() {
 			reply := apply()
-			if call.Op != kernel.StoreWrite {
+			if call.Op != observe.StoreWrite {
 				k.Moment(faults.Read, where)
 			}
-			back.Send(kernel.Packet{Call: call, Request: request, Text: func() string { return reply }, Deliver: finish(nil)})
+			back.Send(observe.Packet{Call: call, Request: request, Text: func() string { return reply }, Deliver: finish(nil)})
 		}})
 	})
 	if !live {

@@ -10,6 +10,7 @@ import (
 	"github.com/locksim/locksim/internal/fence"
 	"github.com/locksim/locksim/model"
 	"github.com/locksim/locksim/sim/internal/kernel"
+	"github.com/locksim/locksim/sim/internal/observe"
 )
 
 // Table describes the rows of a Store: numbers, by key.
@@ -97,10 +98,10 @@ var (
 )
 
 // prepare is the check just before a call.
-func (h *Held) prepare(op kernel.Op) (*kernel.Call, error) {
+func (h *Held) prepare(op observe.Op) (*observe.Call, error) {
 	call := *h.call
 	call.Op, call.Done = op, false
-	if !h.thread.step(func(*kernel.Kernel) {}) {
+	if !h.thread.step(func(*observe.World) {}) {
 		return nil, errRunOver
 	}
 	if err := h.ctx.Err(); err != nil {
@@ -122,7 +123,7 @@ func (s *Store) record(h *Held, e model.Event) {
 
 // Read returns a row's value. Under FenceClaim it claims the row too, and fails if a higher token has.
 func (s *Store) Read(h *Held, key string) (int64, error) {
-	call, err := h.prepare(kernel.StoreRead)
+	call, err := h.prepare(observe.StoreRead)
 	if err != nil {
 		return 0, err
 	}
@@ -151,7 +152,7 @@ func (s *Store) Read(h *Held, key string) (int64, error) {
 
 // Write sets a row's value. After an error the write may have been applied, or may still be.
 func (s *Store) Write(h *Held, key string, value int64) error {
-	call, err := h.prepare(kernel.StoreWrite)
+	call, err := h.prepare(observe.StoreWrite)
 	if err != nil {
 		return err
 	}

@@ -11,7 +11,7 @@ import (
 
 	"github.com/locksim/locksim/faults"
 	"github.com/locksim/locksim/model"
-	"github.com/locksim/locksim/sim/internal/kernel"
+	"github.com/locksim/locksim/sim/internal/observe"
 )
 
 // The rows are a hash and the log a list, on the lock's own servers.
@@ -88,17 +88,17 @@ func (r *redisStore) findLost(cause faults.Kind) {
 }
 
 // ask runs a command, but waits for it no longer than the hold lasts: go-redis would.
-func ask(h *Held, call *kernel.Call, command func(context.Context, redis.UniversalClient) error) error {
+func ask(h *Held, call *observe.Call, command func(context.Context, redis.UniversalClient) error) error {
 	t := h.thread
 	done := make(chan error, 1)
-	go func() { done <- command(kernel.WithCall(h.ctx, call), t.process.Redis()) }()
+	go func() { done <- command(observe.WithCall(h.ctx, call), t.process.Redis()) }()
 	var err error
 	select {
 	case err = <-done:
 	case <-h.ctx.Done():
 	}
 	t.wokenAt = time.Time{}
-	if !t.step(func(*kernel.Kernel) {}) {
+	if !t.step(func(*observe.World) {}) {
 		return errRunOver
 	}
 	if h.ctx.Err() != nil {
@@ -107,7 +107,7 @@ func ask(h *Held, call *kernel.Call, command func(context.Context, redis.Univers
 	return err
 }
 
-func (r *redisStore) read(h *Held, call *kernel.Call, key string) (int64, error) {
+func (r *redisStore) read(h *Held, call *observe.Call, key string) (int64, error) {
 	value := r.table.Initial
 	call.Answered = func(node string, reply []byte) {
 		if reply[0] == '-' || reply[0] == '+' {
@@ -122,7 +122,7 @@ func (r *redisStore) read(h *Held, call *kernel.Call, key string) (int64, error)
 			e.Cause = string(faults.Failover)
 		}
 		r.record(h, e)
-		r.run.k.Moment(faults.Read, kernel.Where{Client: call.Client, Name: call.Name})
+		r.run.k.Moment(faults.Read, observe.Where{Client: call.Client, Name: call.Name})
 	}
 	var text string
 	err := ask(h, call, func(ctx context.Context, rdb redis.UniversalClient) (err error) {
@@ -138,7 +138,7 @@ func (r *redisStore) read(h *Held, call *kernel.Call, key string) (int64, error)
 	return value, err
 }
 
-func (r *redisStore) write(h *Held, call *kernel.Call, e model.Event) error {
+func (r *redisStore) write(h *Held, call *observe.Call, e model.Event) error {
 	written := &entry{Write: Write{e.Name, e.Value}, by: h}
 	r.run.k.Locked(func() {
 		written.text = fmt.Sprintf("%d (write %d)", e.Value, len(r.entries)+1)

@@ -6,24 +6,25 @@ import (
 
 	"github.com/locksim/locksim/internal/dice"
 	"github.com/locksim/locksim/sim/internal/kernel"
+	"github.com/locksim/locksim/sim/internal/observe"
 )
 
 // Thread is one goroutine of a process. Its methods are for that goroutine only.
 type Thread struct {
-	process *Process
-	index   int
-	seat    *seat
-	ctx     context.Context
-	round   int
-	dice    dice.Dice
-	holding int
-	wokenAt time.Time
+	process  *Process
+	index    int
+	progress *progress
+	ctx      context.Context
+	round    int
+	dice     dice.Dice
+	holding  int
+	wokenAt  time.Time
 }
 
 type threadKey struct{}
 
 func (p *Process) newThread(index int) *Thread {
-	t := &Thread{process: p, index: index, seat: &p.run.seats[p.Index()-1][index-1]}
+	t := &Thread{process: p, index: index, progress: &p.run.threads[p.Index()-1][index-1]}
 	t.ctx = context.WithValue(p.ctx, threadKey{}, t)
 	return t
 }
@@ -48,7 +49,7 @@ func (t *Thread) Work(ctx context.Context) error {
 // Sleep passes d, or less if ctx ends. Unlike time.Sleep, it does not return while the process is paused.
 func (t *Thread) Sleep(ctx context.Context, d time.Duration) error {
 	r := t.process.run
-	r.k.Locked(func() { r.stir(r.k.Now() + d) })
+	r.k.Locked(func() { r.expectProgress(r.k.Now() + d) })
 	if !t.process.host.Sleep(ctx, t.order(), d) {
 		return context.Canceled
 	}
@@ -61,7 +62,7 @@ func (t *Thread) order() kernel.Order {
 }
 
 // step runs f with the kernel, in a step that is the thread's own. It reports false once the run is over.
-func (t *Thread) step(f func(k *kernel.Kernel)) (live bool) {
+func (t *Thread) step(f func(k *observe.World)) (live bool) {
 	if !time.Now().Equal(t.wokenAt) {
 		if !t.process.host.Yield(t.order()) {
 			return false
@@ -80,7 +81,7 @@ func (t *Thread) step(f func(k *kernel.Kernel)) (live bool) {
 func (t *Thread) main(handler Handler) {
 	r := t.process.run
 	defer r.catchPanic()
-	r.k.Locked(func() { t.round = t.seat.done })
+	r.k.Locked(func() { t.round = t.progress.done })
 	for first := true; t.round < r.quota(t.index); t.round, first = t.round+1, false {
 		t.dice = r.k.Dice.For("round", t.process.Index(), t.index, t.round)
 		if t.round >= r.scenario.Rounds && !t.awaitCalm() {
@@ -99,7 +100,7 @@ func (t *Thread) main(handler Handler) {
 		if t.holding > 0 {
 			r.fail("a handler returned without unlocking")
 		}
-		if !t.step(func(*kernel.Kernel) {
+		if !t.step(func(*observe.World) {
 			if err == nil {
 				r.work++
 			}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/locksim/locksim/faults"
 	"github.com/locksim/locksim/sim/internal/kernel"
+	"github.com/locksim/locksim/sim/internal/observe"
 	"github.com/locksim/locksim/sim/internal/zkserver"
 )
 
@@ -29,15 +30,15 @@ type Client struct {
 	Conn *zk.Conn
 
 	e        *Ensemble
-	host     *kernel.Host
+	host     *observe.Host
 	number   int64
-	call     atomic.Pointer[kernel.Call]
+	call     atomic.Pointer[observe.Call]
 	closing  atomic.Bool
-	pausedBy *kernel.Strike // the pause that held up its last ping
+	pausedBy *observe.Strike // the pause that held up its last ping
 }
 
 // Connect starts a client, which opens its session in the background. It is for client goroutines.
-func (e *Ensemble) Connect(host *kernel.Host, onEvent func(zk.Event)) *Client {
+func (e *Ensemble) Connect(host *observe.Host, onEvent func(zk.Event)) *Client {
 	c := &Client{e: e, host: host}
 	hosts := &rotation{last: -1}
 	e.k.Locked(func() {
@@ -56,7 +57,7 @@ func (e *Ensemble) Connect(host *kernel.Host, onEvent func(zk.Event)) *Client {
 }
 
 // Use marks the requests from now on as those of the call in ctx. The client passes no context that could.
-func (c *Client) Use(ctx context.Context) { c.call.Store(kernel.CallOf(ctx)) }
+func (c *Client) Use(ctx context.Context) { c.call.Store(observe.CallOf(ctx)) }
 
 // Close ends the session in the background: how long the client's own Close takes depends on a race.
 func (c *Client) Close() {
@@ -90,7 +91,7 @@ func (c *Client) dial(_, addr string, timeout time.Duration) (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	k.Locked(func() { conn.(*kernel.Conn).Session().(*peer).client = c })
+	k.Locked(func() { observe.ConnOf(conn).Session().(*peer).client = c })
 	return &socket{Conn: conn, client: c}, nil
 }
 

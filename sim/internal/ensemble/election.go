@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/locksim/locksim/sim/internal/kernel"
+	"github.com/locksim/locksim/sim/internal/observe"
 )
 
 // timedOut reports whether the link has been silent for too long, and notes the fault to blame.
@@ -29,7 +29,7 @@ func (l *link) dropFollower() {
 }
 
 // resign stops m serving, as leader or follower, until it is part of a majority again.
-func (m *member) resign(blame *kernel.Strike) {
+func (m *member) resign(blame *observe.Strike) {
 	m.blame = blame
 	t, own, led := m.term, m.link, m.leads()
 	m.term, m.link = nil, nil

@@ -9,6 +9,7 @@ import (
 
 	"github.com/locksim/locksim/internal/dice"
 	"github.com/locksim/locksim/sim/internal/kernel"
+	"github.com/locksim/locksim/sim/internal/observe"
 	"github.com/locksim/locksim/sim/internal/zkserver"
 )
 
@@ -24,14 +25,14 @@ type Config struct {
 	Contenders int
 }
 
-// Ensemble implements kernel.Topology.
+// Ensemble implements observe.Topology.
 type Ensemble struct {
 	Config
-	k       *kernel.Kernel
+	k       *observe.World
 	dice    dice.Dice
 	tick    time.Duration
 	members []*member
-	clients map[*kernel.Host]int // how many each process has started
+	clients map[*observe.Host]int // how many each process has started
 	facts
 
 	latest      *term
@@ -46,7 +47,7 @@ type Ensemble struct {
 // member is one server.
 type member struct {
 	e    *Ensemble
-	host *kernel.Host
+	host *observe.Host
 	clock
 
 	// These are on disk.
@@ -57,15 +58,15 @@ type member struct {
 
 	term    *term // nil while it is down or has no leader
 	link    *link // to the leader, if it follows
-	outages []*kernel.Strike
-	blame   *kernel.Strike // why it last stopped serving
+	outages []*observe.Strike
+	blame   *observe.Strike // why it last stopped serving
 	peers   []*peer
 }
 
 // New adds the servers to k, with a leader already elected.
-func New(k *kernel.Kernel, config Config) *Ensemble {
+func New(k *observe.World, config Config) *Ensemble {
 	e := &Ensemble{
-		Config: config, k: k, dice: k.Dice.For("ensemble"), tick: config.Lease / ticksPerLease, clients: map[*kernel.Host]int{},
+		Config: config, k: k, dice: k.Dice.For("ensemble"), tick: config.Lease / ticksPerLease, clients: map[*observe.Host]int{},
 		facts: facts{k: k, lines: map[string]*line{}}, promises: map[int64]promise{},
 	}
 	for i := range 3 {
@@ -105,24 +106,24 @@ func (e *Ensemble) pulse() {
 func (m *member) leads() bool { return m.term != nil && m.term.leader == m }
 func (m *member) down() bool  { return len(m.outages) > 0 }
 
-func (e *Ensemble) member(h *kernel.Host) *member { return e.members[h.Index-1] }
+func (e *Ensemble) member(h *observe.Host) *member { return e.members[h.Index-1] }
 
 func (e *Ensemble) memberAt(addr string) *member {
 	return e.members[slices.IndexFunc(e.members, func(m *member) bool { return m.host.Addr == addr })]
 }
 
-// Primary implements kernel.Topology. During an election it is the last leader.
-func (e *Ensemble) Primary(string) *kernel.Host { return e.latest.leader.host }
+// Primary implements observe.Topology. During an election it is the last leader.
+func (e *Ensemble) Primary(string) *observe.Host { return e.latest.leader.host }
 
-// Serves implements kernel.Topology. Only its own clients miss a follower, unless the majority needs it.
-func (e *Ensemble) Serves(server *kernel.Host) (shard string, noticed bool) {
+// Serves implements observe.Topology. Only its own clients miss a follower, unless the majority needs it.
+func (e *Ensemble) Serves(server *observe.Host) (shard string, noticed bool) {
 	t := e.latest
 	return "", server == t.leader.host || !slices.ContainsFunc(t.links, func(l *link) bool {
 		return l.follower.host != server && l.follower.link == l && e.inTouch(t.leader, l.follower)
 	})
 }
 
-// NeedsPeers implements kernel.Topology. A server that is cut off holds up every write until it gives up its majority.
+// NeedsPeers implements observe.Topology. A server that is cut off holds up every write until it gives up its majority.
 func (e *Ensemble) NeedsPeers() bool { return true }
 
 func (e *Ensemble) inTouch(a, b *member) bool {

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/locksim/locksim/model"
-	"github.com/locksim/locksim/sim/internal/kernel"
+	"github.com/locksim/locksim/sim/internal/observe"
 	"github.com/locksim/locksim/sim/internal/zkserver"
 )
 
@@ -14,7 +14,7 @@ const factNode = "ensemble"
 
 // facts turns committed writes into the history's server facts.
 type facts struct {
-	k          *kernel.Kernel
+	k          *observe.World
 	lines      map[string]*line // by the path of the lock's parent node
 	contenders []*contender     // oldest first
 }
@@ -34,8 +34,8 @@ type contender struct {
 	answered bool // a reply has gone out since it became the first
 }
 
-// Watch implements kernel.Topology. Keys.Lock is the path under which contenders create their nodes.
-func (f *facts) Watch(name string, keys kernel.Keys) string {
+// Watch implements observe.Topology. Keys.Lock is the path under which contenders create their nodes.
+func (f *facts) Watch(name string, keys observe.Keys) string {
 	if f.lines[keys.Lock] == nil {
 		f.lines[keys.Lock] = &line{name: name}
 	}

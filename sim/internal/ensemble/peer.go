@@ -7,14 +7,14 @@ import (
 	"time"
 
 	"github.com/locksim/locksim/faults"
-	"github.com/locksim/locksim/sim/internal/kernel"
+	"github.com/locksim/locksim/sim/internal/observe"
 	"github.com/locksim/locksim/sim/internal/zkserver"
 )
 
 // peer is a server's end of a client's connection. It serves one request at a time, in order.
 type peer struct {
 	member *member
-	conn   *kernel.Conn
+	conn   *observe.Conn
 	client *Client
 
 	hello, welcome  []byte // the first packet each way, which have a format of their own
@@ -32,7 +32,7 @@ type peer struct {
 
 type request struct {
 	zkserver.Request
-	call   *kernel.Call
+	call   *observe.Call
 	number int64 // of the write that brought it
 }
 
@@ -42,8 +42,8 @@ type outgoing struct {
 	notification bool
 }
 
-// Accept implements kernel.Server.
-func (m *member) Accept(c *kernel.Conn) (kernel.Session, *kernel.Strike) {
+// Accept implements observe.Server.
+func (m *member) Accept(c *observe.Conn) (observe.Session, *observe.Strike) {
 	if m.down() {
 		return nil, m.outages[0]
 	}
@@ -54,12 +54,12 @@ func (m *member) Accept(c *kernel.Conn) (kernel.Session, *kernel.Strike) {
 
 func (p *peer) Inline([]byte) ([]byte, bool) { return nil, false }
 
-func (p *peer) Sent(data []byte) *kernel.Call {
+func (p *peer) Sent(data []byte) *observe.Call {
 	if p.hello == nil {
 		p.hello = data
 		return nil
 	}
-	var call *kernel.Call
+	var call *observe.Call
 	for _, r := range requestsIn(data) {
 		c := p.member.e.contenderOf(p.session)
 		switch {
@@ -93,10 +93,10 @@ func requestsIn(data []byte) []zkserver.Request {
 }
 
 func (p *peer) moment(m faults.Moment, name string) {
-	p.member.e.k.Moment(m, kernel.Where{Client: p.conn.Client, Server: p.member.host, Name: name})
+	p.member.e.k.Moment(m, observe.Where{Client: p.conn.Client, Server: p.member.host, Name: name})
 }
 
-func (p *peer) Receive(data []byte, call *kernel.Call) {
+func (p *peer) Receive(data []byte, call *observe.Call) {
 	m := p.member
 	if m.term == nil {
 		p.hangUp(m.blame)
@@ -117,7 +117,7 @@ func (p *peer) Receive(data []byte, call *kernel.Call) {
 	m.flush(nil)
 }
 
-func (p *peer) take(packet []byte, call *kernel.Call) error {
+func (p *peer) take(packet []byte, call *observe.Call) error {
 	if !p.helloReceived {
 		p.helloReceived, p.busy, p.current.number = true, true, p.conn.Received
 		hello, err := zkserver.ParseHello(packet)
@@ -197,7 +197,7 @@ func (p *peer) Close() { p.closing = true }
 
 // flush sends what m has to say, and serves the requests whose turn has come. If a session
 // has just ended before its time, blame is the fault behind that.
-func (m *member) flush(blame *kernel.Strike) {
+func (m *member) flush(blame *observe.Strike) {
 	for _, p := range slices.Clone(m.peers) {
 		for p.send(); !p.busy && !p.closing && !p.closed && len(p.waiting) > 0; p.send() {
 			p.current, p.waiting = p.waiting[0], p.waiting[1:]
@@ -216,7 +216,7 @@ func (m *member) flush(blame *kernel.Strike) {
 
 func (p *peer) send() {
 	for _, out := range p.outbox {
-		var call *kernel.Call
+		var call *observe.Call
 		if c := p.member.e.contenderOf(p.session); out.notification && c != nil {
 			p.moment(faults.Woken, c.line.name)
 		} else if !out.notification {
@@ -256,7 +256,7 @@ func (p *peer) reportReply(c *contender) {
 	}
 }
 
-func (p *peer) hangUp(blame *kernel.Strike) {
+func (p *peer) hangUp(blame *observe.Strike) {
 	p.conn.Reset(blame)
 	p.Closed()
 }

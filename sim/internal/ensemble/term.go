@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/locksim/locksim/sim/internal/kernel"
+	"github.com/locksim/locksim/sim/internal/observe"
 	"github.com/locksim/locksim/sim/internal/zkserver"
 )
 
@@ -13,7 +13,7 @@ import (
 type entry struct {
 	zkserver.Txn
 	origin *peer // nil for an expiry
-	call   *kernel.Call
+	call   *observe.Call
 	broken brokenPromise
 }
 
@@ -31,12 +31,12 @@ type term struct {
 type link struct {
 	term     *term
 	follower *member
-	up, down *kernel.Pipe
-	blame    *kernel.Strike
+	up, down *observe.Pipe
+	blame    *observe.Strike
 }
 
 func (l *link) toLeader(deliver func()) {
-	l.up.Send(kernel.Packet{Deliver: func() {
+	l.up.Send(observe.Packet{Deliver: func() {
 		if slices.Contains(l.term.links, l) {
 			deliver()
 		}
@@ -44,7 +44,7 @@ func (l *link) toLeader(deliver func()) {
 }
 
 func (l *link) toFollower(deliver func()) {
-	l.down.Send(kernel.Packet{Deliver: func() {
+	l.down.Send(observe.Packet{Deliver: func() {
 		if l.follower.link == l {
 			deliver()
 		}
@@ -150,7 +150,7 @@ type promise struct {
 
 // brokenPromise is a fault ending a session before its time.
 type brokenPromise struct {
-	by    *kernel.Strike
+	by    *observe.Strike
 	until time.Duration
 }
 

@@ -1,19 +1,15 @@
-// Package kernel is the deterministic scheduler and network of a run.
+// Package kernel is the time, the processes and the byte network of a run.
 //
 // One goroutine, inside a synctest bubble, performs one event, waits until every other goroutine
-// is blocked, and only then looks at what they asked for, in an order that does not depend on
-// how they raced. Servers are passive: their code runs in events.
+// is blocked, and only then looks at what they asked for.
 //
 // Unless its comment says that it is for client goroutines, a function of this package may be
-// called only from an event, from a [Session] or [Server] method, or inside [Kernel.Locked].
+// called only from an event, from a [Peer] method, or inside [Kernel.Locked].
 package kernel
 
 import (
-	"cmp"
 	"container/heap"
 	"fmt"
-	"runtime"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"testing/synctest"
@@ -24,12 +20,17 @@ import (
 
 const maxSteps = 50_000_000
 
-// Kernel is the clock, the network and the record of one run.
+// Kernel is the clock and the network of one run.
 type Kernel struct {
 	Dice dice.Dice
-	Record
-	network
-	injector
+	// Severed, if set, reports whether packets from one host to another are held up. Call RetryBlocked when that ends.
+	Severed func(from, to *Host) bool
+
+	hosts     []*Host
+	listeners map[string]listener
+	links     map[[2]*Host]*dice.Dice
+	blocked   []*Pipe
+	stock
 
 	mu       sync.Mutex // never held while blocking
 	start    time.Time
@@ -47,13 +48,11 @@ type Kernel struct {
 
 // New returns a kernel for the current bubble. It adds to progress at every step, for a watchdog
 // to see, and freezes if the watchdog has made that negative.
-func New(seed uint64, trace bool, progress *atomic.Int64) *Kernel {
-	k := &Kernel{
+func New(seed uint64, progress *atomic.Int64) *Kernel {
+	return &Kernel{
 		Dice: dice.Dice(seed).For("run"), start: time.Now(), progress: progress,
-		poke: make(chan struct{}, 1), over: make(chan struct{}),
+		poke: make(chan struct{}, 1), over: make(chan struct{}), listeners: map[string]listener{}, links: map[[2]*Host]*dice.Dice{},
 	}
-	k.Record = newRecord(&k.now, trace)
-	return k
 }
 
 // Now is the time since the run began.
@@ -69,7 +68,7 @@ func (k *Kernel) Locked(f func()) {
 	defer k.mu.Unlock()
 	k.now = time.Since(k.start)
 	f()
-	k.nudge()
+	signal(k.poke)
 }
 
 // Peek lets a client goroutine read what events have written, without waking the scheduler.
@@ -79,9 +78,10 @@ func (k *Kernel) Peek(f func()) {
 	f()
 }
 
-func (k *Kernel) nudge() {
+// signal leaves a token in a channel with room for one.
+func signal(c chan struct{}) {
 	select {
-	case k.poke <- struct{}{}:
+	case c <- struct{}{}:
 	default:
 	}
 }
@@ -104,11 +104,6 @@ func (k *Kernel) Stop(err error) {
 
 // Stopped reports whether the run is over.
 func (k *Kernel) Stopped() bool { return k.stopped }
-
-// Unmodelled ends the run rather than invent an answer to a request.
-func (k *Kernel) Unmodelled(request string) {
-	k.Stop(fmt.Errorf("the simulated server does not model %q", request))
-}
 
 // Run performs first, and then events until Stop. Afterwards all I/O fails, and nothing waits for the scheduler.
 func (k *Kernel) Run(first func()) error {
@@ -167,9 +162,7 @@ func (k *Kernel) settle() {
 	case <-k.poke:
 	default:
 	}
-	if len(k.posts) > 1 {
-		slices.SortStableFunc(k.posts, comparePosts)
-	}
+	k.sortPosts()
 	for i := 0; i < len(k.posts) && !k.stopped; i++ {
 		k.posts[i].run()
 	}
@@ -177,50 +170,10 @@ func (k *Kernel) settle() {
 	k.posts = k.posts[:0]
 }
 
-// Order ranks the things that one host's goroutines ask for in a single step. Equal ones must be interchangeable.
-type Order struct {
-	Rank int
-	ID   int64
-	Text func() string // asked for only to break a tie
-	age  uint64
-}
-
-// ThenByAge breaks a tie of texts by the number of the calling goroutine, so that goroutines
-// that were started in a loop, and ask for the same thing, go in the order of the loop.
-func (o Order) ThenByAge() Order {
-	o.age = GoroutineNumber()
-	return o
-}
-
-// GoroutineNumber identifies the calling goroutine. It walks the whole stack, so it is slow.
-func GoroutineNumber() (number uint64) {
-	var header [32]byte
-	_, _ = fmt.Sscanf(string(header[:runtime.Stack(header[:], false)]), "goroutine %d", &number)
-	return number
-}
-
-// The ranks of an Order.
-const (
-	RankRecord = iota
-	RankWrite
-	RankClose
-	RankDeadline
-	RankCommand
-	RankThread
-)
-
 type post struct {
 	host  *Host
 	order Order
 	run   func()
-}
-
-func comparePosts(a, b post) int {
-	c := cmp.Or(cmp.Compare(a.host.id, b.host.id), cmp.Compare(a.order.Rank, b.order.Rank), cmp.Compare(a.order.ID, b.order.ID))
-	if c != 0 || a.order.Text == nil || b.order.Text == nil {
-		return c
-	}
-	return cmp.Or(cmp.Compare(a.order.Text(), b.order.Text()), cmp.Compare(a.order.age, b.order.age))
 }
 
 // Post has f run once every client goroutine is blocked, in a fixed order among others. It is for client goroutines.
@@ -230,10 +183,10 @@ func (h *Host) Post(order Order, f func()) {
 	h.Defer(order, f)
 }
 
-// Defer is Post for code that a client goroutine runs with the kernel locked: Server.Accept and Session.Inline.
+// Defer is Post for code that a client goroutine runs with the kernel locked: an Acceptor, and Peer.Inline.
 func (h *Host) Defer(order Order, f func()) {
 	if !h.k.stopped {
 		h.k.posts = append(h.k.posts, post{h, order, f})
-		h.k.nudge()
+		signal(h.k.poke)
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/redis/go-redis/v9/maintnotifications"
 
 	"github.com/locksim/locksim/sim/internal/kernel"
+	"github.com/locksim/locksim/sim/internal/observe"
 )
 
 // PoolSize is go-redis's default on two cores. Its default follows the machine, and a seed must not.
@@ -24,8 +25,8 @@ const bufferSize = 1024
 // client is the go-redis hook of one process. It gives each command a step of its
 // own, so that goroutines never race for connections, and knows whose command it is.
 type client struct {
-	k           *kernel.Kernel
-	host        *kernel.Host
+	k           *observe.World
+	host        *observe.Host
 	commands    []*command // under way, oldest first
 	owedScripts int        // NOSCRIPT replies not yet followed by an EVAL
 	admitted    atomic.Int64
@@ -35,7 +36,7 @@ type client struct {
 
 // Connect returns an unmodified go-redis client for each independent part of the deployment:
 // one, except in a quorum. It is for client goroutines.
-func (set *Set) Connect(host *kernel.Host) []redis.UniversalClient {
+func (set *Set) Connect(host *observe.Host) []redis.UniversalClient {
 	c := &client{k: set.k, host: host, crowded: &set.Crowded, unmarked: set.Discover}
 	set.k.Locked(func() { set.clients[host] = c })
 	options := redis.UniversalOptions{
@@ -99,7 +100,7 @@ func (h hook) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessP
 }
 
 func (h hook) admit(ctx context.Context, parts ...redis.Cmder) *command {
-	cmd := &command{parts: parts, call: kernel.CallOf(ctx)}
+	cmd := &command{parts: parts, call: observe.CallOf(ctx)}
 	if len(parts) == 0 || slices.Contains(handshake, parts[0].Name()) {
 		return cmd
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/locksim/locksim/sim/internal/kernel"
+	"github.com/locksim/locksim/sim/internal/observe"
 )
 
 func (set *Set) connectCluster(c *client, options *redis.ClusterOptions) *redis.ClusterClient {
@@ -50,6 +51,6 @@ func (f firstUse) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.Proc
 
 func (f firstUse) takeTurn(ctx context.Context, parts ...redis.Cmder) {
 	if !f.loaded.Load() {
-		f.host.Gate(f.order(&command{parts: parts, call: kernel.CallOf(ctx)}), func() {})
+		f.host.Gate(f.order(&command{parts: parts, call: observe.CallOf(ctx)}), func() {})
 	}
 }

@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/locksim/locksim/faults"
-	"github.com/locksim/locksim/sim/internal/kernel"
+	"github.com/locksim/locksim/sim/internal/observe"
 )
 
 const million = 1_000_000
@@ -45,8 +45,8 @@ func (s *server) adjustClock(jump time.Duration, drift int64) {
 	s.watchExpiry()
 }
 
-func (s *server) moveClock(strike *kernel.Strike) {
-	shift := kernel.Round(strike.Shift.Abs())
+func (s *server) moveClock(strike *observe.Strike) {
+	shift := observe.Round(strike.Shift.Abs())
 	if strike.Mode == faults.Jump {
 		way := "forward"
 		if strike.Shift < 0 {
@@ -66,7 +66,7 @@ func (s *server) moveClock(strike *kernel.Strike) {
 	if drift < 0 {
 		way, size = "slow", -drift
 	}
-	strike.Begin(nil, s.host, "%s's clock runs %.1f%% %s for %v", s.host.Name, float64(size)*100/million, way, kernel.Round(strike.Length))
+	strike.Begin(nil, s.host, "%s's clock runs %.1f%% %s for %v", s.host.Name, float64(size)*100/million, way, observe.Round(strike.Length))
 	if size > million/driftAllowance {
 		s.hitByClock(strike, strike.Length)
 	}
@@ -91,7 +91,7 @@ func (s *server) lengthenPromises() {
 // driftAllowance is the 1 part in 100 by which a clock may drift without excusing anything.
 const driftAllowance = 100
 
-func (s *server) hitByClock(strike *kernel.Strike, d time.Duration) {
+func (s *server) hitByClock(strike *observe.Strike, d time.Duration) {
 	if s.master == nil {
 		strike.Hit(nil, s.host, d)
 	}

@@ -7,7 +7,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/locksim/locksim/faults"
-	"github.com/locksim/locksim/sim/internal/kernel"
+	"github.com/locksim/locksim/sim/internal/observe"
 	"github.com/locksim/locksim/sim/internal/redisnode"
 )
 
@@ -48,7 +48,7 @@ func (s *server) route(slot int) redisnode.Route {
 }
 
 // slotsFor is the answer to CLUSTER SLOTS, as far as a client's side of the network has heard.
-func (set *Set) slotsFor(client *kernel.Host) []redis.ClusterSlot {
+func (set *Set) slotsFor(client *observe.Host) []redis.ClusterSlot {
 	starts := []int{slotCount}
 	for i := range set.shards {
 		starts = append(starts, (i*slotCount+len(set.shards)-1)/len(set.shards))
@@ -76,13 +76,13 @@ func (set *Set) broadcast(from *server, messages []redisnode.Message) {
 			if m.Sharded || to == from || to.master == from || to.down != nil || len(to.host.Conns()) == 0 {
 				continue
 			}
-			set.k.NewPipe(from.host, to.host).Send(kernel.Packet{Deliver: func() { to.node.Deliver(m) }})
+			set.k.NewPipe(from.host, to.host).Send(observe.Packet{Deliver: func() { to.node.Deliver(m) }})
 		}
 	}
 }
 
 // reshard moves the slot of the fault's lock to the next shard: the lock's key first, the other keys at the end.
-func (set *Set) reshard(strike *kernel.Strike) {
+func (set *Set) reshard(strike *observe.Strike) {
 	key := set.watch.keyOf(strike.Name)
 	from := set.shardOf(key)
 	to := set.shards[(slices.Index(set.shards, from)+1)%len(set.shards)]
@@ -90,7 +90,7 @@ func (set *Set) reshard(strike *kernel.Strike) {
 		return
 	}
 	move := &slotMove{slot: redisnode.Slot(key), from: from, to: to}
-	strike.Begin(nil, from.primary.host, "slot %d moves from %s to %s, over %v", move.slot, from.primary.host.Name, to.primary.host.Name, kernel.Round(strike.Length))
+	strike.Begin(nil, from.primary.host, "slot %d moves from %s to %s, over %v", move.slot, from.primary.host.Name, to.primary.host.Name, observe.Round(strike.Length))
 	to.primary.dropStrays(move.slot)
 	set.slots.moving, from.busy, to.busy = move, true, true
 	from.primary.blame, to.primary.blame = strike, strike

@@ -10,6 +10,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/locksim/locksim/sim/internal/kernel"
+	"github.com/locksim/locksim/sim/internal/observe"
 )
 
 // command is a command or a pipeline that go-redis has under way.
@@ -18,7 +19,7 @@ import (
 // later command is a twin, known by the goroutine that writes it: that is too slow to ask of every command.
 type command struct {
 	parts     []redis.Cmder
-	call      *kernel.Call
+	call      *observe.Call
 	twin      bool
 	goroutine uint64 // a twin's
 	finished  atomic.Bool

@@ -10,6 +10,7 @@ import (
 
 	"github.com/locksim/locksim/faults"
 	"github.com/locksim/locksim/sim/internal/kernel"
+	"github.com/locksim/locksim/sim/internal/observe"
 	"github.com/locksim/locksim/sim/internal/redisnode"
 )
 
@@ -62,13 +63,13 @@ func (ss *session) guess(r *request) {
 	if len(keys) == 0 {
 		return
 	}
-	where := kernel.Where{Client: r.client, Server: ss.server.host, Name: keys[0]}
+	where := observe.Where{Client: r.client, Server: ss.server.host, Name: keys[0]}
 	name := set.watch.byKey[keys[0]]
 	holds := name != nil && slices.ContainsFunc(name.on(ss.server).records, func(rec *record) bool {
 		return rec.client == r.client && (slices.Contains(r.args, rec.owner) || !can.takes)
 	})
 	if can.takes && can.expires && !holds {
-		set.Watch(keys[0], kernel.Keys{Lock: keys[0]})
+		set.Watch(keys[0], observe.Keys{Lock: keys[0]})
 		set.k.Moment(faults.AcquireSent, where)
 	} else if name != nil && can.deletes {
 		set.k.Moment(faults.ReleaseSent, where)
@@ -78,6 +79,6 @@ func (ss *session) guess(r *request) {
 }
 
 // guessHolding reports that a lock call has returned, once the reply to its grant has had time to arrive.
-func (s *server) guessHolding(n *lockName, client *kernel.Host) {
+func (s *server) guessHolding(n *lockName, client *observe.Host) {
 	s.set.k.After(kernel.MaxLatency, func() { s.moment(faults.Holding, n, client) })
 }

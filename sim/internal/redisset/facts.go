@@ -7,7 +7,7 @@ import (
 
 	"github.com/locksim/locksim/faults"
 	"github.com/locksim/locksim/model"
-	"github.com/locksim/locksim/sim/internal/kernel"
+	"github.com/locksim/locksim/sim/internal/observe"
 	"github.com/locksim/locksim/sim/internal/redisnode"
 )
 
@@ -19,7 +19,7 @@ func (s *server) observe(changes []redisnode.Change, r *request) {
 	}
 	for _, c := range changes {
 		if set.Discover && set.watch.byKey[c.Key] == nil && c.Value != nil && !c.Value.ExpiresAt.IsZero() && r != nil && slices.Index(redisnode.Keys(r.args), c.Key) == 0 {
-			set.Watch(c.Key, kernel.Keys{Lock: c.Key})
+			set.Watch(c.Key, observe.Keys{Lock: c.Key})
 		}
 		if n := set.watch.byKey[c.Key]; n != nil && c.Key == n.keys.Lock {
 			s.observeLock(n, c, r)
@@ -51,9 +51,9 @@ func (s *server) log(kind model.Kind, n *lockName, whose holder, r *request, e m
 	s.set.k.Log(e)
 }
 
-func (s *server) moment(m faults.Moment, n *lockName, client *kernel.Host) {
+func (s *server) moment(m faults.Moment, n *lockName, client *observe.Host) {
 	if client != nil {
-		s.set.k.Moment(m, kernel.Where{Client: client, Server: s.host, Name: n.name})
+		s.set.k.Moment(m, observe.Where{Client: client, Server: s.host, Name: n.name})
 	}
 }
 
@@ -87,7 +87,7 @@ func (s *server) observeLock(n *lockName, c redisnode.Change, r *request) {
 			s.renewed(n, rec, r)
 		}
 		if s.deposed() {
-			s.promisedInVain(n, rec)
+			s.lostOnDeposedPrimary(n, rec)
 		}
 	}
 }
@@ -128,7 +128,7 @@ func (s *server) removed(n *lockName, rec *record, expired bool, r *request) {
 	s.log(model.Removed, n, rec.holder, r, model.Event{Cause: cmp.Or(string(s.outside), cause)})
 	switch {
 	case r != nil && !expired:
-		if r.call != nil && r.call.Op == kernel.Force {
+		if r.call != nil && r.call.Op == observe.Force {
 			s.log(model.Lost, n, rec.holder, r, model.Event{Until: rec.until, Cause: "forced"})
 		}
 		s.moment(faults.Released, n, r.client)
@@ -150,8 +150,8 @@ func (s *server) broke(n *lockName, rec *record, cause faults.Kind) {
 	}
 }
 
-// promisedInVain handles a grant or renewal by a deposed primary.
-func (s *server) promisedInVain(n *lockName, rec *record) {
+// lostOnDeposedPrimary handles a grant or renewal by a deposed primary.
+func (s *server) lostOnDeposedPrimary(n *lockName, rec *record) {
 	s.set.k.Reached("deposed primary served")
 	counting := n.on(s.shard.primary).find(rec.owner)
 	switch {

@@ -6,27 +6,27 @@ import (
 
 	"github.com/locksim/locksim/faults"
 	"github.com/locksim/locksim/model"
-	"github.com/locksim/locksim/sim/internal/kernel"
+	"github.com/locksim/locksim/sim/internal/observe"
 )
 
 // failover is one primary being replaced.
 type failover struct {
 	set      *Set
-	strike   *kernel.Strike
+	strike   *observe.Strike
 	shard    *shard
 	old      *server
 	stranded []*server // replicas on the old primary's side
 	length   time.Duration
 }
 
-func (set *Set) failOver(strike *kernel.Strike, sh *shard) {
+func (set *Set) failOver(strike *observe.Strike, sh *shard) {
 	f := &failover{set: set, strike: strike, shard: sh, old: sh.primary, length: max(strike.Length, strike.Detect+settleTime)}
 	if sh.busy || f.old.down != nil || f.successor() == nil && !f.replicaRestarting() {
 		return
 	}
 	sh.busy, sh.former = true, f.old
 	if strike.Mode == faults.Killed {
-		strike.Begin(nil, f.old.host, "the primary %s dies, and is down for %v", f.old.host.Name, kernel.Round(f.length))
+		strike.Begin(nil, f.old.host, "the primary %s dies, and is down for %v", f.old.host.Name, observe.Round(f.length))
 		f.old.stop(strike)
 	} else {
 		f.cutOff()
@@ -43,7 +43,7 @@ func (set *Set) failOver(strike *kernel.Strike, sh *shard) {
 // cutOff leaves the primary with one client, and perhaps one replica.
 func (f *failover) cutOff() {
 	client, company := f.strike.Client, f.strike.Client.Name
-	side := []*kernel.Host{f.old.host}
+	side := []*observe.Host{f.old.host}
 	if f.strike.Mode == faults.CutOffWithReplica && len(f.old.replicas) > 1 {
 		replica := f.old.replicas[0].replica
 		if replica == f.successor() {
@@ -52,17 +52,17 @@ func (f *failover) cutOff() {
 		f.stranded, side = []*server{replica}, append(side, replica.host)
 		company += " and " + replica.host.Name
 	}
-	f.strike.Begin(client, f.old.host, "the primary %s is cut off, with %s, for %v", f.old.host.Name, company, kernel.Round(f.length))
+	f.strike.Begin(client, f.old.host, "the primary %s is cut off, with %s, for %v", f.old.host.Name, company, observe.Round(f.length))
 	if len(f.stranded) > 0 {
 		f.strike.Detail("", f.stranded[0].host.Index)
 	}
-	inside := kernel.Among(side...)
-	isClient := func(h *kernel.Host) bool { return h.Role == kernel.Client && h.Index == client.Index }
-	outside := func(h *kernel.Host) bool { return !inside(h) && !isClient(h) }
-	otherMembers := func(h *kernel.Host) bool {
-		return h.Role == kernel.Node && f.set.serverAt(h).shard == f.shard && !inside(h)
+	inside := observe.Among(side...)
+	isClient := func(h *observe.Host) bool { return h.Role == observe.Client && h.Index == client.Index }
+	outside := func(h *observe.Host) bool { return !inside(h) && !isClient(h) }
+	otherMembers := func(h *observe.Host) bool {
+		return h.Role == observe.Node && f.set.serverAt(h).shard == f.shard && !inside(h)
 	}
-	for _, pair := range [][2]func(*kernel.Host) bool{{inside, outside}, {isClient, otherMembers}} {
+	for _, pair := range [][2]func(*observe.Host) bool{{inside, outside}, {isClient, otherMembers}} {
 		f.strike.Silence(pair[0], pair[1], f.length)
 		f.strike.Silence(pair[1], pair[0], f.length)
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/locksim/locksim/model"
 	"github.com/locksim/locksim/sim/internal/bubble"
 	"github.com/locksim/locksim/sim/internal/kernel"
+	"github.com/locksim/locksim/sim/internal/observe"
 	"github.com/locksim/locksim/sim/internal/redisset"
 )
 
@@ -32,15 +33,15 @@ type user struct {
 // play runs script as the only client of a deployment, under a plan, all of which must take effect.
 func play(t *testing.T, config redisset.Config, plan faults.Plan, script func(u user)) history {
 	t.Helper()
-	var k *kernel.Kernel
+	var k *observe.World
 	var failure error
 	config.Clients = 1
 	leak, err := bubble.Run(t, 1, func(progress *atomic.Int64) bool {
-		k = kernel.New(1, false, progress)
-		set, host := redisset.New(k, config), k.AddHost("client", kernel.Client, 1)
+		k = observe.New(kernel.New(1, progress), false)
+		set, host := redisset.New(k, config), k.AddHost("client", observe.Client, 1)
 		k.Topology = set
 		failure = k.Run(func() {
-			set.Watch(key, kernel.Keys{Lock: key})
+			set.Watch(key, observe.Keys{Lock: key})
 			k.Using(key)
 			k.Arm(plan)
 			k.After(time.Hour, func() { k.Stop(errors.New("the script did not end")) })

@@ -9,6 +9,7 @@ import (
 
 	"github.com/locksim/locksim/model"
 	"github.com/locksim/locksim/sim/internal/kernel"
+	"github.com/locksim/locksim/sim/internal/observe"
 	"github.com/locksim/locksim/sim/internal/redisnode"
 )
 
@@ -54,7 +55,7 @@ func (s *server) absentOwners(r *request) (absent []ownerOfName) {
 
 func (r *request) mayConcernHold() bool {
 	c := r.call
-	return c == nil || c.Op == kernel.Release || c.Op == kernel.Acquire && (c.Done || c.Hold != c.Root)
+	return c == nil || c.Op == observe.Release || c.Op == observe.Acquire && (c.Done || c.Hold != c.Root)
 }
 
 // noteMissed keeps what the reply to a request that has just run will show.

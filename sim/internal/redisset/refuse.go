@@ -3,6 +3,7 @@ package redisset
 import (
 	"github.com/locksim/locksim/faults"
 	"github.com/locksim/locksim/sim/internal/kernel"
+	"github.com/locksim/locksim/sim/internal/observe"
 	"github.com/locksim/locksim/sim/internal/redisnode"
 )
 
@@ -16,14 +17,14 @@ var refusals = map[faults.Mode]struct {
 }
 
 // refuse has the server answer with errors. It is in a client's way from the first one that the client gets.
-func (s *server) refuse(strike *kernel.Strike) {
+func (s *server) refuse(strike *observe.Strike) {
 	if s.down != nil || s.node.Refuses() {
 		return
 	}
 	k, mode := s.set.k, refusals[strike.Mode]
-	strike.Begin(nil, s.host, "%s %s for %v", s.host.Name, mode.story, kernel.Round(strike.Length))
-	end, refused := k.Now()+strike.Length, map[*kernel.Host]bool{}
-	hit := func(client *kernel.Host) {
+	strike.Begin(nil, s.host, "%s %s for %v", s.host.Name, mode.story, observe.Round(strike.Length))
+	end, refused := k.Now()+strike.Length, map[*observe.Host]bool{}
+	hit := func(client *observe.Host) {
 		if !refused[client] {
 			refused[client] = true
 			k.Reached("request refused: " + string(strike.Mode))

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/locksim/locksim/sim/internal/kernel"
+	"github.com/locksim/locksim/sim/internal/observe"
 	"github.com/locksim/locksim/sim/internal/redisnode"
 )
 
@@ -14,7 +14,7 @@ const maxReplicaLag = 10 * time.Second
 // replication is the stream from a primary to one replica, and the acknowledgements that come back.
 type replication struct {
 	primary, replica *server
-	stream, acks     *kernel.Pipe
+	stream, acks     *observe.Pipe
 	acked            int64 // -1 until the replica has its full copy
 }
 
@@ -76,7 +76,7 @@ func (s *server) follow(primary *server) {
 	primary.countReplicas()
 	data, offset := primary.node.Snapshot(), primary.node.Offset()
 	s.current = false
-	r.stream.Send(kernel.Packet{Deliver: func() {
+	r.stream.Send(observe.Packet{Deliver: func() {
 		s.load(data, offset)
 		s.synced, s.current, s.forgotten = true, true, nil
 		r.acknowledge(offset)
@@ -84,7 +84,7 @@ func (s *server) follow(primary *server) {
 }
 
 func (r *replication) forward(w redisnode.Write) {
-	r.stream.Send(kernel.Packet{Deliver: func() {
+	r.stream.Send(observe.Packet{Deliver: func() {
 		r.replica.node.Apply(w)
 		r.replica.disk.append(r.replica.set.k.Now(), w)
 		r.acknowledge(w.Offset)
@@ -92,7 +92,7 @@ func (r *replication) forward(w redisnode.Write) {
 }
 
 func (r *replication) acknowledge(offset int64) {
-	r.acks.Send(kernel.Packet{Deliver: func() {
+	r.acks.Send(observe.Packet{Deliver: func() {
 		r.acked = offset
 		r.primary.countReplicas()
 	}})

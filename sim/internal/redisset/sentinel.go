@@ -4,7 +4,7 @@ import (
 	"net"
 	"strings"
 
-	"github.com/locksim/locksim/sim/internal/kernel"
+	"github.com/locksim/locksim/sim/internal/observe"
 	"github.com/locksim/locksim/sim/internal/resp"
 )
 
@@ -17,13 +17,13 @@ const (
 // zero time, with what that client's side of the network has heard so far.
 type sentinel struct {
 	set  *Set
-	host *kernel.Host
+	host *observe.Host
 	// subscribed are the connections that wait for a switch.
-	subscribed map[*kernel.Conn]bool
+	subscribed map[*observe.Conn]bool
 }
 
 func newSentinel(set *Set) *sentinel {
-	s := &sentinel{set: set, subscribed: map[*kernel.Conn]bool{}}
+	s := &sentinel{set: set, subscribed: map[*observe.Conn]bool{}}
 	s.host = set.k.AddService("sentinel", s)
 	return s
 }
@@ -42,13 +42,13 @@ func (s *sentinel) announce(client int, old, heir *server) {
 	}
 }
 
-func (s *sentinel) Accept(c *kernel.Conn) (kernel.Session, *kernel.Strike) {
+func (s *sentinel) Accept(c *observe.Conn) (observe.Session, *observe.Strike) {
 	return &sentinelSession{s, c}, nil
 }
 
 type sentinelSession struct {
 	*sentinel
-	conn *kernel.Conn
+	conn *observe.Conn
 }
 
 func (s *sentinelSession) Inline(data []byte) ([]byte, bool) {
@@ -85,7 +85,7 @@ func (s *sentinelSession) answer(reply []byte, args []string) []byte {
 	return reply
 }
 
-func (s *sentinelSession) Sent([]byte) *kernel.Call            { return nil }
-func (s *sentinelSession) Receive([]byte, *kernel.Call)        {}
+func (s *sentinelSession) Sent([]byte) *observe.Call           { return nil }
+func (s *sentinelSession) Receive([]byte, *observe.Call)       {}
 func (s *sentinelSession) Closed()                             { delete(s.subscribed, s.conn) }
 func (s *sentinelSession) Describe(data []byte, _ bool) string { return resp.Render(data) }

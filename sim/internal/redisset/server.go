@@ -8,6 +8,7 @@ import (
 
 	"github.com/locksim/locksim/faults"
 	"github.com/locksim/locksim/sim/internal/kernel"
+	"github.com/locksim/locksim/sim/internal/observe"
 	"github.com/locksim/locksim/sim/internal/redisnode"
 )
 
@@ -15,16 +16,16 @@ import (
 type server struct {
 	set   *Set
 	shard *shard
-	host  *kernel.Host
+	host  *observe.Host
 	node  *redisnode.Node
 	clock clock
 	disk  disk
 
-	down     *kernel.Strike // what has it down, or nil
-	blame    *kernel.Strike // what last made it send clients away
-	master   *server        // nil if it takes writes
-	synced   bool           // it has had a full copy since it started
-	current  bool           // that copy came from its present master
+	down     *observe.Strike // what has it down, or nil
+	blame    *observe.Strike // what last made it send clients away
+	master   *server         // nil if it takes writes
+	synced   bool            // it has had a full copy since it started
+	current  bool            // that copy came from its present master
 	replicas []*replication
 	// forgotten is the data that it had before it restarted as a replica, until it has a full copy again.
 	forgotten map[string]*redisnode.Value
@@ -98,7 +99,7 @@ func (s *server) watchExpiry() {
 }
 
 // stop kills the process.
-func (s *server) stop(strike *kernel.Strike) {
+func (s *server) stop(strike *observe.Strike) {
 	s.down, s.synced = strike, false
 	s.dropClients(strike)
 	s.detachReplicas()
@@ -116,7 +117,7 @@ func (s *server) hangUp(on *redisnode.Session) {
 	}
 }
 
-func (s *server) dropClients(strike *kernel.Strike) {
+func (s *server) dropClients(strike *observe.Strike) {
 	for _, c := range s.host.Conns() {
 		c.Reset(strike)
 	}
@@ -128,7 +129,7 @@ var keptOverRestart = map[faults.Mode]string{
 	faults.KeepAlways:   "with all its data",
 }
 
-func (s *server) restart(strike *kernel.Strike) {
+func (s *server) restart(strike *observe.Strike) {
 	if s.down != nil || s.shard.busy && (s == s.shard.former || s.set.slots.moving != nil) {
 		return
 	}
@@ -136,7 +137,7 @@ func (s *server) restart(strike *kernel.Strike) {
 	if s.set.Keeps != "" {
 		keeps = s.set.Keeps
 	}
-	strike.Begin(nil, s.host, "%s restarts: down for %v, then back %s", s.host.Name, kernel.Round(strike.Length), keptOverRestart[keeps])
+	strike.Begin(nil, s.host, "%s restarts: down for %v, then back %s", s.host.Name, observe.Round(strike.Length), keptOverRestart[keeps])
 	if _, noticed := s.set.Serves(s.host); noticed {
 		strike.Hit(nil, s.host, strike.Length+settleTime)
 	}
@@ -164,7 +165,7 @@ func (s *server) load(data map[string]*redisnode.Value, offset int64) {
 }
 
 // evict removes the lock's key, or if that is absent another, provided that it has a TTL.
-func (s *server) evict(strike *kernel.Strike) {
+func (s *server) evict(strike *observe.Strike) {
 	if s.master != nil || s.down != nil {
 		return
 	}

@@ -4,34 +4,16 @@ import (
 	"bytes"
 	"fmt"
 	"slices"
-	"strings"
 
-	"github.com/locksim/locksim/faults"
-	"github.com/locksim/locksim/model"
-	"github.com/locksim/locksim/sim/internal/kernel"
+	"github.com/locksim/locksim/sim/internal/observe"
 	"github.com/locksim/locksim/sim/internal/redisnode"
 	"github.com/locksim/locksim/sim/internal/resp"
 )
 
-// request is one command from a client.
-type request struct {
-	args   []string
-	call   *kernel.Call // nil if no call of the workload is behind it
-	client *kernel.Host
-	// missed has a Heard event for each record that it was about, and that the server did not have.
-	missed []model.Event
-}
-
-func (r *request) is(commands ...string) bool { return isCommand(r.args, commands...) }
-
-func isCommand(args []string, commands ...string) bool {
-	return slices.ContainsFunc(commands, func(c string) bool { return strings.EqualFold(c, args[0]) })
-}
-
 // session is one client connection to a server.
 type session struct {
 	server *server
-	conn   *kernel.Conn
+	conn   *observe.Conn
 	redis  *redisnode.Session
 
 	partial  []byte       // the start of a request that a later write completes
@@ -43,24 +25,13 @@ type session struct {
 	interests []interest
 }
 
-func (s *server) Accept(c *kernel.Conn) (kernel.Session, *kernel.Strike) {
+func (s *server) Accept(c *observe.Conn) (observe.Session, *observe.Strike) {
 	if s.down != nil {
 		return nil, s.down
 	}
 	ss := &session{server: s, conn: c}
 	ss.redis = s.node.Open(ss.send)
 	return ss, nil
-}
-
-func parseAll(data []byte) [][]string {
-	var commands [][]string
-	for {
-		args, n, err := resp.Parse(data)
-		if n == 0 || err != nil {
-			return commands
-		}
-		commands, data = append(commands, args), data[n:]
-	}
 }
 
 // handshake lists the commands that go-redis sends with a mutex held.
@@ -90,7 +61,7 @@ func (ss *session) Inline(data []byte) ([]byte, bool) {
 
 var subscriptions = []string{"subscribe", "ssubscribe", "psubscribe", "unsubscribe", "sunsubscribe", "punsubscribe"}
 
-func (ss *session) Sent(data []byte) *kernel.Call {
+func (ss *session) Sent(data []byte) *observe.Call {
 	if len(ss.partial) > 0 {
 		data = append(ss.partial, data...)
 	}
@@ -113,7 +84,7 @@ func (ss *session) Sent(data []byte) *kernel.Call {
 		requests, data = append(requests, &request{args: args, client: ss.conn.Client}), data[n:]
 	}
 	ss.partial = data
-	var call *kernel.Call
+	var call *observe.Call
 	if cmd := set.clients[ss.conn.Client].commandBehind(requests, ss.writer); cmd != nil {
 		call, cmd.written = cmd.call, requests
 	}
@@ -125,49 +96,7 @@ func (ss *session) Sent(data []byte) *kernel.Call {
 	return call
 }
 
-// announce reports the moment of a request leaving its client.
-func (ss *session) announce(r *request) {
-	set := ss.server.set
-	where := kernel.Where{Client: r.client, Server: ss.server.host}
-	c := set.clients[r.client]
-	set.asksAfterReplicas = set.asksAfterReplicas || r.is("wait", "info")
-	switch {
-	case r.is("subscribe", "ssubscribe", "psubscribe"):
-		set.k.Moment(faults.SubscribeSent, where)
-		return
-	case set.Discover && (r.call == nil || r.call.Done):
-		ss.guess(r)
-		return
-	case r.is("wait", "asking", "ping", "multi", "exec", "script", "unsubscribe", "sunsubscribe"):
-		return
-	case r.is("eval") && c != nil && c.owedScripts > 0:
-		c.owedScripts-- // the same request again, with its text
-		return
-	case r.call != nil && !r.call.Done:
-		where.Name = r.call.Name
-		if moment, ok := sentMoments[r.call.Op]; ok {
-			set.k.Moment(moment, where)
-		}
-		return
-	}
-	for _, key := range redisnode.Keys(r.args) {
-		name := set.watch.byKey[key]
-		if name == nil || name.keys.Lock != key {
-			continue
-		}
-		where.Name = name.name
-		if held := name.on(ss.server).recordOf(r.client); held != nil {
-			held.attempts++
-			set.k.Moment(faults.RenewalSent, where)
-		}
-	}
-}
-
-var sentMoments = map[kernel.Op]faults.Moment{
-	kernel.Acquire: faults.AcquireSent, kernel.Release: faults.ReleaseSent, kernel.Force: faults.ReleaseSent, kernel.StoreWrite: faults.WriteSent,
-}
-
-func (ss *session) Receive([]byte, *kernel.Call) {
+func (ss *session) Receive([]byte, *observe.Call) {
 	s, requests := ss.server, ss.inFlight[0]
 	ss.inFlight = slices.Delete(ss.inFlight, 0, 1)
 	if s.set.MinReplicas > 0 {
@@ -186,82 +115,4 @@ func (ss *session) Receive([]byte, *kernel.Call) {
 	}
 }
 
-// turnedAway are the errors that only a fault brings about.
-var turnedAway = []string{"READONLY", "MOVED", "ASK", "TRYAGAIN", "NOREPLICAS", "UNBLOCKED"}
-
-func (ss *session) send(data []byte, push bool) {
-	if ss.inline != nil {
-		*ss.inline = append(*ss.inline, data...)
-		return
-	}
-	// A client that sets a timer for each confirmation would have them tie, if they came together.
-	for ss.last != nil && ss.last.is(subscriptions...) && len(firstValue(data)) < len(data) {
-		first := firstValue(data)
-		ss.send(first, push)
-		data = data[len(first):]
-	}
-	s, k := ss.server, ss.server.set.k
-	if push || ss.last == nil {
-		if bytes.Contains(data[:min(len(data), 20)], []byte("message\r\n")) {
-			k.Moment(faults.Woken, kernel.Where{Client: ss.conn.Client, Server: s.host})
-		}
-		ss.conn.Push(data)
-		return
-	}
-	if data[0] == '-' {
-		ss.refused(data)
-	} else if data[0] == ':' && ss.last.is("wait") && len(ss.last.args) > 1 && string(data[1:len(data)-2]) < ss.last.args[1] {
-		k.Reached("too few replicas acknowledged")
-	}
-	ss.conn.Send(data, ss.last.call)
-}
-
-func firstValue(data []byte) []byte {
-	size, owed := 0, 1
-	for token, raw := range resp.Tokens(data) {
-		if size, owed = size+len(raw), owed-1+token.Children(); owed == 0 {
-			break
-		}
-	}
-	return data[:size:size]
-}
-
-func (ss *session) refused(reply []byte) {
-	s := ss.server
-	code, _, _ := strings.Cut(string(reply[1:]), " ")
-	if c := s.set.clients[ss.conn.Client]; code == "NOSCRIPT" && c != nil {
-		c.owedScripts++
-	}
-	if !slices.Contains(turnedAway, code) {
-		return
-	}
-	s.set.k.Reached(code + " reply")
-	if s.blame != nil {
-		s.blame.Hit(ss.conn.Client, s.host, kernel.MaxLatency)
-	}
-}
-
 func (ss *session) Closed() { ss.redis.Close() }
-
-func (ss *session) Describe(data []byte, reply bool) string {
-	if reply {
-		return resp.Render(data)
-	}
-	var commands []string
-	for _, args := range parseAll(data) {
-		args[0] = strings.ToUpper(args[0])
-		switch {
-		case len(args) > 1 && args[0] == "EVAL":
-			args[1] = "<script>"
-		case len(args) > 1 && args[0] == "EVALSHA":
-			args[1] = args[1][:min(len(args[1]), 7)]
-		}
-		commands = append(commands, strings.Join(args, " "))
-	}
-	text := strings.Join(commands, "; ")
-	const longest = 240
-	if len(text) > longest {
-		return strings.ToValidUTF8(text[:longest], "") + "…"
-	}
-	return text
-}

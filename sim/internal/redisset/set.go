@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/locksim/locksim/faults"
-	"github.com/locksim/locksim/sim/internal/kernel"
+	"github.com/locksim/locksim/sim/internal/observe"
 	"github.com/locksim/locksim/sim/internal/redisnode"
 )
 
@@ -62,12 +62,12 @@ type Set struct {
 	listeners []*session
 
 	Config
-	k        *kernel.Kernel
+	k        *observe.World
 	shards   []*shard
 	servers  []*server
 	sentinel *sentinel
 	slots    slotMap
-	clients  map[*kernel.Host]*client
+	clients  map[*observe.Host]*client
 	watch    watchList
 	scripts  map[string]func() abilities // by SHA-1
 }
@@ -84,8 +84,8 @@ type shard struct {
 }
 
 // New starts the servers.
-func New(k *kernel.Kernel, config Config) *Set {
-	set := &Set{Config: config, k: k, clients: map[*kernel.Host]*client{}, watch: newWatchList()}
+func New(k *observe.World, config Config) *Set {
+	set := &Set{Config: config, k: k, clients: map[*observe.Host]*client{}, watch: newWatchList()}
 	primaries, replicas := config.Layout.Shape()
 	for i := range primaries {
 		sh := &shard{name: fmt.Sprint(i + 1)}
@@ -144,15 +144,15 @@ func (set *Set) shardOf(key string) *shard {
 	return set.ownerOf(redisnode.Slot(key))
 }
 
-func (set *Set) serverAt(h *kernel.Host) *server { return set.servers[h.Index-1] }
+func (set *Set) serverAt(h *observe.Host) *server { return set.servers[h.Index-1] }
 
-// Primary implements kernel.Topology.
-func (set *Set) Primary(name string) *kernel.Host {
+// Primary implements observe.Topology.
+func (set *Set) Primary(name string) *observe.Host {
 	return set.shardOf(set.watch.keyOf(name)).primary.host
 }
 
-// Serves implements kernel.Topology.
-func (set *Set) Serves(h *kernel.Host) (shard string, noticed bool) {
+// Serves implements observe.Topology.
+func (set *Set) Serves(h *observe.Host) (shard string, noticed bool) {
 	s := set.serverAt(h)
 	return set.label(s.shard), s == s.shard.primary || set.NeedsPeers()
 }
@@ -165,13 +165,13 @@ func (set *Set) label(sh *shard) string {
 	return sh.name
 }
 
-// NeedsPeers implements kernel.Topology.
+// NeedsPeers implements observe.Topology.
 func (set *Set) NeedsPeers() bool {
 	return set.Acks > 0 || set.MinReplicas > 0 || set.asksAfterReplicas
 }
 
-// Inject implements kernel.Topology.
-func (set *Set) Inject(s *kernel.Strike) {
+// Inject implements observe.Topology.
+func (set *Set) Inject(s *observe.Strike) {
 	target := set.serverAt(s.Server)
 	switch s.Kind {
 	case faults.Failover:
@@ -190,7 +190,7 @@ func (set *Set) Inject(s *kernel.Strike) {
 }
 
 // believedBy returns the primary as a client knows it.
-func (sh *shard) believedBy(client *kernel.Host) *server {
+func (sh *shard) believedBy(client *observe.Host) *server {
 	if sh.misled[client.Index] {
 		return sh.former
 	}

@@ -56,7 +56,7 @@ func (i interest) covers(m redisnode.Message) bool {
 	return i.name == m.Channel && m.Sharded == (i.command == "ssubscribe")
 }
 
-// IsChatter implements kernel.Chatty.
+// IsChatter implements observe.Chatty.
 func (ss *session) IsChatter(data []byte) bool {
 	head := bytes.ToLower(data[:min(len(data), 24)])
 	return slices.ContainsFunc([]string{"\nping\r", "\npong\r", "+pong\r", "unsubscribe\r"}, func(word string) bool {

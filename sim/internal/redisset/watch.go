@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/locksim/locksim/faults"
-	"github.com/locksim/locksim/sim/internal/kernel"
+	"github.com/locksim/locksim/sim/internal/observe"
 	"github.com/locksim/locksim/sim/internal/redisnode"
 )
 
@@ -19,16 +19,16 @@ type watchList struct {
 
 type lockName struct {
 	name    string
-	keys    kernel.Keys
+	keys    observe.Keys
 	views   []view // by server
 	holders map[string]holder
-	latest  map[*kernel.Host]string // the owner that each client stored last
+	latest  map[*observe.Host]string // the owner that each client stored last
 }
 
 // holder is whom an owner's text on the server stands for.
 type holder struct {
 	hold   int64
-	client *kernel.Host
+	client *observe.Host
 	thread int
 }
 
@@ -58,10 +58,10 @@ func newWatchList() watchList {
 	return watchList{byName: map[string]*lockName{}, byKey: map[string]*lockName{}}
 }
 
-// Watch implements kernel.Topology.
-func (set *Set) Watch(name string, keys kernel.Keys) (shard string) {
+// Watch implements observe.Topology.
+func (set *Set) Watch(name string, keys observe.Keys) (shard string) {
 	if w := &set.watch; w.byName[name] == nil && keys.Lock != "" {
-		n := &lockName{name: name, keys: keys, views: make([]view, len(set.servers)), holders: map[string]holder{}, latest: map[*kernel.Host]string{}}
+		n := &lockName{name: name, keys: keys, views: make([]view, len(set.servers)), holders: map[string]holder{}, latest: map[*observe.Host]string{}}
 		w.names, w.byName[name] = append(w.names, n), n
 		for _, key := range []string{keys.Lock, keys.Queue, keys.Counter} {
 			if key != "" {
@@ -93,7 +93,7 @@ func (v *view) find(owner string) *record {
 	return nil
 }
 
-func (v *view) recordOf(client *kernel.Host) *record {
+func (v *view) recordOf(client *observe.Host) *record {
 	for _, r := range v.records {
 		if r.client == client {
 			return r
@@ -111,12 +111,12 @@ func (n *lockName) identify(owner string, r *request) holder {
 	call := r.call
 	if call == nil && !ok {
 		// The lock did not pass its context on: take the client's oldest call for the name.
-		if i := slices.IndexFunc(r.client.Calls, func(c *kernel.Call) bool { return c.Name == n.name }); i >= 0 {
+		if i := slices.IndexFunc(r.client.Calls, func(c *observe.Call) bool { return c.Name == n.name }); i >= 0 {
 			call = r.client.Calls[i]
 		}
 	}
 	switch {
-	case call != nil && call.Op == kernel.Acquire && call.Name == n.name && (!ok || slices.Contains(r.args, owner) && call.Root >= known.hold):
+	case call != nil && call.Op == observe.Acquire && call.Name == n.name && (!ok || slices.Contains(r.args, owner) && call.Root >= known.hold):
 		known = holder{call.Root, r.client, call.Thread}
 	case !ok:
 		known = holder{client: r.client}

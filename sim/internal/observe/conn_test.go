@@ -1,4 +1,4 @@
-package kernel_test
+package observe_test
 
 import (
 	"errors"
@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/locksim/locksim/sim/internal/kernel"
+	"github.com/locksim/locksim/sim/internal/observe"
 )
 
 func TestEventsGoByTimeAndThenAsTheyWereSet(t *testing.T) {
@@ -34,7 +35,7 @@ func TestEventsGoByTimeAndThenAsTheyWereSet(t *testing.T) {
 func TestPostsGoByHostAndOrderHoweverTheyRaced(t *testing.T) {
 	var got []string
 	play(t, 1, nil, func(w *world) {
-		post := func(h *kernel.Host, rank int, id int64, text string) {
+		post := func(h *observe.Host, rank int, id int64, text string) {
 			order := kernel.Order{Rank: rank, ID: id, Text: func() string { return text }}
 			w.Go(func() { h.Post(order, func() { got = append(got, text) }) })
 		}
@@ -53,7 +54,7 @@ func TestTheSeedDecidesTheRun(t *testing.T) {
 	run := func(seed uint64) *world {
 		return play(t, seed, nil, func(w *world) {
 			for i := range 8 {
-				w.connect([]*kernel.Host{w.a, w.b}[i%2], func(conn net.Conn) {
+				w.connect([]*observe.Host{w.a, w.b}[i%2], func(conn net.Conn) {
 					for round := range 3 {
 						text := fmt.Sprint(i, round)
 						if reply, err := ask(conn, text); reply != text {
@@ -83,7 +84,7 @@ func TestAPipeKeepsItsOrderUntilItIsCut(t *testing.T) {
 	play(t, 1, nil, func(w *world) {
 		pipe := w.NewPipe(w.a, w.server)
 		for i := range 30 {
-			pipe.Send(kernel.Packet{Deliver: func() {
+			pipe.Send(observe.Packet{Deliver: func() {
 				if !soonAfter(w.Now(), kernel.MinLatency) {
 					t.Errorf("packet %d arrived at %v", i, w.Now())
 				}

@@ -1,4 +1,4 @@
-package kernel
+package observe
 
 import (
 	"cmp"
@@ -41,7 +41,7 @@ type Strike struct {
 	Client, Server *Host
 	Name           string // the lock of the moment, or the one used last
 
-	k     *Kernel
+	w     *World
 	began time.Duration
 	seen  int // how often its moment has come
 }
@@ -55,26 +55,25 @@ type injector struct {
 	Lease time.Duration
 
 	hangs     []*Strike
-	dialSlots map[time.Duration]bool
 	onNewHost []func(*Host)
 
-	waiting  []*Strike // for their moments
-	ambushes []*Strike // for their messages
-	lastName string
-	active   int
-	backward time.Duration
-	healed   func(backward time.Duration)
+	waiting       []*Strike // for their moments
+	messageFaults []*Strike // drops, delays and silences that wait for their messages
+	lastName      string
+	active        int
+	backward      time.Duration
+	healed        func(backward time.Duration)
 }
 
 // Arm sets the plan's triggers.
-func (k *Kernel) Arm(plan faults.Plan) {
+func (w *World) Arm(plan faults.Plan) {
 	for i, f := range plan {
 		if modes := f.Kind.Modes(); f.Mode == "" && modes != nil {
 			f.Mode = modes[0]
 		}
-		s := &Strike{Fault: f, Number: i + 1, k: k}
+		s := &Strike{Fault: f, Number: i + 1, w: w}
 		if f.Moment != "" {
-			k.waiting = append(k.waiting, s)
+			w.waiting = append(w.waiting, s)
 		} else {
 			s.launch(Where{})
 		}
@@ -83,34 +82,34 @@ func (k *Kernel) Arm(plan faults.Plan) {
 
 // Heal drops the triggers that have not been reached, and calls healed once the
 // other faults have ended, with the sum of all backward moves of clocks.
-func (k *Kernel) Heal(healed func(backward time.Duration)) {
-	k.waiting, k.healed = nil, healed
-	k.active++
-	k.finishOne()
+func (w *World) Heal(healed func(backward time.Duration)) {
+	w.waiting, w.healed = nil, healed
+	w.active++
+	w.finishOne()
 }
 
 // SetBack notes that the clock which expires keys has gone back by d, if d is above 0.
 // It also does so when a replica takes over from a primary whose clock was ahead.
-func (k *Kernel) SetBack(d time.Duration) { k.backward += max(d, 0) }
+func (w *World) SetBack(d time.Duration) { w.backward += max(d, 0) }
 
 // Troubled reports whether a fault is in effect or due.
-func (k *Kernel) Troubled() bool { return k.active > 0 }
+func (w *World) Troubled() bool { return w.active > 0 }
 
-func (k *Kernel) finishOne() {
-	if k.active--; k.active == 0 && k.healed != nil {
-		healed := k.healed
-		k.healed, k.ambushes = nil, nil
-		healed(k.backward)
+func (w *World) finishOne() {
+	if w.active--; w.active == 0 && w.healed != nil {
+		healed := w.healed
+		w.healed, w.messageFaults = nil, nil
+		healed(w.backward)
 	}
 }
 
 // Moment reports that a client reached m. Call it before sending the message that belongs to the moment.
-func (k *Kernel) Moment(m faults.Moment, where Where) {
-	if len(k.waiting) == 0 {
+func (w *World) Moment(m faults.Moment, where Where) {
+	if len(w.waiting) == 0 {
 		return
 	}
-	k.lastName = cmp.Or(where.Name, k.lastName)
-	for _, s := range k.waiting {
+	w.lastName = cmp.Or(where.Name, w.lastName)
+	for _, s := range w.waiting {
 		if s.Moment != m || s.By != 0 && s.By != where.Client.Index {
 			continue
 		}
@@ -121,42 +120,42 @@ func (k *Kernel) Moment(m faults.Moment, where Where) {
 }
 
 // Using tells faults that have no moment which lock to aim at.
-func (k *Kernel) Using(name string) { k.lastName = name }
+func (w *World) Using(name string) { w.lastName = name }
 
 func (s *Strike) launch(where Where) {
-	k := s.k
-	k.active++
+	w := s.w
+	w.active++
 	strike := func() {
 		s.aim(where)
 		s.apply()
-		k.finishOne()
+		w.finishOne()
 	}
 	// These catch the message of the moment, or its connection. The others let its step finish.
 	catches := s.Kind == faults.Silence || s.At == 0 && (s.Kind == faults.Pause || s.Kind == faults.Drop || s.Kind == faults.Delay)
 	if s.Moment != "" && catches {
 		strike()
 	} else {
-		k.After(s.At+1, strike)
+		w.After(s.At+1, strike)
 	}
 }
 
 func (s *Strike) aim(where Where) {
-	k := s.k
-	s.Name = cmp.Or(where.Name, k.lastName)
+	w := s.w
+	s.Name = cmp.Or(where.Name, w.lastName)
 	if s.Client = where.Client; s.Fault.Client > 0 || s.Client == nil {
-		s.Client = k.find(Client, max(s.Fault.Client, 1))
+		s.Client = w.find(Client, max(s.Fault.Client, 1))
 	}
 	if s.Server = where.Server; s.Fault.Server > 0 {
-		s.Server = k.find(Node, s.Fault.Server)
+		s.Server = w.find(Node, s.Fault.Server)
 	}
 	if s.Server == nil || s.Server.Role != Node {
-		s.Server = k.Topology.Primary(s.Name)
+		s.Server = w.Topology.Primary(s.Name)
 	}
 }
 
 // find returns the newest host with that role and index.
-func (k *Kernel) find(role Role, index int) *Host {
-	for _, h := range slices.Backward(k.hosts) {
+func (w *World) find(role Role, index int) *Host {
+	for _, h := range slices.Backward(w.hosts) {
 		if h.Role == role && h.Index == index {
 			return h
 		}
@@ -166,12 +165,12 @@ func (k *Kernel) find(role Role, index int) *Host {
 
 // Begin records that the fault takes effect on client and server, either of which may be nil.
 func (s *Strike) Begin(client, server *Host, format string, args ...any) {
-	k := s.k
-	k.active++
-	k.Fired[s.Kind]++
-	s.began = k.now
-	k.SetBack(-s.Shift)
-	k.Log(model.Event{
+	w := s.w
+	w.active++
+	w.Fired[s.Kind]++
+	s.began = w.Now()
+	w.SetBack(-s.Shift)
+	w.Log(model.Event{
 		Kind: model.Fault, Fault: s.Number, Cause: string(s.Kind),
 		Client: client.name(), Node: server.name(), Text: fmt.Sprintf(format, args...),
 	})
@@ -180,14 +179,14 @@ func (s *Strike) Begin(client, server *Host, format string, args ...any) {
 // Detail adds to the event that Begin has just logged: the key that the fault struck, or the index of a second
 // server. Both follow from the run so far, so the digest does without them.
 func (s *Strike) Detail(key string, server int) {
-	e := &s.k.Events[len(s.k.Events)-1]
+	e := &s.w.Events[len(s.w.Events)-1]
 	e.Name, e.Value = key, int64(server)
 }
 
 // End records that the fault is over, and that what it damaged has been put right or is about to be.
 func (s *Strike) End() {
-	s.k.Log(model.Event{Kind: model.FaultEnd, Fault: s.Number, Cause: string(s.Kind)})
-	s.k.finishOne()
+	s.w.Log(model.Event{Kind: model.FaultEnd, Fault: s.Number, Cause: string(s.Kind)})
+	s.w.finishOne()
 }
 
 // Hit records that the fault keeps client from server for d from now. A nil client is every client, a nil server every server.
@@ -195,30 +194,30 @@ func (s *Strike) Hit(client, server *Host, d time.Duration) { s.hit(client, serv
 
 // HitMachineOf is Hit for a fault that also touches the processes that replace client after a crash.
 func (s *Strike) HitMachineOf(client, server *Host, d time.Duration) {
-	k, until := s.k, s.k.now+d
-	s.Hit(k.find(Client, client.Index), server, d)
-	k.onNewHost = append(k.onNewHost, func(h *Host) {
-		if h.Role == Client && h.Index == client.Index && k.now < until {
-			s.Hit(h, server, until-k.now)
+	w, until := s.w, s.w.Now()+d
+	s.Hit(w.find(Client, client.Index), server, d)
+	w.onNewHost = append(w.onNewHost, func(h *Host) {
+		if h.Role == Client && h.Index == client.Index && w.Now() < until {
+			s.Hit(h, server, until-w.Now())
 		}
 	})
 }
 
 func (s *Strike) hit(client, server *Host, call *Call, d time.Duration) {
-	k := s.k
+	w := s.w
 	e := model.Event{
 		Kind: model.Hit, Fault: s.Number, Cause: string(s.Kind),
-		Client: client.name(), Node: server.name(), Until: k.now + max(d, 0),
+		Client: client.name(), Node: server.name(), Until: w.Now() + max(d, 0),
 	}
 	if server != nil {
 		if e.Store = server.Role == Service; !e.Store {
-			e.Shard, _ = k.Topology.Serves(server)
+			e.Shard, _ = w.Topology.Serves(server)
 		}
 	}
 	if call != nil {
 		e.Hold = call.Hold
 	}
-	k.Log(e)
+	w.Log(e)
 }
 
 func (h *Host) name() string {

@@ -1,4 +1,4 @@
-package kernel
+package observe
 
 import (
 	"time"
@@ -24,25 +24,25 @@ func (c *Conn) swallows(p *Pipe, packet Packet) bool {
 
 // takeSilence gives the connection to the silence that was waiting for this packet, if there is one.
 func (c *Conn) takeSilence(packet Packet) {
-	k := c.Client.k
-	if packet.Text == nil || c.Server.Role != Node || c.closed {
+	w := c.Client.w
+	if packet.Text == nil || c.Server.Role != Node || c.socket.Closed() {
 		return
 	}
-	for _, s := range k.ambushes {
+	for _, s := range w.messageFaults {
 		// What a request publishes goes out before its reply, but on another connection.
 		bystander := packet.Request == 0 && s.Moment != "" && s.Moment != faults.Woken
 		if s.Kind != faults.Silence || s.Client != c.Client || bystander || s.Fault.Server > 0 && s.Server != c.Server {
 			continue
 		}
-		k.ambushes = without(k.ambushes, s)
+		w.messageFaults = without(w.messageFaults, s)
 		if s.Moment == "" || s.At == 0 {
 			c.mute(s)
 			return
 		}
-		k.active++
-		k.After(s.At, func() {
+		w.active++
+		w.After(s.At, func() {
 			c.mute(s)
-			k.finishOne()
+			w.finishOne()
 		})
 		return
 	}
@@ -54,14 +54,13 @@ func (c *Conn) mute(s *Strike) {
 	if c.muted != nil || c.Abandoned || c.detached {
 		return
 	}
-	k := c.Client.k
+	w := c.Client.w
 	s.Begin(c.Client, c.Server, "one of %s's connections to %s goes silent for good", c.Client.Name, c.Server.Name)
-	c.muted, c.muteEnd = s, k.After(k.Lease, s.End)
+	c.muted, c.muteEnd = s, w.After(w.Lease, s.End)
 	for _, p := range []*Pipe{c.up, c.down} {
-		for _, packet := range p.queue {
-			c.lose(p, packet)
+		for _, packet := range p.line.Drain() {
+			c.lose(p, packet.(*inFlight).Packet)
 		}
-		p.queue = nil
 	}
 }
 
@@ -69,10 +68,9 @@ func (c *Conn) lose(p *Pipe, packet Packet) {
 	if packet.Text == nil { // a close or a reset
 		return
 	}
-	k := c.Client.k
 	p.trace(packet, string(faults.Silence))
-	if packet.Request != 0 && c.reading && !c.deadline.IsZero() {
-		c.hit(c.muted, packet.Call, c.deadline.Sub(k.start)-k.now+time.Microsecond)
+	if left, waits := c.socket.Patience(); waits && packet.Request != 0 {
+		c.hit(c.muted, packet.Call, left+time.Microsecond)
 	} else if chatty, ok := c.session.(Chatty); !ok || !chatty.IsChatter(packet.Data) {
 		c.Missed()
 	}
@@ -82,24 +80,24 @@ func (c *Conn) lose(p *Pipe, packet Packet) {
 // a lease at most: by then a waiter must look again anyway, since a holder that crashes tells nobody.
 func (c *Conn) Missed() {
 	if c.muted != nil {
-		c.hit(c.muted, nil, c.Client.k.Lease)
+		c.hit(c.muted, nil, c.Client.w.Lease)
 	}
 }
 
 // hit records that a fault of this connection is in the client's way for d, or until the client closes it.
 func (c *Conn) hit(s *Strike, call *Call, d time.Duration) {
 	if !c.Abandoned {
-		c.hits = append(c.hits, len(s.k.Events))
+		c.hits = append(c.hits, len(s.w.Events))
 		s.hit(c.Client, c.Server, call, d)
 	}
 }
 
 // shedFaults ends the faults of a connection that its client has given up.
 func (c *Conn) shedFaults() {
-	k := c.Client.k
+	w := c.Client.w
 	for _, i := range c.hits {
-		k.Events[i].Until = min(k.Events[i].Until, k.now)
-		k.fold(uint64(k.Events[i].Until))
+		w.Events[i].Until = min(w.Events[i].Until, w.Now())
+		w.fold(uint64(w.Events[i].Until))
 	}
 	c.hits = nil
 	if c.muteEnd.Pending() {

@@ -1,13 +1,12 @@
-package kernel
+package observe
 
 import (
-	"time"
-
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/locksim/locksim/faults"
 	"github.com/locksim/locksim/internal/dice"
 	"github.com/locksim/locksim/model"
+	"github.com/locksim/locksim/sim/internal/kernel"
 )
 
 // Record is what a run leaves behind.
@@ -21,10 +20,10 @@ type Record struct {
 	// Tracing says whether messages are wanted in the history.
 	Tracing bool
 
-	clock *time.Duration
+	clock *kernel.Kernel
 }
 
-func newRecord(clock *time.Duration, trace bool) Record {
+func newRecord(clock *kernel.Kernel, trace bool) Record {
 	return Record{
 		Events: make([]model.Event, 0, 256), Fired: map[faults.Kind]int{}, Paths: map[string]int{},
 		Tracing: trace, clock: clock,
@@ -33,7 +32,7 @@ func newRecord(clock *time.Duration, trace bool) Record {
 
 // Log adds an event to the history, at the present time.
 func (r *Record) Log(e model.Event) {
-	e.At = *r.clock
+	e.At = r.clock.Now()
 	r.Events = append(r.Events, e)
 	for _, n := range [...]int64{int64(e.At), int64(e.Thread), e.Hold, e.Parent, e.By, e.Token, int64(e.Lease), int64(e.Until), e.Value, e.Version, int64(e.Fault)} {
 		r.fold(uint64(n))
@@ -48,7 +47,7 @@ func (r *Record) Log(e model.Event) {
 
 // Infer adds an event that follows from the others and the bytes sent, and so leaves the digest as it is.
 func (r *Record) Infer(e model.Event) {
-	e.At = *r.clock
+	e.At = r.clock.Now()
 	r.Events = append(r.Events, e)
 }
 

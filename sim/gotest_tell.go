@@ -31,7 +31,7 @@ func asJSON(plan faults.Plan) string {
 	return string(text)
 }
 
-func (c *check) noVerdict(r Result, err error) string {
+func (c *testDriver) noVerdict(r Result, err error) string {
 	return fmt.Sprintf("%v\nseed %d, faults %s\n%s", err, r.Seed, asJSON(r.Faults), c.repeatLine())
 }
 
@@ -45,7 +45,7 @@ func neverStruck(number int, f faults.Fault, r Result) string {
 }
 
 // repeatLine is the command that runs this test again, from anywhere in its module.
-func (c *check) repeatLine() string {
+func (c *testDriver) repeatLine() string {
 	levels := strings.Split(c.t.Name(), "/")
 	for i, level := range levels {
 		levels[i] = "^" + strings.ReplaceAll(regexp.QuoteMeta(level), "'", `\x27`) + "$"

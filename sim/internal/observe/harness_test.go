@@ -1,4 +1,4 @@
-package kernel_test
+package observe_test
 
 import (
 	"net"
@@ -11,13 +11,14 @@ import (
 	"github.com/locksim/locksim/faults"
 	"github.com/locksim/locksim/model"
 	"github.com/locksim/locksim/sim/internal/kernel"
+	"github.com/locksim/locksim/sim/internal/observe"
 )
 
 // world is two clients and one server, which sends back what it receives.
 type world struct {
-	*kernel.Kernel
+	*observe.World
 	t            *testing.T
-	a, b, server *kernel.Host
+	a, b, server *observe.Host
 	received     []string
 	closed       int
 }
@@ -27,8 +28,8 @@ func play(t *testing.T, seed uint64, plan faults.Plan, start func(w *world)) *wo
 	t.Helper()
 	var w *world
 	synctest.Test(t, func(t *testing.T) {
-		w = &world{Kernel: kernel.New(seed, false, new(atomic.Int64)), t: t}
-		w.a, w.b, w.server = w.AddHost("a", kernel.Client, 1), w.AddHost("b", kernel.Client, 2), w.AddNode("echo", w)
+		w = &world{World: observe.New(kernel.New(seed, new(atomic.Int64)), false), t: t}
+		w.a, w.b, w.server = w.AddHost("a", observe.Client, 1), w.AddHost("b", observe.Client, 2), w.AddNode("echo", w)
 		w.Topology = oneServer{server: w.server}
 		if err := w.Run(func() {
 			w.Arm(plan)
@@ -43,7 +44,7 @@ func play(t *testing.T, seed uint64, plan faults.Plan, start func(w *world)) *wo
 }
 
 // connect runs talk on a client goroutine of host, once the faults at time 0 have struck.
-func (w *world) connect(host *kernel.Host, talk func(conn net.Conn)) {
+func (w *world) connect(host *observe.Host, talk func(conn net.Conn)) {
 	w.After(time.Microsecond, func() {
 		w.Go(func() {
 			conn, err := host.Dial(w.server.Addr)
@@ -74,25 +75,25 @@ func ask(conn net.Conn, text string) (string, error) {
 func soonAfter(got, want time.Duration) bool { return got >= want && got <= want+3*kernel.MaxLatency }
 
 type oneServer struct {
-	kernel.Topology
-	server *kernel.Host
+	observe.Topology
+	server *observe.Host
 }
 
-func (o oneServer) Primary(string) *kernel.Host      { return o.server }
-func (oneServer) Serves(*kernel.Host) (string, bool) { return "", true }
+func (o oneServer) Primary(string) *observe.Host      { return o.server }
+func (oneServer) Serves(*observe.Host) (string, bool) { return "", true }
 
-func (w *world) Accept(c *kernel.Conn) (kernel.Session, *kernel.Strike) { return echo{w, c}, nil }
+func (w *world) Accept(c *observe.Conn) (observe.Session, *observe.Strike) { return echo{w, c}, nil }
 
 type echo struct {
 	w    *world
-	conn *kernel.Conn
+	conn *observe.Conn
 }
 
 func (echo) Inline([]byte) ([]byte, bool)        { return nil, false }
-func (echo) Sent([]byte) *kernel.Call            { return nil }
+func (echo) Sent([]byte) *observe.Call           { return nil }
 func (echo) Describe(data []byte, _ bool) string { return string(data) }
 func (e echo) Closed()                           { e.w.closed++ }
-func (e echo) Receive(data []byte, call *kernel.Call) {
+func (e echo) Receive(data []byte, call *observe.Call) {
 	e.w.received = append(e.w.received, string(data))
 	e.conn.Send(data, call)
 }

@@ -1,4 +1,4 @@
-package kernel_test
+package observe_test
 
 import (
 	"errors"
@@ -11,6 +11,7 @@ import (
 	"github.com/locksim/locksim/faults"
 	"github.com/locksim/locksim/model"
 	"github.com/locksim/locksim/sim/internal/kernel"
+	"github.com/locksim/locksim/sim/internal/observe"
 )
 
 const length = 10 * time.Second
@@ -36,7 +37,7 @@ func TestWhomAFaultHoldsUp(t *testing.T) {
 			c.fault.Length = length
 			answered, early := [2]time.Duration{-1, -1}, 0
 			w := play(t, 1, faults.Plan{c.fault}, func(w *world) {
-				for i, host := range []*kernel.Host{w.a, w.b} {
+				for i, host := range []*observe.Host{w.a, w.b} {
 					w.connect(host, func(conn net.Conn) {
 						if reply, _ := ask(conn, host.Name); reply == host.Name {
 							answered[i] = time.Since(w.Start())
@@ -79,7 +80,7 @@ func TestOverlappingPausesHoldAHostsEventsUntilTheLastEnds(t *testing.T) {
 func TestACrashEndsAHostsEventsAndConnections(t *testing.T) {
 	var replaced time.Duration
 	w := play(t, 1, faults.Plan{{Kind: faults.Crash, At: time.Second, Length: length}}, func(w *world) {
-		w.OnCrash = func(dead *kernel.Host) {
+		w.OnCrash = func(dead *observe.Host) {
 			if replaced = w.Now(); dead != w.a || !dead.Dead() || w.closed != 1 {
 				t.Errorf("%s is replaced, and the server has seen %d closes", dead.Name, w.closed)
 			}
@@ -87,15 +88,15 @@ func TestACrashEndsAHostsEventsAndConnections(t *testing.T) {
 		w.a.After(2*time.Second, func() { t.Error("a dead host's event ran") })
 		w.connect(w.a, func(net.Conn) { w.a.Sleep(w.t.Context(), kernel.Order{}, time.Hour) })
 	})
-	if living := w.Hosts(kernel.Client); !soonAfter(replaced, time.Second+length) || len(living) != 1 || living[0] != w.b {
+	if living := w.Hosts(observe.Client); !soonAfter(replaced, time.Second+length) || len(living) != 1 || living[0] != w.b {
 		t.Errorf("replaced at %v, with %d clients living", replaced, len(living))
 	}
 }
 
 func TestAFaultStrikesWhoeverReachesItsMoment(t *testing.T) {
 	w := play(t, 1, faults.Plan{{Kind: faults.Pause, Moment: faults.Granted, Nth: 2, Length: length}}, func(w *world) {
-		reach := func(at time.Duration, m faults.Moment, h *kernel.Host) {
-			w.After(at, func() { w.Moment(m, kernel.Where{Client: h}) })
+		reach := func(at time.Duration, m faults.Moment, h *observe.Host) {
+			w.After(at, func() { w.Moment(m, observe.Where{Client: h}) })
 		}
 		reach(1*time.Second, faults.Granted, w.a)
 		reach(2*time.Second, faults.Released, w.a)
@@ -113,7 +114,7 @@ func TestHealWaitsForFaultsUnderWayAndDropsTheRest(t *testing.T) {
 	w := play(t, 1, plan, func(w *world) {
 		w.After(time.Second, func() {
 			w.Heal(func(time.Duration) { healed = w.Now() })
-			w.Moment(faults.Granted, kernel.Where{Client: w.a})
+			w.Moment(faults.Granted, observe.Where{Client: w.a})
 		})
 	})
 	if !soonAfter(healed, length) || w.Fired[faults.Pause] != 0 || w.Troubled() {
@@ -123,7 +124,7 @@ func TestHealWaitsForFaultsUnderWayAndDropsTheRest(t *testing.T) {
 
 func TestAStallTouchesAClientForAsLongAsItWaits(t *testing.T) {
 	const s = time.Second
-	for deadline, want := range map[time.Duration]time.Duration{s: kernel.ReadTimeout, 20 * s: 20 * s, 50 * s: 40 * s} {
+	for deadline, want := range map[time.Duration]time.Duration{s: observe.ReadTimeout, 20 * s: 20 * s, 50 * s: 40 * s} {
 		w := play(t, 1, faults.Plan{{Kind: faults.Stall, Length: 40 * s}}, func(w *world) {
 			w.connect(w.a, func(conn net.Conn) {
 				_ = conn.SetReadDeadline(time.Now().Add(deadline))

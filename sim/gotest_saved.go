@@ -20,14 +20,14 @@ import (
 var unsafeInPath = regexp.MustCompile(`[^\pL\pN_-]`)
 
 // savedDir is where the test's cases are kept, from its package's folder.
-func (c *check) savedDir() string {
+func (c *testDriver) savedDir() string {
 	const longest = 60
 	name := []rune(unsafeInPath.ReplaceAllString(c.t.Name(), "_"))
 	return filepath.Join("testdata", "locksim", string(name[:min(len(name), longest)]))
 }
 
 // shrinkAndSave returns the report of a failed run.
-func (c *check) shrinkAndSave(s Scenario, found Result) string {
+func (c *testDriver) shrinkAndSave(s Scenario, found Result) string {
 	p := c.failed(found)
 	small, result, err := s.Shrink(c.t, found, p)
 	if err == nil && len(result.Verdicts.Of(p).Violations) == 0 {
@@ -40,7 +40,7 @@ func (c *check) shrinkAndSave(s Scenario, found Result) string {
 }
 
 // save writes a case, and says how that went.
-func (c *check) save(saved Case) string {
+func (c *testDriver) save(saved Case) string {
 	path := filepath.Join(c.savedDir(), fmt.Sprintf("%s-%016x.json", cmp.Or(saved.Property, "error"), cmp.Or(saved.Digest, saved.Seed)))
 	text, err := json.MarshalIndent(saved, "", "  ")
 	if err = cmp.Or(err, os.MkdirAll(c.savedDir(), 0o755)); err == nil {
@@ -53,7 +53,7 @@ func (c *check) save(saved Case) string {
 }
 
 // trySaved runs the test's saved cases, and stops the test if one still fails.
-func (c *check) trySaved() {
+func (c *testDriver) trySaved() {
 	c.t.Helper()
 	files, err := os.ReadDir(c.savedDir())
 	if info, statErr := os.Stat(c.savedDir()); err != nil && (errors.Is(statErr, fs.ErrPermission) || statErr == nil && info.IsDir()) {
@@ -91,7 +91,7 @@ const nearbySeeds = 200
 
 // searchAround tries a saved case's faults with fresh seeds. Any change to the code, even one more
 // random choice, makes another run of the case's seed, which may pass with the bug still there.
-func (c *check) searchAround(path string, s Scenario, saved Case) {
+func (c *testDriver) searchAround(path string, s Scenario, saved Case) {
 	c.t.Helper()
 	c.t.Logf("the run of the saved case %s has changed since it was saved, so its pass proves little; trying its faults with %d fresh seeds", path, nearbySeeds)
 	for i := range nearbySeeds {
@@ -127,7 +127,7 @@ func readCaseFile(path string) (Case, error) {
 }
 
 // fitted is the test's scenario at the case's size. The other settings stay the test's, because a fix may lie in them.
-func (c *check) fitted(saved Case) (Scenario, error) {
+func (c *testDriver) fitted(saved Case) (Scenario, error) {
 	s, was := c.Scenario, saved.Scenario
 	s.Clients, s.Threads, s.Rounds = atMost(was.Clients, s.Clients), atMost(was.Threads, s.Threads), atMost(was.Rounds, s.Rounds)
 	s.Hold, s.Think = atMost(was.Hold, s.Hold), atMost(was.Think, s.Think)

@@ -1,9 +1,10 @@
-package kernel
+package observe
 
 import (
 	"time"
 
 	"github.com/locksim/locksim/faults"
+	"github.com/locksim/locksim/sim/internal/kernel"
 )
 
 // Round shortens a duration for people.
@@ -31,14 +32,14 @@ func (s *Strike) apply() {
 	case faults.Hang:
 		s.hang()
 	case faults.Drop, faults.Delay, faults.Silence:
-		s.k.ambushes = append(s.k.ambushes, s)
+		s.w.messageFaults = append(s.w.messageFaults, s)
 	default:
-		s.k.Topology.Inject(s)
+		s.w.Topology.Inject(s)
 	}
 }
 
 func (s *Strike) pause() {
-	if s.Client.dead {
+	if s.Client.Dead() {
 		return
 	}
 	s.Begin(s.Client, nil, "%s pauses for %v", s.Client.Name, Round(s.Length))
@@ -53,32 +54,31 @@ func (s *Strike) stall() {
 }
 
 func (s *Strike) freezeFor(h *Host) {
-	h.freeze(s)
-	s.k.After(s.Length, func() {
-		h.thaw(s)
+	h.pauses = append(h.pauses, s)
+	h.Freeze(s.Length, func() {
+		h.pauses = without(h.pauses, s)
 		s.End()
 	})
 }
 
 func (s *Strike) hitAllOf(server *Host) {
-	if _, noticed := s.k.Topology.Serves(server); noticed {
+	if _, noticed := s.w.Topology.Serves(server); noticed {
 		s.Hit(nil, server, s.Length)
 	}
 }
 
-// crash freezes the client for good. Its goroutines are unwound when the run is over.
 func (s *Strike) crash() {
 	victim := s.Client
-	if victim.dead {
+	if victim.Dead() {
 		return
 	}
 	s.Begin(victim, nil, "%s crashes; a new process starts after %v", victim.Name, Round(s.Length))
 	for _, c := range victim.Conns() {
-		c.hangUp()
+		c.HungUp()
 	}
-	victim.dead = true
-	s.k.After(s.Length, func() {
-		s.k.OnCrash(victim)
+	victim.Kill()
+	s.w.After(s.Length, func() {
+		s.w.OnCrash(victim)
 		s.End()
 	})
 }
@@ -107,7 +107,7 @@ func (s *Strike) partition() {
 		askers, answerers = anyone, Among(server)
 	case faults.ReplicaLinks:
 		s.Begin(nil, server, "%s is cut off from the other servers for %v%s", server.Name, length, way)
-		if s.k.Topology.NeedsPeers() {
+		if s.w.Topology.NeedsPeers() {
 			s.Hit(nil, server, s.Length)
 		}
 		askers, answerers = hasRole(Node), Among(server)
@@ -118,12 +118,12 @@ func (s *Strike) partition() {
 	if s.OneWay != faults.Request {
 		s.Silence(answerers, askers, s.Length)
 	}
-	s.k.After(s.Length, s.End)
+	s.w.After(s.Length, s.End)
 }
 
-// takeAmbush returns the drop or delay that was waiting for this packet, now in effect.
-func (k *Kernel) takeAmbush(p *Pipe, packet Packet) *Strike {
-	if len(k.ambushes) == 0 || packet.Text == nil {
+// takeMessageFault returns the drop or delay that was waiting for this packet, now in effect.
+func (w *World) takeMessageFault(p *Pipe, packet Packet) *Strike {
+	if len(w.messageFaults) == 0 || packet.Text == nil {
 		return nil
 	}
 	client, server := p.ends()
@@ -131,22 +131,22 @@ func (k *Kernel) takeAmbush(p *Pipe, packet Packet) *Strike {
 	if p.To == client {
 		mode = faults.Reply
 	}
-	for _, s := range k.ambushes {
+	for _, s := range w.messageFaults {
 		if s.Client != client || s.Mode != mode || s.Kind == faults.Drop && p.reset == nil ||
 			s.Fault.Server > 0 && s.Server != server {
 			continue
 		}
-		k.ambushes = without(k.ambushes, s)
+		w.messageFaults = without(w.messageFaults, s)
 		if s.Kind == faults.Delay {
 			s.Begin(client, server, "a %s between %s and %s is %v late", mode, client.Name, server.Name, Round(s.Length))
-			p.hit(s, packet, s.Length+MaxLatency)
-			k.After(s.Length+MaxLatency, s.End)
+			p.hit(s, packet, s.Length+kernel.MaxLatency)
+			w.After(s.Length+kernel.MaxLatency, s.End)
 			return s
 		}
 		when := map[faults.Mode]string{faults.Request: "before a request runs", faults.Reply: "before a reply arrives"}[mode]
 		s.Begin(client, server, "%s's connection to %s is reset %s", client.Name, server.Name, when)
-		p.hit(s, packet, MaxLatency)
-		k.After(MaxLatency, s.End)
+		p.hit(s, packet, kernel.MaxLatency)
+		w.After(kernel.MaxLatency, s.End)
 		return s
 	}
 	return nil

@@ -1,0 +1,95 @@
+package sim
+
+import (
+	"slices"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/locksim/locksim/faults"
+	"github.com/locksim/locksim/model"
+)
+
+// Sweep runs seeds 1 to seeds, and stops t at the first run in which a property is broken, or
+// an invariant is false whatever the excuse (but see Workload.TestsLock). That run is shrunk, told as a story and saved
+// under testdata/locksim, and later calls from the same test try the saved cases first.
+//
+// Sweep also fails if a run hangs or does not repeat, or if the runs put nothing to the test.
+func (s Scenario) Sweep(t *testing.T, seeds int) {
+	t.Helper()
+	c := s.newTestDriver(t)
+	if seeds < 1 {
+		t.Fatalf("Sweep needs at least 1 seed, not %d", seeds)
+	}
+	c.trySaved()
+	for seed := range uint64(seeds) {
+		result, err := c.play(c.Scenario, Trial{Seed: seed + 1})
+		if err != nil {
+			t.Fatal(c.noVerdict(result, err))
+		}
+		if c.failed(result) != "" {
+			t.Fatal(c.shrinkAndSave(c.Scenario, result))
+		}
+	}
+	c.conclude()
+}
+
+// Rapid is Sweep with seeds and fault plans that rapid draws and shrinks. They
+// are new each time, and rapid's flags apply, such as -rapid.checks and -rapid.seed.
+func (s Scenario) Rapid(t *testing.T) {
+	t.Helper()
+	c := s.newTestDriver(t)
+	c.trySaved()
+	var smallest *Result
+	defer func() { // rapid does not return from a failure
+		t.Helper()
+		if smallest != nil {
+			t.Error(c.shrinkAndSave(c.Scenario, *smallest))
+		}
+	}()
+	rapid.Check(t, func(rt *rapid.T) {
+		seed := rapid.Uint64().Draw(rt, "seed")
+		plan := faults.Plans(c.paced(seed).space()).Draw(rt, "faults")
+		result, err := c.play(c.Scenario, Trial{Seed: seed, Faults: plan})
+		if err != nil {
+			// Past rapid, because a run that hangs or varies cannot be shrunk.
+			t.Fatal(c.noVerdict(result, err) + "\n" + c.save(c.Case(result, "")))
+		}
+		if p := c.failed(result); p != "" {
+			smallest = &result
+			rt.Fatalf("%s is violated", p)
+		}
+	})
+	c.conclude()
+}
+
+// Script makes one run, with seed 1 and exactly these faults, and judges it as Sweep does.
+// It also stops t if no work got done, or if one of the faults never took effect or came after the last round.
+// It returns the run, for further checks.
+func (s Scenario) Script(t *testing.T, plan ...faults.Fault) Result {
+	t.Helper()
+	c := s.newTestDriver(t)
+	if err := c.Admits(plan); err != nil {
+		t.Fatalf("the script cannot be run: %v", err)
+	}
+	result, err := c.play(c.Scenario, Trial{Seed: 1, Faults: append(faults.Plan{}, plan...)})
+	if err != nil {
+		t.Fatal(c.noVerdict(result, err))
+	}
+	if p := c.failed(result); p != "" {
+		t.Fatal(tell(c.Scenario, result, p) + "\n" + c.repeatLine())
+	}
+	for i, f := range plan {
+		if !slices.ContainsFunc(result.History.Events, func(e model.Event) bool { return e.Kind == model.Fault && e.Fault == i+1 }) {
+			t.Fatal(neverStruck(i+1, f, result))
+		}
+		if f.Moment == "" && f.At > result.roundsEnd {
+			t.Fatalf("fault %d of the script came too late: at %v, and the last round ended at %v. Move it earlier, or give it a Moment",
+				i+1, f.At, result.roundsEnd)
+		}
+	}
+	if result.Work == 0 {
+		t.Fatal("nothing failed, but this is no pass: " + noWork)
+	}
+	return result
+}

@@ -1,0 +1,118 @@
+package sim
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/locksim/locksim/faults"
+	"github.com/locksim/locksim/internal/textual"
+	"github.com/locksim/locksim/model"
+	"github.com/locksim/locksim/sim/internal/bubble"
+)
+
+// The first few runs of a test, and a share of the others, are made twice to see that they repeat.
+const (
+	recheckFirst = 5
+	recheckEvery = 10
+)
+
+const noWork = "the handler never returned nil, so no work got done"
+
+// testDriver is one call of Sweep, Rapid or Script.
+type testDriver struct {
+	Scenario
+	t          *testing.T
+	namesKinds bool // the test chose the fault kinds
+
+	mostRequests float64 // for each grant, in any run
+	longestCall  time.Duration
+
+	runs, work int
+	fired      map[faults.Kind]bool
+	exercised  map[model.Property]bool
+}
+
+func (s Scenario) newTestDriver(t *testing.T) *testDriver {
+	t.Helper()
+	resolved, err := s.Resolve()
+	if err != nil {
+		t.Fatalf("the scenario cannot be run: %v", err)
+	}
+	// Earlier tests may have left real timers in go-redis's pool.
+	bubble.EmptyPools()
+	return &testDriver{
+		Scenario: resolved, t: t, namesKinds: s.Faults != nil,
+		fired: map[faults.Kind]bool{}, exercised: map[model.Property]bool{},
+	}
+}
+
+// play makes one run. An error means that the run cannot be trusted, or cost too much.
+func (c *testDriver) play(s Scenario, trial Trial) (Result, error) {
+	result, err := s.Play(c.t, trial)
+	if err != nil {
+		return result, err
+	}
+	if s.Lock.Open == nil && !result.History.Setup.Invariant {
+		return result, errNothingToJudge
+	}
+	c.runs++
+	c.work += result.Work
+	c.mostRequests, c.longestCall = max(c.mostRequests, result.Cost.RequestsPerGrant()), max(c.longestCall, result.Cost.LongestCall)
+	for kind := range result.FaultsFired {
+		c.fired[kind] = true
+	}
+	for _, v := range result.Verdicts {
+		if v.TimedOut && v.Status != model.Broken {
+			return result, fmt.Errorf("the check of %s timed out: use fewer clients, threads or rounds", v.Property)
+		}
+		c.exercised[v.Property] = c.exercised[v.Property] || v.Exercised
+	}
+	if c.runs <= recheckFirst || c.runs%recheckEvery == 0 || c.failed(result) != "" {
+		err = s.Repeat(c.t, result)
+	}
+	if err == nil && c.failed(result) == "" {
+		err = s.afford(result.Cost)
+	}
+	return result, err
+}
+
+// failed returns the property for which a run fails a test, if there is one.
+func (c *testDriver) failed(r Result) model.Property {
+	for _, v := range r.Verdicts {
+		if v.Status == model.Broken {
+			return v.Property
+		}
+	}
+	if len(r.Verdicts.Of(model.Data).Violations) > 0 && !c.Workload.TestsLock {
+		return model.Data
+	}
+	return ""
+}
+
+// conclude fails the test if its runs, though none failed, prove nothing.
+func (c *testDriver) conclude() {
+	c.t.Helper()
+	idle := slices.DeleteFunc(slices.Clone(c.Faults), func(kind faults.Kind) bool { return c.fired[kind] })
+	untested := slices.DeleteFunc(model.Properties(), func(p model.Property) bool {
+		return p == model.Data || !c.Applies(p) || c.exercised[p]
+	})
+	var why string
+	switch {
+	case c.work == 0:
+		why = noWork
+	case len(untested) > 0:
+		why = "no two calls of Thread.Lock contended in a way that tests " + textual.List(untested)
+	case len(idle) > 0 && (c.namesKinds || len(c.fired) == 0):
+		why = "these kinds of fault never took effect: " + textual.List(idle) + ". Run more seeds, or take them out of Scenario.Faults"
+	}
+	if why != "" {
+		c.t.Fatalf("nothing failed, but this is no pass: %s (runs: %d)", why, c.runs)
+	}
+	c.t.Logf("passed; runs: %d, rounds of work done: %d", c.runs, c.work)
+	c.t.Logf("cost in the worst run: %.1f requests for each grant, and a call of %v", c.mostRequests, c.longestCall.Round(time.Millisecond))
+	if len(idle) > 0 {
+		c.t.Logf("these kinds of fault never took effect: %s", textual.List(idle))
+	}
+}

@@ -1,0 +1,175 @@
+package observe
+
+import (
+	"net"
+	"time"
+
+	"github.com/locksim/locksim/sim/internal/kernel"
+)
+
+// Server is what listens at an address.
+//
+// go-redis holds mutexes across dials and handshakes, and a goroutine that waits for a mutex stops
+// simulated time. So Accept and Session.Inline run at once, on the client's goroutine, in no fixed order.
+type Server interface {
+	// Accept returns the server's end of a new connection or, to refuse it, the fault that has the server down.
+	Accept(c *Conn) (Session, *Strike)
+}
+
+// Session is the server's end of a connection.
+type Session interface {
+	// Inline may answer a write in zero time. It must leave alone whatever other sessions can see.
+	Inline(data []byte) (reply []byte, answered bool)
+	// Sent is told of a write as it leaves the client. It reports moments, and returns the call behind
+	// the write, if known. It may reorder in place what the client wrote in no fixed order.
+	Sent(data []byte) *Call
+	// Receive is given the write when it arrives.
+	Receive(data []byte, call *Call)
+	// Closed is called once, when the server learns that the connection is gone.
+	Closed()
+	// Describe puts a request or a reply in words.
+	Describe(data []byte, reply bool) string
+}
+
+// Conn is a connection between a client and a Server.
+type Conn struct {
+	Client, Server *Host
+	// Abandoned is true once the client has closed the connection or died, though the server may not know.
+	Abandoned bool
+	// Received is the number of the last request to reach the server.
+	Received int64
+
+	socket   *kernel.Socket
+	session  Session
+	up, down *Pipe
+	detached bool // the server's end is closed
+
+	muted, hung *Strike // the silence that it suffers, and the hang during which it was dialled
+	muteEnd     *kernel.Timer
+	hits        []int // their places in the history
+
+}
+
+// ConnOf returns the connection behind what Dial gave.
+func ConnOf(dialled net.Conn) *Conn { return dialled.(*kernel.Socket).Peer.(*Conn) }
+
+func (h *Host) serve(addr string, server Server) {
+	h.Addr = addr
+	h.Serve(addr, func(socket *kernel.Socket) kernel.Peer {
+		client := h.w.hosts[socket.Host.ID()]
+		c := &Conn{Client: client, Server: h, socket: socket}
+		session, down := server.Accept(c)
+		if down != nil {
+			// After many refusals go-redis fails fast, and probes once a second.
+			client.Defer(kernel.Order{Rank: kernel.RankRecord, ID: -int64(h.ID())}, func() { down.Hit(client, h, time.Second) })
+			return nil
+		}
+		c.session = session
+		c.hung, _ = client.hangOn(addr)
+		client.conns, h.conns = append(client.conns, c), append(h.conns, c)
+		return c
+	})
+}
+
+func (c *Conn) open() {
+	if c.up != nil {
+		return
+	}
+	w := c.Client.w
+	c.socket.Open()
+	c.up, c.down = w.NewPipe(c.Client, c.Server), w.NewPipe(c.Server, c.Client)
+	c.up.reset, c.down.reset = c.Reset, c.Reset
+	c.up.conn, c.down.conn = c, c
+}
+
+// Inline implements kernel.Peer.
+func (c *Conn) Inline(data []byte) ([]byte, bool) { return c.session.Inline(data) }
+
+// Written implements kernel.Peer.
+func (c *Conn) Written(data []byte) {
+	c.open()
+	c.awaitHang()
+	if c.detached && c.muted == nil || c.Client.Dead() {
+		return
+	}
+	if c.Server.Role == Node {
+		c.Client.w.Requests++
+	}
+	call, request := c.session.Sent(data), c.Client.w.NumberRequest()
+	c.up.Send(Packet{
+		Data: data, Call: call, Request: request,
+		Text: func() string { return c.session.Describe(data, false) },
+		Deliver: func() {
+			c.Received = request
+			c.session.Receive(data, call)
+		},
+	})
+}
+
+// Send answers the last request received. The call behind it may be nil.
+func (c *Conn) Send(data []byte, call *Call) { c.Answer(c.Received, data, call) }
+
+// Push sends the client what it did not ask for.
+func (c *Conn) Push(data []byte) { c.Answer(0, data, nil) }
+
+// Answer is Send for a server that may have received later requests.
+func (c *Conn) Answer(request int64, data []byte, call *Call) {
+	if c.detached {
+		return
+	}
+	c.open()
+	if call != nil && call.Answered != nil {
+		call.Answered(c.Server.Name, data)
+	}
+	c.down.Send(Packet{
+		Data: data, Call: call, Request: request,
+		Text: func() string { return c.session.Describe(data, true) },
+		Deliver: func() {
+			if c.socket.Closed() {
+				return
+			}
+			if call != nil {
+				call.Node = c.Server.Name
+			}
+			c.socket.Feed(data)
+		},
+	})
+}
+
+// Reset closes the server's end. What the server has sent still arrives; what it has not read is gone.
+// The fault to blame may be nil.
+func (c *Conn) Reset(s *Strike) {
+	if c.detached {
+		return
+	}
+	c.open()
+	c.detach()
+	c.up.Cut()
+	c.down.Send(Packet{Deliver: func() {
+		if s != nil && !c.socket.Closed() {
+			s.Hit(c.Client, c.Server, 0)
+		}
+		c.socket.EndOfStream()
+	}})
+}
+
+// Session returns the server's end.
+func (c *Conn) Session() Session { return c.session }
+
+func (c *Conn) detach() {
+	if !c.detached {
+		c.detached = true
+		c.Server.conns = without(c.Server.conns, c)
+		// Not at once: the server may be in the middle of this session's command.
+		c.Client.w.After(0, c.session.Closed)
+	}
+}
+
+// HungUp implements kernel.Peer.
+func (c *Conn) HungUp() {
+	c.open()
+	c.Abandoned = true
+	c.shedFaults()
+	c.Client.conns = without(c.Client.conns, c)
+	c.up.Send(Packet{Deliver: c.detach})
+}

@@ -1,0 +1,83 @@
+package observe
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/locksim/locksim/sim/internal/kernel"
+)
+
+// Role is what a host is for.
+type Role int
+
+// The roles.
+const (
+	Client  Role = iota
+	Node         // one of the lock's servers
+	Service      // a database, a gateway or another fake
+)
+
+// Host is a process, and its part in the run.
+type Host struct {
+	*kernel.Host
+	Role  Role
+	Index int // from 1 among its role; a crashed client's successor has the same
+	Addr  string
+	// Calls are a client's lock calls that have not returned.
+	Calls []*Call
+	// OnHeard, if set, is called when the client has heard that one of its records is gone.
+	OnHeard func()
+
+	w      *World
+	conns  []*Conn
+	pauses []*Strike
+}
+
+// AddHost adds a client or a service.
+func (w *World) AddHost(name string, role Role, index int) *Host {
+	h := &Host{Host: w.Kernel.AddHost(name), Role: role, Index: index, w: w}
+	w.hosts = append(w.hosts, h)
+	for _, tell := range w.onNewHost {
+		tell(h)
+	}
+	return h
+}
+
+// Hosts returns the living hosts that have a role.
+func (w *World) Hosts(role Role) []*Host {
+	var hosts []*Host
+	for _, h := range w.hosts {
+		if h.Role == role && !h.Dead() {
+			hosts = append(hosts, h)
+		}
+	}
+	return hosts
+}
+
+// AddNode adds one of the lock's servers. Its address is on loopback, at a port
+// that nobody serves, so that a client that ignores its dialer reaches nothing real.
+func (w *World) AddNode(name string, server Server) *Host {
+	index := len(w.Hosts(Node)) + 1
+	h := w.AddHost(name, Node, index)
+	h.serve(fmt.Sprintf("127.76.83.%d:%d", index, index+1), server)
+	return h
+}
+
+// AddService adds a server that faults aimed at the lock's servers leave alone.
+func (w *World) AddService(name string, server Server) *Host {
+	h := w.AddHost(name, Service, 0)
+	h.serve(fmt.Sprintf("127.76.84.%d:1", h.ID()+1), server)
+	return h
+}
+
+// Conns returns a server's connections, or a client's.
+func (h *Host) Conns() []*Conn {
+	conns := slices.Clone(h.conns)
+	slices.SortStableFunc(conns, func(a, b *Conn) int {
+		if a.Client != b.Client {
+			return a.Client.ID() - b.Client.ID()
+		}
+		return int(a.socket.Number() - b.socket.Number())
+	})
+	return conns
+}

@@ -1,0 +1,59 @@
+package redisset
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/locksim/locksim/model"
+	"github.com/locksim/locksim/sim/internal/observe"
+	"github.com/locksim/locksim/sim/internal/resp"
+)
+
+// request is one command from a client.
+type request struct {
+	args   []string
+	call   *observe.Call // nil if no call of the workload is behind it
+	client *observe.Host
+	// missed has a Heard event for each record that it was about, and that the server did not have.
+	missed []model.Event
+}
+
+func (r *request) is(commands ...string) bool { return isCommand(r.args, commands...) }
+
+func isCommand(args []string, commands ...string) bool {
+	return slices.ContainsFunc(commands, func(c string) bool { return strings.EqualFold(c, args[0]) })
+}
+
+func parseAll(data []byte) [][]string {
+	var commands [][]string
+	for {
+		args, n, err := resp.Parse(data)
+		if n == 0 || err != nil {
+			return commands
+		}
+		commands, data = append(commands, args), data[n:]
+	}
+}
+
+func (ss *session) Describe(data []byte, reply bool) string {
+	if reply {
+		return resp.Render(data)
+	}
+	var commands []string
+	for _, args := range parseAll(data) {
+		args[0] = strings.ToUpper(args[0])
+		switch {
+		case len(args) > 1 && args[0] == "EVAL":
+			args[1] = "<script>"
+		case len(args) > 1 && args[0] == "EVALSHA":
+			args[1] = args[1][:min(len(args[1]), 7)]
+		}
+		commands = append(commands, strings.Join(args, " "))
+	}
+	text := strings.Join(commands, "; ")
+	const longest = 240
+	if len(text) > longest {
+		return strings.ToValidUTF8(text[:longest], "") + "…"
+	}
+	return text
+}
