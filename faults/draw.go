@@ -14,6 +14,7 @@ type Space struct {
 	Acquisitions     int           // expected in the run
 	Span             time.Duration // how long the run is expected to last
 	Lease            time.Duration
+	Steps            bool // pauses and crashes may have a Step
 }
 
 // Draw returns the plan of a seed. Each seed first picks a few kinds and how hard to push,
@@ -88,7 +89,7 @@ func (p planner) fault(kind Kind) Fault {
 	if p.oneIn(6) {
 		f.Client = 1 + p.choose(p.Clients)
 	}
-	if p.oneIn(6) && kind != Drop && kind != Delay && kind != Evict && kind != Silence {
+	if p.oneIn(6) && kind != Drop && kind != Delay && kind != Evict && kind != Silence && kind != Skew {
 		f.Server = 1 + p.choose(p.Servers)
 	}
 	switch kind {
@@ -114,6 +115,17 @@ func (p planner) fault(kind Kind) Fault {
 		}
 	case Clock:
 		p.shift(&f)
+	case Skew:
+		if p.shift(&f); p.oneIn(6) {
+			f.Moment, f.Nth, f.At = "", 0, 0 // wrong from the start
+		}
+		if p.oneIn(2) {
+			f.Shift = -f.Shift.Abs() // a lease seems to last longer
+		}
+	case Pause, Crash:
+		if p.Steps && p.oneIn(2) {
+			f.Step = 1 + p.choose(pick(p, 8, 40, 200))
+		}
 	case Evict, Silence:
 		f.Length = 0
 	}

@@ -61,7 +61,7 @@ const (
 	KeepAlways   Mode = "always"
 )
 
-// The modes of a clock fault.
+// The modes of a clock fault or a skew.
 const (
 	Jump  Mode = "jump"  // by Shift, at once
 	Drift Mode = "drift" // by Shift, spread over Length
@@ -100,6 +100,10 @@ type Fault struct {
 	Detect, Notify time.Duration
 	// Shift is how far a clock moves. It is negative for backwards.
 	Shift time.Duration
+
+	// Step puts off a pause or a crash until the client has come to that many more
+	// mutex or channel operations. It needs the seeded runtime.
+	Step int
 }
 
 // Plan is all that goes wrong in one run.

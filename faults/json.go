@@ -22,6 +22,7 @@ type faultJSON struct {
 	Detect textual.Duration `json:"detect,omitempty"`
 	Notify textual.Duration `json:"notify,omitempty"`
 	Shift  textual.Duration `json:"shift,omitempty"`
+	Step   int              `json:"step,omitempty"`
 }
 
 // MarshalJSON writes durations as text, such as "1.5s".
@@ -29,7 +30,7 @@ func (f Fault) MarshalJSON() ([]byte, error) {
 	return json.Marshal(faultJSON{
 		Kind: f.Kind, Mode: f.Mode, Moment: f.Moment, Nth: f.Nth, By: f.By, At: textual.Duration(f.At),
 		Client: f.Client, Server: f.Server, Length: textual.Duration(f.Length), OneWay: f.OneWay,
-		Detect: textual.Duration(f.Detect), Notify: textual.Duration(f.Notify), Shift: textual.Duration(f.Shift),
+		Detect: textual.Duration(f.Detect), Notify: textual.Duration(f.Notify), Shift: textual.Duration(f.Shift), Step: f.Step,
 	})
 }
 
@@ -44,7 +45,7 @@ func (f *Fault) UnmarshalJSON(data []byte) error {
 	*f = Fault{
 		Kind: textual.Fold(j.Kind), Mode: textual.Fold(j.Mode), Moment: textual.Fold(j.Moment), Nth: j.Nth, By: j.By, At: time.Duration(j.At),
 		Client: j.Client, Server: j.Server, Length: time.Duration(j.Length), OneWay: textual.Fold(j.OneWay),
-		Detect: time.Duration(j.Detect), Notify: time.Duration(j.Notify), Shift: time.Duration(j.Shift),
+		Detect: time.Duration(j.Detect), Notify: time.Duration(j.Notify), Shift: time.Duration(j.Shift), Step: j.Step,
 	}
 	return nil
 }

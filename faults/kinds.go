@@ -1,5 +1,7 @@
 package faults
 
+import "github.com/locksim/locksim/internal/seededruntime"
+
 // Kind is a kind of fault.
 type Kind string
 
@@ -19,6 +21,7 @@ const (
 	Silence   Kind = "silence"
 	Hang      Kind = "hang"
 	Refuse    Kind = "refuse"
+	Skew      Kind = "skew" // only on the seeded runtime
 )
 
 // Need is what the servers must have for a kind of fault to happen to them. The zero Need is nothing.
@@ -35,6 +38,7 @@ type entry struct {
 	kind      Kind
 	about     string
 	needs     Need
+	seeded    bool     // it needs the seeded runtime
 	modes     []Mode   // the default first
 	weakSpots []Moment // where it is most likely to do harm; a repeat makes one likelier
 }
@@ -89,13 +93,20 @@ var table = []entry{{
 	kind: Refuse, about: "a server answers LOADING, OOM or BUSY for a while", needs: NeedsRedis,
 	modes:     []Mode{Loading, OutOfMemory, Busy},
 	weakSpots: []Moment{AcquireSent, Holding, RenewalSent, ReleaseSent, SubscribeSent, Woken},
+}, {
+	kind: Skew, about: "a client's wall clock jumps, or its clocks drift", seeded: true,
+	modes:     []Mode{Jump, Drift},
+	weakSpots: []Moment{AcquireSent, Granted, Holding, Renewed},
 }}
 
-// Kinds lists every kind.
-func Kinds() []Kind {
-	kinds := make([]Kind, len(table))
-	for i, e := range table {
-		kinds[i] = e.kind
+// Kinds lists every kind that this program can inject. [Skew] is one only if it was built with simrun go.
+func Kinds() []Kind { return kinds(seededruntime.Active()) }
+
+func kinds(seeded bool) (kinds []Kind) {
+	for _, e := range table {
+		if seeded || !e.seeded {
+			kinds = append(kinds, e.kind)
+		}
 	}
 	return kinds
 }

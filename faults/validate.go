@@ -27,7 +27,7 @@ func (p Plan) Validate() error {
 }
 
 func (f Fault) validate() error {
-	if err := textual.OneOf("kind", f.Kind, Kinds()); err != nil {
+	if err := textual.OneOf("kind", f.Kind, kinds(true)); err != nil {
 		return err
 	}
 	for _, d := range []struct {
@@ -53,12 +53,18 @@ func (f Fault) validate() error {
 		return fmt.Errorf("a %s has no mode", f.Kind)
 	case f.OneWay != "" && f.Kind != Partition:
 		return errors.New("only a partition can be one_way")
-	case f.Shift != 0 && f.Kind != Clock:
-		return errors.New("only a clock fault has a shift")
+	case f.Shift != 0 && f.Kind != Clock && f.Kind != Skew:
+		return errors.New("only a clock fault or a skew has a shift")
+	case f.Step < 0:
+		return errors.New("step cannot be negative")
+	case f.Step > 0 && f.Kind != Pause && f.Kind != Crash:
+		return errors.New("only a pause or a crash has a step")
 	case (f.Detect != 0 || f.Notify != 0) && f.Kind != Failover:
 		return errors.New("only a failover has detect and notify")
 	case f.Mode == Drift && f.Shift.Abs() >= f.Length:
 		return errors.New("a drift's shift must be shorter than its length")
+	case f.Mode == Drift && f.Kind == Skew && f.Shift.Abs() > f.Length/2:
+		return errors.New("a client's drift can shift its clock by half of its length at most")
 	}
 	return errors.Join(
 		optional("mode", f.Mode, f.Kind.Modes()),

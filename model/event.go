@@ -127,10 +127,14 @@ const (
 	// its direction; Cause is set if a fault destroyed it. Version numbers a request, and is repeated by its
 	// replies; it is 0 on what a server sends unasked. No checker reads it.
 	Message Kind = "message"
+	// Switch is a goroutine of Client losing its turn until Until, at the place that Text names. No checker reads it.
+	Switch Kind = "switch"
 	// Healed marks the end of all faults. Liveness is owed again from Until.
 	Healed Kind = "healed"
 	// Leak is a goroutine, named in Text, that outlived its lock.
 	Leak Kind = "leak"
+	// Deadlock is goroutines that wait for each other's mutexes. Text has their stacks.
+	Deadlock Kind = "deadlock"
 	// Wrong is a caller finding that the lock broke a promise, which Text tells.
 	Wrong Kind = "wrong"
 	// Starved is a handler with its own lock being served no more after the faults, which Text tells.

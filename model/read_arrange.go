@@ -10,8 +10,8 @@ import (
 
 // kinds has every Kind, in the order given to events of one instant that have no "seq".
 var kinds = []Kind{
-	Note, Message, Hit, Lock, Act, Queued, Stored, Renewed, Lost, CounterLost, Dequeued, Heard, GiveUp, Locked, Extended, Notice,
-	Read, Write, Dropped, Unlock, Removed, Unlocked, Acted, Fault, FaultEnd, Healed, Breach, Leak, Wrong, Starved, End,
+	Note, Switch, Message, Hit, Lock, Act, Queued, Stored, Renewed, Lost, CounterLost, Dequeued, Heard, GiveUp, Locked, Extended, Notice,
+	Read, Write, Dropped, Unlock, Removed, Unlocked, Acted, Fault, FaultEnd, Healed, Breach, Leak, Deadlock, Wrong, Starved, End,
 }
 
 // arrange turns the events as read into a History, whatever order the lines had.

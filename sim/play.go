@@ -7,6 +7,7 @@ import (
 
 	"github.com/locksim/locksim/faults"
 	"github.com/locksim/locksim/internal/dice"
+	"github.com/locksim/locksim/internal/seededruntime"
 	"github.com/locksim/locksim/model"
 	"github.com/locksim/locksim/sim/internal/bubble"
 	"github.com/locksim/locksim/sim/internal/kernel"
@@ -51,8 +52,8 @@ func (s Scenario) record(t *testing.T, trial Trial, v variation) (Result, *Run, 
 	result := Result{Seed: trial.Seed, Faults: trial.Faults, Hold: s.Hold, Think: s.Think}
 	var run *Run
 	var failure error
-	leak, err := bubble.Run(t, trial.Seed, func(progress *atomic.Int64) bool {
-		run = newRun(s, trial.Faults, observe.New(kernel.New(trial.Seed, progress), trial.Trace))
+	leak, err := bubble.Run(t, trial.Seed, func(progress *atomic.Int64, hooks seededruntime.Hooks) bool {
+		run = newRun(s, trial.Faults, observe.New(kernel.New(trial.Seed, progress, hooks), trial.Trace))
 		run.variation = v
 		failure = run.perform()
 		return run.redis != nil && run.redis.Crowded || !s.builtIn()

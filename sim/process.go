@@ -10,6 +10,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/locksim/locksim/faults"
 	"github.com/locksim/locksim/sim/internal/bubble"
 	"github.com/locksim/locksim/sim/internal/kernel"
 	"github.com/locksim/locksim/sim/internal/observe"
@@ -88,7 +89,7 @@ func (r *Run) startProcess(index int) {
 	for i := range r.threads[index-1] {
 		r.threads[index-1][i].waiting = false
 	}
-	r.k.Go(p.main)
+	p.host.Start(slices.ContainsFunc(r.plan, func(f faults.Fault) bool { return f.Kind == faults.Skew && f.Mode == faults.Drift }), p.main)
 }
 
 func (p *Process) main() {

@@ -67,7 +67,7 @@ func (r *Run) perform() error {
 	k.Lease = r.scenario.Lease
 	k.Topology = r.scenario.Topology.backEnd().deploy(r)
 	k.OnCrash = func(dead *observe.Host) { r.startProcess(dead.Index) }
-	r.scenario.Workload.Start(r)
+	k.Aside(func() { r.scenario.Workload.Start(r) })
 	if r.serve == nil {
 		return errors.New("the workload's Start did not call Run.Serve")
 	}
@@ -107,7 +107,8 @@ func (r *Run) finish() {
 			k.Stop(nil)
 		})
 	})
-	k.After(time.Microsecond, func() {
+	// Long enough for the holder of a mutex to get its turn back.
+	k.After(5*observe.LongestSwitch, func() {
 		k.Stop(errors.New("an invariant blocked: it must only look at the workload's own state"))
 	})
 }

@@ -53,7 +53,7 @@ func (s *Service) exchange(ctx context.Context, t *Thread, call *observe.Call, o
 	order := t.order()
 	order.Text = func() string { return op }
 	if call.Op == 0 { // the thread may have goroutines of its own
-		order = order.ThenByAge()
+		order = k.ThenByAge(order)
 	}
 	outcome := errRunOver
 	live := client.Await(ctx, order, func(wake func()) {

@@ -11,6 +11,16 @@ import (
 // Version numbers the Hooks. The simrun that makes the runtime may not be of the program's own release.
 const Version = 1
 
+// Mode is a way to lock a mutex.
+type Mode = int
+
+// The modes.
+const (
+	Plain  Mode = iota // of a sync.Mutex
+	Write              // of a sync.RWMutex
+	Shared             // of a sync.RWMutex, for reading
+)
+
 // Hooks are the seeded runtime's controls. All but the first two are for goroutines of a seeded bubble.
 // Times are in nanoseconds. Process 0 is the simulator itself: it has the true time, and never loses its turn.
 type Hooks interface {
@@ -39,7 +49,7 @@ type Hooks interface {
 	// OnPoint has f called, as process 0, at each mutex or channel operation. The goroutine loses its turn for lag.
 	OnPoint(f func(process int, pc uintptr, othersReady bool) (lag int64))
 	// Mutexes visits each hold of a mutex, for which waited is negative, and then each wait for one.
-	Mutexes(visit func(mutex unsafe.Pointer, read bool, goroutine uint64, process int, pc uintptr, waited int64, stack []uintptr))
+	Mutexes(visit func(mutex unsafe.Pointer, mode Mode, goroutine uint64, process int, pc uintptr, waited int64, stack []uintptr))
 }
 
 type provider interface {

@@ -5,6 +5,7 @@ package bubble
 import (
 	"context"
 	cryptorand "crypto/rand"
+	"errors"
 	"fmt"
 	"math"
 	"math/rand"
@@ -22,6 +23,7 @@ import (
 	"github.com/redis/go-redis/v9/logging"
 
 	"github.com/locksim/locksim/internal/dice"
+	"github.com/locksim/locksim/internal/seededruntime"
 )
 
 // turn lets one bubble at a time have the process's global state.
@@ -30,13 +32,22 @@ var turn sync.Mutex
 // Body is what runs in the bubble. It adds to progress while it is getting somewhere,
 // and reports whether timers or channels of the bubble may be left in a sync.Pool.
 // If it finds progress negative, it was given up as hung, and must go no further.
-type Body func(progress *atomic.Int64) (pooled bool)
+// The hooks are nil on the stock runtime.
+type Body func(progress *atomic.Int64, hooks seededruntime.Hooks) (pooled bool)
 
 // Run runs body. It returns where a goroutine was started that outlived body, if one did.
 func Run(t *testing.T, seed uint64, body Body) (leak string, err error) {
 	turn.Lock()
 	defer turn.Unlock()
-	defer takeOverGlobals(seed)()
+	hooks, err := seededruntime.Find()
+	if err != nil {
+		return "", err
+	}
+	redis.SetLogger(quiet{})
+	defer logging.Enable()
+	if hooks == nil {
+		defer seedGlobals(seed)()
+	}
 	var progress atomic.Int64
 	type ending struct {
 		leak   string
@@ -47,20 +58,26 @@ func Run(t *testing.T, seed uint64, body Body) (leak string, err error) {
 	go func() {
 		var end ending
 		defer func() {
-			if cause := recover(); strings.HasPrefix(fmt.Sprint(cause), "deadlock") {
+			switch cause := recover(); {
+			case strings.HasPrefix(fmt.Sprint(cause), "deadlock: all goroutines"):
+				end.err = errors.New("the run hung: the workload's Start, or a function that a Service runs, waits for a mutex or channel that nothing frees")
+			case strings.HasPrefix(fmt.Sprint(cause), "deadlock"):
 				end.leak = leakSite()
-			} else if cause != nil {
+			case cause != nil:
 				end.err = Panic(cause)
 			}
 			ended <- end
 		}()
+		if hooks != nil {
+			hooks.SeedNextBubble(seed)
+		}
 		synctest.Test(t, func(*testing.T) {
 			defer func() {
 				if cause := recover(); cause != nil {
 					end.pooled, end.err = true, Panic(cause)
 				}
 			}()
-			end.pooled = body(&progress)
+			end.pooled = body(&progress, hooks)
 		})
 	}()
 	end, hang := watch(ended, &progress)
@@ -71,15 +88,21 @@ func Run(t *testing.T, seed uint64, body Body) (leak string, err error) {
 		EmptyPools()
 	}
 	if hang != nil {
-		return "", hang
+		return "", Hang{hang}
 	}
 	return end.leak, end.err
 }
 
+// Hang is the error of a run that stopped getting anywhere.
+type Hang struct{ error }
+
 // EmptyPools clears every sync.Pool. A timer that crosses from one bubble to another kills the process.
+// On the seeded runtime, processes use no pools.
 func EmptyPools() {
-	runtime.GC()
-	runtime.GC()
+	if !seededruntime.Active() {
+		runtime.GC()
+		runtime.GC()
+	}
 }
 
 // Panic describes a recovered panic. Call it in the deferred function.
@@ -103,15 +126,13 @@ type quiet struct{}
 func (quiet) Printf(context.Context, string, ...any) {}
 
 //nolint:staticcheck // rand.Seed is the only way to reach the stream that go-redis and redsync draw from
-func takeOverGlobals(seed uint64) (restore func()) {
+func seedGlobals(seed uint64) (restore func()) {
 	settings, hadSettings := os.LookupEnv("GODEBUG")
 	reader := cryptorand.Reader
 	_ = os.Setenv("GODEBUG", settings+",randseednop=0")
 	rand.Seed(int64(seed))
 	cryptorand.Reader = &seededReader{dice: dice.Dice(seed).For("crypto/rand")}
-	redis.SetLogger(quiet{})
 	return func() {
-		logging.Enable()
 		cryptorand.Reader = reader
 		rand.Seed(randv2.Int64())
 		if hadSettings {

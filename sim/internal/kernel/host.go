@@ -13,9 +13,11 @@ type Host struct {
 	id          int
 	freezes     int
 	frozenSince time.Duration
+	thawsAt     time.Duration
 	held        []*Timer
 	dead        bool
 	wakes       int
+	process
 }
 
 // AddHost adds a process.
@@ -38,7 +40,10 @@ func (h *Host) FrozenSince() time.Duration { return h.frozenSince }
 func (h *Host) Dead() bool { return h.dead }
 
 // Kill stops the host for good. Its goroutines are unwound when the run is over.
-func (h *Host) Kill() { h.dead = true }
+func (h *Host) Kill() {
+	h.dead = true
+	h.stopProcess()
+}
 
 // Freeze stops the host for d, and calls over then. Freezes may overlap.
 func (h *Host) Freeze(d time.Duration, over func()) {
@@ -46,6 +51,8 @@ func (h *Host) Freeze(d time.Duration, over func()) {
 		h.frozenSince = h.k.now
 	}
 	h.freezes++
+	h.thawsAt = max(h.thawsAt, h.k.now+d)
+	h.stopProcess()
 	h.k.After(d, func() {
 		if h.freezes--; !h.Frozen() {
 			h.thaw()
@@ -55,6 +62,7 @@ func (h *Host) Freeze(d time.Duration, over func()) {
 }
 
 func (h *Host) thaw() {
+	h.resumeProcess()
 	h.k.RetryBlocked()
 	// Bytes that arrived in time beat the deadline for reading them.
 	for i, t := range h.held {
@@ -75,13 +83,6 @@ func (h *Host) Yield(order Order) bool {
 // Sleep is Yield after d, or as soon as ctx ends.
 func (h *Host) Sleep(ctx context.Context, order Order, d time.Duration) bool {
 	return h.Await(ctx, order, func(wake func()) { h.After(d+h.wakeOffset(), wake) })
-}
-
-// Gate is Yield with no time passing, for a goroutine that is about to do I/O. It runs then just before waking it.
-func (h *Host) Gate(order Order, then func()) bool {
-	return h.Await(context.Background(), order, func(wake func()) {
-		h.After(0, func() { then(); wake() })
-	})
 }
 
 // Await blocks a client goroutine, and posts begin, which must arrange for an event of this host to call wake.
@@ -107,6 +108,3 @@ func (h *Host) Await(ctx context.Context, order Order, begin func(wake func())) 
 
 // afterlifeLag makes a retry loop pass time once the run is over, where it would spin.
 const afterlifeLag = 100 * time.Millisecond
-
-// When turns a time on the host's clock into the time since the run began. It is for client goroutines.
-func (h *Host) When(t time.Time) time.Duration { return t.Sub(h.k.start) }

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/locksim/locksim/internal/dice"
+	"github.com/locksim/locksim/internal/seededruntime"
 )
 
 const maxSteps = 50_000_000
@@ -31,6 +32,7 @@ type Kernel struct {
 	links     map[[2]*Host]*dice.Dice
 	blocked   []*Pipe
 	stock
+	seeded
 
 	mu       sync.Mutex // never held while blocking
 	start    time.Time
@@ -48,9 +50,10 @@ type Kernel struct {
 
 // New returns a kernel for the current bubble. It adds to progress at every step, for a watchdog
 // to see, and freezes if the watchdog has made that negative.
-func New(seed uint64, progress *atomic.Int64) *Kernel {
+// The hooks are nil on the stock runtime.
+func New(seed uint64, progress *atomic.Int64, hooks seededruntime.Hooks) *Kernel {
 	return &Kernel{
-		Dice: dice.Dice(seed).For("run"), start: time.Now(), progress: progress,
+		Dice: dice.Dice(seed).For("run"), start: time.Now(), progress: progress, seeded: seeded{hooks: hooks, processes: make([]*Host, 1)},
 		poke: make(chan struct{}, 1), over: make(chan struct{}), listeners: map[string]listener{}, links: map[[2]*Host]*dice.Dice{},
 	}
 }
@@ -64,8 +67,8 @@ func (k *Kernel) Start() time.Time { return k.start }
 // Locked lets a client goroutine use the kernel. Unless that goroutine was the only
 // one woken in this step, f must not do anything whose order matters: use Post for that.
 func (k *Kernel) Locked(f func()) {
-	k.mu.Lock()
-	defer k.mu.Unlock()
+	k.lock()
+	defer k.unlock()
 	k.now = time.Since(k.start)
 	f()
 	signal(k.poke)
@@ -73,8 +76,8 @@ func (k *Kernel) Locked(f func()) {
 
 // Peek lets a client goroutine read what events have written, without waking the scheduler.
 func (k *Kernel) Peek(f func()) {
-	k.mu.Lock()
-	defer k.mu.Unlock()
+	k.lock()
+	defer k.unlock()
 	f()
 }
 
@@ -84,12 +87,6 @@ func signal(c chan struct{}) {
 	case c <- struct{}{}:
 	default:
 	}
-}
-
-// Go starts a client goroutine.
-func (k *Kernel) Go(f func()) {
-	k.Woke()
-	go f()
 }
 
 // Woke tells the scheduler that this event made a client goroutine runnable.
@@ -109,14 +106,15 @@ func (k *Kernel) Stopped() bool { return k.stopped }
 func (k *Kernel) Run(first func()) error {
 	alarm := time.NewTimer(time.Hour)
 	defer alarm.Stop()
-	k.mu.Lock()
-	defer k.mu.Unlock()
+	k.lock()
+	defer k.unlock()
 	defer close(k.over)
+	defer k.resumeAll()
 	first()
 	for steps := 0; !k.stopped; steps++ {
 		if k.progress.Add(1) < 0 {
 			// The watchdog gave up on this run, and others have begun. Waiting for a mutex stops its clock for good.
-			k.mu.Lock() //nolint:staticcheck
+			k.mu.Lock()
 		}
 		if steps == maxSteps {
 			k.Stop(fmt.Errorf("gave up after %d events, at %v: something retries without a pause", steps, k.now))
@@ -142,20 +140,20 @@ func (k *Kernel) Run(first func()) error {
 // sleep lets time pass, until d is up or a client's own timer has made it ask for something.
 func (k *Kernel) sleep(alarm *time.Timer, d time.Duration) {
 	alarm.Reset(d)
-	k.mu.Unlock()
+	k.unlock()
 	select {
 	case <-alarm.C:
 	case <-k.poke:
 	}
-	k.mu.Lock()
+	k.lock()
 	k.awake = true // a client's timer may have fired at this very instant
 }
 
 // settle waits for the client goroutines to block, and takes up what they posted.
 func (k *Kernel) settle() {
-	k.mu.Unlock()
+	k.unlock()
 	synctest.Wait()
-	k.mu.Lock()
+	k.lock()
 	k.awake = false
 	k.now = time.Since(k.start)
 	select {
@@ -178,8 +176,8 @@ type post struct {
 
 // Post has f run once every client goroutine is blocked, in a fixed order among others. It is for client goroutines.
 func (h *Host) Post(order Order, f func()) {
-	h.k.mu.Lock()
-	defer h.k.mu.Unlock()
+	h.k.lock()
+	defer h.k.unlock()
 	h.Defer(order, f)
 }
 

@@ -22,8 +22,8 @@ func (h *Host) Serve(addr string, accept Acceptor) { h.k.listeners[addr] = liste
 // What is written then suffers for it. It is for client goroutines.
 func (h *Host) Dial(addr string) (net.Conn, error) {
 	k := h.k
-	k.mu.Lock()
-	defer k.mu.Unlock()
+	k.lock()
+	defer k.unlock()
 	if l, found := k.listeners[addr]; found {
 		s := newSocket(h, l.host, addr)
 		if s.Peer = l.accept(s); s.Peer != nil {

@@ -19,7 +19,7 @@ const echoAddr = "10.0.0.1:7"
 func withEcho(t *testing.T, arrange func(k *kernel.Kernel, server *kernel.Host), talk func(client *kernel.Host, l net.Listener)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
-		k := kernel.New(1, new(atomic.Int64))
+		k := kernel.New(1, new(atomic.Int64), nil)
 		client, server := k.AddHost("client"), k.AddHost("server")
 		l, err := server.Listen(echoAddr)
 		if err != nil {

@@ -82,8 +82,8 @@ func (s *Socket) order(rank int) Order {
 // Write implements net.Conn. It never blocks.
 func (s *Socket) Write(data []byte) (int, error) {
 	k := s.Host.k
-	k.mu.Lock()
-	defer k.mu.Unlock()
+	k.lock()
+	defer k.unlock()
 	switch {
 	case s.closed:
 		return 0, net.ErrClosed
@@ -123,8 +123,8 @@ func (s *Socket) wake() {
 // Read implements net.Conn.
 func (s *Socket) Read(p []byte) (int, error) {
 	k := s.Host.k
-	k.mu.Lock()
-	defer k.mu.Unlock()
+	k.lock()
+	defer k.unlock()
 	for waited := false; ; waited = true {
 		switch {
 		case s.closed, waited && k.stopped && len(s.incoming) == 0 && s.hasDeadline:
@@ -148,13 +148,13 @@ func (s *Socket) Read(p []byte) (int, error) {
 		if waited && k.stopped {
 			over = nil // with no deadline, only Close ends the read: a reader that nobody stops has leaked
 		}
-		k.mu.Unlock()
+		k.unlock()
 		select {
 		case <-s.readable:
 		case <-over:
 			time.Sleep(afterlifeLag)
 		}
-		k.mu.Lock()
+		k.lock()
 	}
 }
 
@@ -188,8 +188,8 @@ func (s *Socket) watchDeadline() {
 // Close implements net.Conn. A blocked reader wakes in a step of its own.
 func (s *Socket) Close() error {
 	k := s.Host.k
-	k.mu.Lock()
-	defer k.mu.Unlock()
+	k.lock()
+	defer k.unlock()
 	if s.closed {
 		return net.ErrClosed
 	}
@@ -209,10 +209,10 @@ func (s *Socket) Close() error {
 
 // SetReadDeadline implements net.Conn.
 func (s *Socket) SetReadDeadline(t time.Time) error {
-	k, deadline := s.Host.k, s.Host.When(t)
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	s.deadline, s.hasDeadline, s.expired = deadline, !t.IsZero(), false
+	k := s.Host.k
+	k.lock()
+	defer k.unlock()
+	s.deadline, s.hasDeadline, s.expired = s.Host.When(t), !t.IsZero(), false
 	if s.reading {
 		s.watchDeadline()
 	}
@@ -239,8 +239,8 @@ func (s *Socket) SyscallConn() (syscall.RawConn, error) { return (*probe)(s), ni
 type probe Socket
 
 func (p *probe) Read(func(uintptr) bool) error {
-	p.Host.k.mu.Lock()
-	defer p.Host.k.mu.Unlock()
+	p.Host.k.lock()
+	defer p.Host.k.unlock()
 	return p.err
 }
 func (p *probe) Write(func(uintptr) bool) error { return errors.ErrUnsupported }

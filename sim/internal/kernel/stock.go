@@ -2,6 +2,7 @@ package kernel
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"runtime"
 	"slices"
@@ -9,6 +10,7 @@ import (
 )
 
 // On the stock runtime goroutines race, so the kernel sorts what they ask for, and keeps their wake-ups nanoseconds apart.
+// On the seeded runtime all of this is off.
 
 type stock struct{ dialSlots map[time.Duration]bool }
 
@@ -22,13 +24,13 @@ type Order struct {
 
 // ThenByAge breaks a tie of texts by the number of the calling goroutine, so that goroutines
 // that were started in a loop, and ask for the same thing, go in the order of the loop.
-func (o Order) ThenByAge() Order {
-	o.age = GoroutineNumber()
+func (k *Kernel) ThenByAge(o Order) Order {
+	o.age = k.Goroutine()
 	return o
 }
 
-// GoroutineNumber identifies the calling goroutine. It walks the whole stack, so it is slow.
-func GoroutineNumber() (number uint64) {
+// parseGoroutine identifies the calling goroutine. It walks the whole stack, so it is slow.
+func parseGoroutine() (number uint64) {
 	var header [32]byte
 	_, _ = fmt.Sscanf(string(header[:runtime.Stack(header[:], false)]), "goroutine %d", &number)
 	return number
@@ -53,24 +55,35 @@ func comparePosts(a, b post) int {
 }
 
 func (k *Kernel) sortPosts() {
-	if len(k.posts) > 1 {
+	if len(k.posts) > 1 && !k.Seeded() {
 		slices.SortStableFunc(k.posts, comparePosts)
 	}
 }
 
 // wakeOffset has goroutines wake at distinct instants, so that the timers which they set never tie.
 func (h *Host) wakeOffset() time.Duration {
+	if h.k.Seeded() {
+		return 1
+	}
 	h.wakes++
 	return time.Duration(1 + (h.id*101+h.wakes*7)%997)
 }
 
 // wakeOffset is the same for the reader of a socket.
-func (s *Socket) wakeOffset() time.Duration { return time.Duration(1 + s.number%499) }
+func (s *Socket) wakeOffset() time.Duration {
+	if s.Host.k.Seeded() {
+		return 0
+	}
+	return time.Duration(1 + s.number%499)
+}
 
 // DialSlot returns an instant just after t at which no other dial ends. Slots are
 // further apart than back-offs differ, so the dials that follow cannot tie either.
 func (k *Kernel) DialSlot(t time.Duration) time.Duration {
 	const gap = 2 * time.Microsecond
+	if k.Seeded() {
+		return t
+	}
 	if k.dialSlots == nil {
 		k.dialSlots = map[time.Duration]bool{}
 	}
@@ -79,4 +92,11 @@ func (k *Kernel) DialSlot(t time.Duration) time.Duration {
 	}
 	k.dialSlots[t] = true
 	return t
+}
+
+// Gate is Yield with no time passing, for a goroutine that is about to do I/O. It runs then just before waking it.
+func (h *Host) Gate(order Order, then func()) bool {
+	return h.Await(context.Background(), order, func(wake func()) {
+		h.After(0, func() { then(); wake() })
+	})
 }

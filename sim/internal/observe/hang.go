@@ -56,9 +56,9 @@ func (h *Host) DialHangs(addr string) (hangs bool) {
 // redial is the longest that a client waits between a dial that timed out and its next.
 const redial = time.Second + kernel.MaxLatency
 
-// DialBy is Dial for a client goroutine that holds no mutex: it waits out a hang, or times out at a deadline that is not zero.
+// DialBy is Dial for a client goroutine that may block: it waits out a hang, or times out at a deadline that is not zero.
 func (h *Host) DialBy(deadline time.Time, order kernel.Order, addr string) (net.Conn, error) {
-	w, due := h.w, h.When(deadline)
+	w := h.w
 	for h.DialHangs(addr) {
 		timedOut := false
 		live := h.Await(context.Background(), order, func(wake func()) {
@@ -66,7 +66,7 @@ func (h *Host) DialBy(deadline time.Time, order kernel.Order, addr string) (net.
 			if s, server := h.hangOn(addr); s != nil {
 				wait = s.left()
 				inWay := wait + kernel.MaxLatency
-				if limit := max(due-w.Now(), 0); !deadline.IsZero() && limit < wait {
+				if limit := max(h.When(deadline)-w.Now(), 0); !deadline.IsZero() && limit < wait {
 					wait, inWay, timedOut = limit, limit+redial, true
 					w.Reached("dial timed out")
 				}

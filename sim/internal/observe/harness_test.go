@@ -28,7 +28,7 @@ func play(t *testing.T, seed uint64, plan faults.Plan, start func(w *world)) *wo
 	t.Helper()
 	var w *world
 	synctest.Test(t, func(t *testing.T) {
-		w = &world{World: observe.New(kernel.New(seed, new(atomic.Int64)), false), t: t}
+		w = &world{World: observe.New(kernel.New(seed, new(atomic.Int64), nil), false), t: t}
 		w.a, w.b, w.server = w.AddHost("a", observe.Client, 1), w.AddHost("b", observe.Client, 2), w.AddNode("echo", w)
 		w.Topology = oneServer{server: w.server}
 		if err := w.Run(func() {

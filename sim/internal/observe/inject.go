@@ -43,7 +43,8 @@ type Strike struct {
 
 	w     *World
 	began time.Duration
-	seen  int // how often its moment has come
+	seen  int    // how often its moment has come
+	place string // where in its code the client was struck, if that is known
 }
 
 type injector struct {
@@ -99,6 +100,9 @@ func (w *World) finishOne() {
 	if w.active--; w.active == 0 && w.healed != nil {
 		healed := w.healed
 		w.healed, w.messageFaults = nil, nil
+		for i := range w.clients {
+			w.clients[i].strikes = nil
+		}
 		healed(w.backward)
 	}
 }
@@ -131,7 +135,7 @@ func (s *Strike) launch(where Where) {
 		w.finishOne()
 	}
 	// These catch the message of the moment, or its connection. The others let its step finish.
-	catches := s.Kind == faults.Silence || s.At == 0 && (s.Kind == faults.Pause || s.Kind == faults.Drop || s.Kind == faults.Delay)
+	catches := s.Kind == faults.Silence || s.At == 0 && (s.Step > 0 || s.Kind == faults.Pause || s.Kind == faults.Drop || s.Kind == faults.Delay)
 	if s.Moment != "" && catches {
 		strike()
 	} else {
@@ -169,18 +173,20 @@ func (s *Strike) Begin(client, server *Host, format string, args ...any) {
 	w.active++
 	w.Fired[s.Kind]++
 	s.began = w.Now()
-	w.SetBack(-s.Shift)
+	if s.Kind == faults.Clock {
+		w.SetBack(-s.Shift)
+	}
 	w.Log(model.Event{
 		Kind: model.Fault, Fault: s.Number, Cause: string(s.Kind),
 		Client: client.name(), Node: server.name(), Text: fmt.Sprintf(format, args...),
 	})
 }
 
-// Detail adds to the event that Begin has just logged: the key that the fault struck, or the index of a second
-// server. Both follow from the run so far, so the digest does without them.
-func (s *Strike) Detail(key string, server int) {
+// Detail adds to the event that Begin has just logged: the key that the fault struck, and the index of a second
+// server or the rate of a drift. Both follow from the run so far, so the digest does without them.
+func (s *Strike) Detail(key string, value int) {
 	e := &s.w.Events[len(s.w.Events)-1]
-	e.Name, e.Value = key, int64(server)
+	e.Name, e.Value = key, int64(value)
 }
 
 // End records that the fault is over, and that what it damaged has been put right or is about to be.

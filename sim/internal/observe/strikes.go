@@ -20,6 +20,11 @@ func Round(d time.Duration) time.Duration {
 
 // apply does the faults that are the same in every topology, and hands over the rest.
 func (s *Strike) apply() {
+	if s.Step > 0 {
+		client := &s.w.clients[s.Client.Index]
+		client.strikes = append(client.strikes, s)
+		return
+	}
 	switch s.Kind {
 	case faults.Pause:
 		s.pause()
@@ -29,6 +34,8 @@ func (s *Strike) apply() {
 		s.partition()
 	case faults.Stall:
 		s.stall()
+	case faults.Skew:
+		s.skew()
 	case faults.Hang:
 		s.hang()
 	case faults.Drop, faults.Delay, faults.Silence:
@@ -42,7 +49,7 @@ func (s *Strike) pause() {
 	if s.Client.Dead() {
 		return
 	}
-	s.Begin(s.Client, nil, "%s pauses for %v", s.Client.Name, Round(s.Length))
+	s.Begin(s.Client, nil, "%s pauses for %v%s", s.Client.Name, Round(s.Length), s.place)
 	s.Hit(s.Client, nil, s.Length)
 	s.freezeFor(s.Client)
 }
@@ -72,7 +79,7 @@ func (s *Strike) crash() {
 	if victim.Dead() {
 		return
 	}
-	s.Begin(victim, nil, "%s crashes; a new process starts after %v", victim.Name, Round(s.Length))
+	s.Begin(victim, nil, "%s crashes%s; a new process starts after %v", victim.Name, s.place, Round(s.Length))
 	for _, c := range victim.Conns() {
 		c.HungUp()
 	}

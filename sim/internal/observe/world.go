@@ -15,6 +15,7 @@ type World struct {
 	*kernel.Kernel
 	Record
 	injector
+	switcher
 
 	hosts    []*Host // by kernel.Host.ID
 	silences []*silence
@@ -26,6 +27,14 @@ func New(k *kernel.Kernel, trace bool) *World {
 	w := &World{Kernel: k, Record: newRecord(k, trace)}
 	k.Severed = func(from, to *kernel.Host) bool { return w.silenceBetween(w.hosts[from.ID()], w.hosts[to.ID()]) != nil }
 	return w
+}
+
+// Visitor returns the client whose goroutine has locked the kernel. It is nil on the stock runtime.
+func (w *World) Visitor() *Host {
+	if h := w.Kernel.Visitor(); h != nil {
+		return w.hosts[h.ID()]
+	}
+	return nil
 }
 
 // Unmodelled ends the run rather than invent an answer to a request.

@@ -111,7 +111,7 @@ func (h hook) admit(ctx context.Context, parts ...redis.Cmder) *command {
 		*h.crowded = *h.crowded || len(h.commands) >= crowd
 	})
 	if cmd.twin {
-		cmd.goroutine = kernel.GoroutineNumber()
+		cmd.goroutine = h.k.Goroutine()
 	}
 	return cmd
 }
@@ -121,7 +121,7 @@ func (h hook) order(cmd *command) kernel.Order {
 	if cmd.call != nil {
 		order.ID += cmd.call.Hold << 8
 	} else if h.unmarked {
-		order = order.ThenByAge()
+		order = h.k.ThenByAge(order)
 	}
 	return order
 }

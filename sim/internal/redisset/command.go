@@ -9,7 +9,6 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/locksim/locksim/sim/internal/kernel"
 	"github.com/locksim/locksim/sim/internal/observe"
 )
 
@@ -49,7 +48,7 @@ func (c *client) writer() uint64 {
 	if c == nil || !slices.ContainsFunc(c.commands, func(cmd *command) bool { return cmd.twin && !cmd.finished.Load() }) {
 		return 0
 	}
-	return kernel.GoroutineNumber()
+	return c.k.Goroutine()
 }
 
 // commandBehind finds the command that this write is, or nil.

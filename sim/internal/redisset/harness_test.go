@@ -11,6 +11,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/locksim/locksim/faults"
+	"github.com/locksim/locksim/internal/seededruntime"
 	"github.com/locksim/locksim/model"
 	"github.com/locksim/locksim/sim/internal/bubble"
 	"github.com/locksim/locksim/sim/internal/kernel"
@@ -36,8 +37,8 @@ func play(t *testing.T, config redisset.Config, plan faults.Plan, script func(u 
 	var k *observe.World
 	var failure error
 	config.Clients = 1
-	leak, err := bubble.Run(t, 1, func(progress *atomic.Int64) bool {
-		k = observe.New(kernel.New(1, progress), false)
+	leak, err := bubble.Run(t, 1, func(progress *atomic.Int64, hooks seededruntime.Hooks) bool {
+		k = observe.New(kernel.New(1, progress, hooks), false)
 		set, host := redisset.New(k, config), k.AddHost("client", observe.Client, 1)
 		k.Topology = set
 		failure = k.Run(func() {
