@@ -31,7 +31,7 @@ func (x *index) checkLate(f *findings, c *call) {
 	cancelled := span{c.gaveUp, running.to}
 	over, why := span{min(c.gaveUp, c.closed), running.to}, "gave up on"
 	switch {
-	case x.Grace > 0 && cancelled.length() > x.Grace && cancelled.lengthWithout(x.trouble(c, cancelled, reaction, onlyPauses)) > x.Grace:
+	case x.Grace > 0 && cancelled.length() > x.Grace && cancelled.lengthWithout(x.trouble(c, cancelled, reaction, onlyPauses)) > x.Grace+x.clockError(c, c.running()):
 	case over.length() > max(longestLag, x.Grace) && x.untouched(c, over) > max(longestLag, x.Grace):
 	case x.Complete && c.Try && running.length() > longestLag && x.untouched(c, running) > longestLag:
 		over, why = running, "made a single try for"
@@ -51,7 +51,7 @@ func (x *index) checkEarly(f *findings, c *call) {
 	}
 	limit := "no limit"
 	if c.Wait > 0 {
-		if x.Grace == 0 && running.length() >= c.Wait-max(c.Wait/10, lastPoll) {
+		if x.Grace == 0 && running.length()+x.clockError(c, running) >= c.Wait-max(c.Wait/10, lastPoll) {
 			return
 		}
 		limit = "a limit of " + clock(c.Wait)
@@ -82,7 +82,7 @@ func (x *index) mayHaveFailedFor(c *call, running span) bool {
 		refused = h.Cause == causeRefuse
 		return !refused
 	})
-	return refused || len(c.records) > 0 || running.length() >= x.Lease && x.wasHit(c, running)
+	return refused || len(c.records) > 0 || running.length()+x.clockError(c, running) >= x.Lease && x.wasHit(c, running)
 }
 
 // checkReturns checks that a call with nothing to wait for did not take more than a lease.

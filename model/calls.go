@@ -66,6 +66,7 @@ type call struct {
 	locked, notice, unlock, unlocked *Event // an action's answer is in locked
 	beganSeq, returnedSeq            int    // places in the history, which order the events of one instant
 
+	checks []*Event
 	gaveUp, valid, died time.Duration // forever if they never came
 	dropped             time.Duration // a give-up after the grant; forever if there was none
 	closed              time.Duration // when its client began to close while it waited; forever if it did not
@@ -78,10 +79,12 @@ type call struct {
 	ownerEnd    time.Duration // when the last of its calls and holds ended
 	holdsEnd    time.Duration // when the last of its holds did
 	records     []*record
+	writes []*Event // of its records: Stored and Renewed
 	lost, heard []*Event
 	stored      []span   // when enough servers had its record
 	losses      []excuse // when they should have had it
-	unknowable  []excuse // the part of those in which the lock could not have known
+	slips []excuse // the part of those in which only its own slow clock said so
+	unknowable  []excuse // the part of the losses in which the lock could not have known
 	known       []*Event // the replies by which it could
 }
 
@@ -120,7 +123,7 @@ func when(e *Event) time.Duration {
 }
 
 func (x *index) addCalls() {
-	processes := map[string]*process{}
+	processes, drifted := map[string]*process{}, map[string]bool{}
 	for seq := range x.events {
 		switch e := &x.events[seq]; e.Kind {
 		case Lock, Act:
@@ -143,7 +146,16 @@ func (x *index) addCalls() {
 				}
 				p.living = nil
 			}
-		case GiveUp, Locked, Extended, Notice, Unlock, Unlocked:
+			drifted[e.Client] = drifted[e.Client] || e.Cause == causeSkew && e.Value != 0
+		case Hit:
+			if e.Cause == causePause && x.RealPauses {
+				x.pauses[e.Client] = union(append(x.pauses[e.Client], span{e.At, e.Until}))
+			}
+		case Stored, Renewed:
+			if c := x.owner(e.Hold); c != nil && x.RealPauses {
+				c.writes = append(c.writes, e)
+			}
+		case GiveUp, Locked, Extended, Check, Notice, Unlock, Unlocked:
 			if c := x.byID[e.Hold]; c != nil && c.died > e.At {
 				c.add(e, seq)
 			}
@@ -161,11 +173,13 @@ func (x *index) addCalls() {
 		}
 		c.end = min(when(c.locked), c.died)
 		if c.granted() {
+			x.dateNotice(c)
 			c.held = min(when(c.notice), c.valid) > c.locked.At
 			c.end = max(c.locked.At, min(when(c.unlock), when(c.notice), c.valid, c.died))
 			c.root.holdsEnd = max(c.root.holdsEnd, c.end)
 		}
-		if limit := c.At + c.Wait; c.Wait > 0 && limit <= c.running().to {
+		// A limit is kept on the caller's own clock. If that drifted, only its give-up tells when the limit came.
+		if limit := c.At + c.Wait; c.Wait > 0 && limit <= c.running().to && !drifted[c.Client] {
 			c.gaveUp = min(c.gaveUp, limit)
 		}
 		c.root.ownerEnd = max(c.root.ownerEnd, c.end)
@@ -213,6 +227,10 @@ func (c *call) add(e *Event, seq int) {
 	case Extended:
 		if e.At <= c.valid { // a hold that has ended stays ended
 			c.valid = max(e.Until, e.At)
+		}
+	case Check:
+		if c.checks = append(c.checks, e); e.Result != OK {
+			c.notice = cmp.Or(c.notice, e)
 		}
 	case Notice:
 		c.notice = cmp.Or(c.notice, e)

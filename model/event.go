@@ -28,6 +28,11 @@ type Setup struct {
 	Grace time.Duration
 	// RidesOut means that a waiting call fails for a fault only once failures have lasted a lease.
 	RidesOut bool
+
+	// RealPauses means that a pause stopped the lock's own timers, so that it could give no notice until it woke.
+	RealPauses bool
+	// MaxDrift is the share by which the lock lets a client's clock run slow, such as 0.01.
+	MaxDrift float64
 }
 
 // Kind names what an Event records.
@@ -46,8 +51,11 @@ const (
 	Locked Kind = "locked"
 	// Extended moves a hold's reported validity to Until.
 	Extended Kind = "extended"
-	// Notice is the lock telling its holder that the hold is lost.
+	// Notice is the lock telling its holder that the hold is lost. Until is the deadline that it reports then, if any.
 	Notice Kind = "notice"
+	// Check is a holder asking, at Sent, whether its hold is live. Result is OK if it was told so, and otherwise
+	// NotHeld. Until is the deadline that the lock reports then, if any.
+	Check Kind = "check"
 	// Unlock starts a release and ends the critical section.
 	Unlock Kind = "unlock"
 	// Unlocked ends a release with a Result. Node is the server that answered last.
@@ -114,6 +122,7 @@ const (
 const (
 	// Fault is a fault taking effect, and FaultEnd its end. Both have its number in Fault and its kind in
 	// Cause; Text describes it. Client and Node are its targets. A crash ends every call and hold of Client.
+	// In a skew, Value is the parts in a million by which Client's clock runs fast.
 	Fault    Kind = "fault"
 	FaultEnd Kind = "fault-end"
 	// Hit is evidence that fault number Fault, of kind Cause, got in someone's way from At to Until.

@@ -11,7 +11,7 @@ import (
 type excuse struct {
 	span
 	of *call
-	by *Event // a Lost or a Hit
+	by *Event // a Lost, a Hit, or the Fault of a drift
 }
 
 func (e *excuse) cause() string { return e.by.Cause }
@@ -20,6 +20,10 @@ func (e *excuse) String() string {
 	if e.by.Kind == Hit {
 		return fmt.Sprintf("A fault (%s) held up %s from %s to %s, past the end of its hold at %s.",
 			plain(e.cause()), e.of.who(), clock(e.by.At), clock(e.by.Until), clock(e.of.end))
+	}
+	if e.by.Kind == Fault {
+		return fmt.Sprintf("A fault (%s) had the clock of %s run slower than the lock allows for, so its lease was over at %s, sooner than it seemed.",
+			plain(e.cause()), e.of.who(), clock(e.from))
 	}
 	return fmt.Sprintf("At %s a fault (%s) left the lock's servers without the record of %s, before its lease was over.",
 		clock(e.by.At), plain(e.cause()), e.of.who())
@@ -108,7 +112,7 @@ func (x *index) endExcuses(c *call) {
 	for _, stretch := range lost {
 		end := stretch.to
 		if reply := x.decisiveReply(c, stretch); reply != nil {
-			c.known, end = append(c.known, reply), reply.At+reaction
+			c.known, end = append(c.known, reply), x.afterReacting(c, reply.At)
 		}
 		for _, e := range c.losses {
 			if stretch.covers(e.span) && e.from <= end {

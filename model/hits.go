@@ -127,7 +127,7 @@ func (x *index) untouched(c *call, s span) time.Duration {
 			return x.faultLeft(h) + recovering(h)
 		}
 		return recovering(h)
-	}))
+	})) - x.clockError(c, s)
 }
 
 func (x *index) addFault(e *Event) {
@@ -140,6 +140,9 @@ func (x *index) addFault(e *Event) {
 	f := &hit{span: span{e.At, forever}, Event: e}
 	x.fired[e.Cause] = min(x.firstFault(e.Cause), e.At)
 	x.faults, x.faultsByNumber[e.Fault] = append(x.faults, f), f
+	if e.Cause == causeSkew && e.Value != 0 {
+		x.drifts[e.Client] = append(x.drifts[e.Client], f)
+	}
 }
 
 // firstFault returns when the first fault of a kind began, or forever.

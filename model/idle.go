@@ -86,7 +86,12 @@ func (x *index) checkServed(f *findings, n *lockName, waiters *timeline[claim], 
 	var claims []claim
 	var waits []span
 	for w := range waiters.during(free) {
-		for s := range w.clip(free).without(x.trouble(w.call, free, lease, recoveringFor(lease))) {
+		awake := w.clip(free)
+		awake.from += x.clockError(w.call, span{free.from - lease, free.to})
+		for s := range awake.without(x.trouble(w.call, free, lease, recoveringFor(lease))) {
+			if s.length() < 0 {
+				continue
+			}
 			claims, waits = append(claims, claim{s, w.call, w.call}), append(waits, s)
 		}
 	}

@@ -18,6 +18,7 @@ const (
 	causeDeleted  = "deleted"
 	causeExpired  = "expired"
 	causeRefuse   = "refuse"
+	causeSkew = "skew"
 	causeForced   = "forced"
 )
 
@@ -52,6 +53,8 @@ type index struct {
 
 	actions    []*call
 	actionByID map[int64]*call
+	pauses map[string][]span // by client, if they were real
+	drifts map[string][]*hit // by client
 	blocked    map[caller][]span // made on first use
 
 	hits           map[string]*timeline[hit]  // by client; "" has those on every client
@@ -80,6 +83,7 @@ func newIndex(h History) *index {
 	for _, c := range x.calls {
 		if len(c.records)+len(c.lost) > 0 {
 			x.traceLosses(c)
+			x.excuseDrift(c)
 			x.endExcuses(c)
 		}
 	}
@@ -99,6 +103,7 @@ func indexCalls(h History) *index {
 		Setup: h.Setup, events: h.Events,
 		byID: map[int64]*call{}, actionByID: map[int64]*call{}, byName: map[string]*lockName{},
 		hits: map[string]*timeline[hit]{}, wipes: map[string][]time.Duration{}, fired: map[string]time.Duration{}, faultsByNumber: map[int]*hit{},
+		pauses: map[string][]span{}, drifts: map[string][]*hit{},
 	}
 	if n := len(h.Events); n > 0 {
 		x.end = h.Events[n-1].At
@@ -159,7 +164,7 @@ func (x *index) addFacts() {
 			x.healed = e
 		case Leak:
 			x.leaks = append(x.leaks, e)
-		case Wrong, Starved:
+		case Wrong, Starved, Deadlock:
 			x.witnessed = append(x.witnessed, e)
 		case Read, Write, Dropped, Breach:
 			x.data = append(x.data, e)

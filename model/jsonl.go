@@ -41,6 +41,8 @@ type setupLine struct {
 	Complete    bool     `json:"complete,omitempty"`
 	Grace       scalar   `json:"grace,omitempty"`
 	RidesOut    bool     `json:"rides_out,omitempty"`
+	RealPauses bool `json:"real_pauses,omitempty"`
+	MaxDrift float64 `json:"max_drift,omitempty"`
 }
 
 // eventLine is an Event as a line holds it.
@@ -85,7 +87,7 @@ func (h History) WriteJSONL(w io.Writer) error {
 		Format: format, Unit: "ns", Lock: s.Lock, Lease: lengthText(s.Lease),
 		Reentrant: &s.Reentrant, Renews: s.Renews, Tokens: &s.Tokens, Fair: s.Fair,
 		ServerFacts: s.ServerFacts, Invariant: &s.Invariant, Quorum: s.Quorum, FullAcks: s.FullAcks, Planned: s.Planned,
-		Complete: s.Complete, Grace: lengthText(s.Grace), RidesOut: s.RidesOut,
+		Complete: s.Complete, Grace: lengthText(s.Grace), RidesOut: s.RidesOut, RealPauses: s.RealPauses, MaxDrift: s.MaxDrift,
 	})
 	for i := 0; i < len(h.Events) && err == nil; i++ {
 		err = enc.Encode(s.lineOf(&h.Events[i], i+1))

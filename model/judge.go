@@ -30,7 +30,7 @@ func Judge(h History) Verdicts {
 			p.check(x, &f)
 		}
 		for _, e := range x.witnessed {
-			if e.Kind == p.witness {
+			if slices.Contains(p.witnesses, e.Kind) {
 				f.addWitnessed(e)
 			}
 		}

@@ -17,8 +17,9 @@ func (x *index) checkOutcome(f *findings) {
 			f.addUntrue(c, "release", during, x.untrueOfUnlock(c, during))
 		}
 		if c.held {
-			checkTold(f, c)
+			x.checkTold(f, c)
 		}
+		x.checkChecks(f, c)
 	}
 	for _, a := range x.actions {
 		if a.locked != nil {
@@ -28,9 +29,9 @@ func (x *index) checkOutcome(f *findings) {
 }
 
 // checkTold checks that a hold did not go on once the lock knew that it was lost, or its client was closed.
-func checkTold(f *findings, c *call) {
+func (x *index) checkTold(f *findings, c *call) {
 	for _, reply := range c.root.known {
-		if late := (span{reply.At + reaction, c.end}); late.length() > 0 && len(meeting(c.root.stored, instant(max(late.from, c.locked.At)))) == 0 {
+		if late := (span{x.afterReacting(c, reply.At), c.end}); late.length() > 0 && len(meeting(c.root.stored, instant(max(late.from, c.locked.At)))) == 0 {
 			f.addAs(c.about(span{reply.At, c.end}), "", func() string {
 				return fmt.Sprintf("At %s the lock of %s heard from %s that its record for %q was gone, but the hold went on until %s.",
 					clock(reply.At), c.who(), plain(reply.Node), c.Name, clock(min(c.end, f.end)))
@@ -38,7 +39,7 @@ func checkTold(f *findings, c *call) {
 		}
 	}
 	for _, closing := range c.process.closes {
-		if closed := when(closing.locked); c.At < closed && max(closed, c.locked.At)+reaction < c.end {
+		if closed := when(closing.locked); c.At < closed && x.afterReacting(c, max(closed, c.locked.At)) < c.end {
 			f.addAs(c.about(span{closed, c.end}), "", func() string {
 				return fmt.Sprintf("The client of %s was closed at %s, but its hold of %q went on until %s.", c.who(), clock(closed), c.Name, clock(min(c.end, f.end)))
 			})

@@ -9,8 +9,8 @@ type promise struct {
 	// needs says whether a history can show it kept.
 	needs func(Setup) bool
 	check func(*index, *findings)
-	// witness is the kind of event by which a run itself records a violation, if there is one.
-	witness Kind
+	// witnesses are the kinds of event by which a run itself records a violation.
+	witnesses []Kind
 }
 
 func always(Setup) bool { return true }
@@ -30,10 +30,10 @@ var promises = []promise{
 		Property: Tokens, needs: func(s Setup) bool { return s.Tokens }, check: (*index).checkTokens,
 		meaning: "A lock call that begins after another has returned gets a higher fencing token.",
 	}, {
-		Property: Outcome, needs: func(s Setup) bool { return s.ServerFacts }, check: (*index).checkOutcome, witness: Wrong,
+		Property: Outcome, needs: func(s Setup) bool { return s.ServerFacts }, check: (*index).checkOutcome, witnesses: []Kind{Wrong},
 		meaning: "What the lock tells a caller is what happened on the server.",
 	}, {
-		Property: Liveness, needs: func(s Setup) bool { return s.Lease > 0 }, check: (*index).checkLiveness, witness: Starved,
+		Property: Liveness, needs: func(s Setup) bool { return s.Lease > 0 }, check: (*index).checkLiveness, witnesses: []Kind{Starved, Deadlock},
 		meaning: "Where no fault is in the way, calls and holds keep their times, no waiter is stuck and nothing is left behind.",
 	}, {
 		Property: Fairness, needs: func(s Setup) bool { return s.Fair && s.ServerFacts }, check: (*index).checkFairness,

@@ -141,9 +141,12 @@ func (r *reader) readSetup(number int, line []byte, version scalar) (err error) 
 	if s.Quorum < 0 {
 		return errors.New(`"quorum" is negative`)
 	}
+	if s.MaxDrift < 0 || s.MaxDrift > 1 {
+		return errors.New(`"max_drift" must be from 0 to 1, such as 0.01 for one part in a hundred`)
+	}
 	r.Setup = Setup{
 		Lock: s.Lock, Renews: s.Renews, Fair: s.Fair, ServerFacts: s.ServerFacts, Quorum: s.Quorum, FullAcks: s.FullAcks,
-		Complete: s.Complete, RidesOut: s.RidesOut,
+		Complete: s.Complete, RidesOut: s.RidesOut, RealPauses: s.RealPauses, MaxDrift: s.MaxDrift,
 	}
 	for _, kind := range s.Planned {
 		r.Setup.Planned = append(r.Setup.Planned, textual.Fold(kind))

@@ -10,7 +10,7 @@ import (
 
 // kinds has every Kind, in the order given to events of one instant that have no "seq".
 var kinds = []Kind{
-	Note, Switch, Message, Hit, Lock, Act, Queued, Stored, Renewed, Lost, CounterLost, Dequeued, Heard, GiveUp, Locked, Extended, Notice,
+	Note, Switch, Message, Hit, Lock, Act, Queued, Stored, Renewed, Lost, CounterLost, Dequeued, Heard, GiveUp, Locked, Extended, Check, Notice,
 	Read, Write, Dropped, Unlock, Removed, Unlocked, Acted, Fault, FaultEnd, Healed, Breach, Leak, Deadlock, Wrong, Starved, End,
 }
 

@@ -12,6 +12,7 @@ var results = map[Kind][]Result{
 	Locked:   {OK, Busy, Cancelled, NotHeld, UnknownOutcome},
 	Unlocked: {OK, NotHeld, Cancelled, UnknownOutcome},
 	Write:    {OK, Refused, UnknownOutcome},
+	Check: {OK, NotHeld},
 	Acted:    {OK, NotHeld, UnknownOutcome},
 }
 
@@ -23,7 +24,7 @@ var lossCauses = []string{causeFailover, causeRestart, causeEvict, causeClock, c
 func (k Kind) beginsCall() bool { return k == Lock || k == Act }
 
 func (k Kind) isCallStep() bool {
-	return k.beginsCall() || k == GiveUp || k == Locked || k == Extended || k == Notice || k == Unlock || k == Unlocked || k == Heard || k == Acted
+	return k.beginsCall() || k == GiveUp || k == Locked || k == Extended || k == Notice || k == Check || k == Unlock || k == Unlocked || k == Heard || k == Acted
 }
 
 func (k Kind) isServerFact() bool {
@@ -58,7 +59,7 @@ func checkFields(e *Event) error {
 		missing = "client"
 	case e.Name == "" && (k.beginsCall() && e.Action != Close || k.isServerFact()):
 		missing = "name"
-	case e.Text == "" && (k == Wrong || k == Starved):
+	case e.Text == "" && (k == Wrong || k == Starved || k == Deadlock):
 		missing = "text"
 	case e.Until == 0 && k == Extended:
 		missing = "until"
@@ -146,7 +147,7 @@ func (r *reader) checkStep(c *loggedCall, e *Event, src source) error {
 		return once(&c.lockedLine)
 	case Acted:
 		return once(&c.lockedLine)
-	case Unlock, Extended:
+	case Unlock, Extended, Check:
 		if c.answer == nil || c.answer.Result != OK {
 			return fmt.Errorf(`has its %q without an earlier "locked" with the result "ok"`, e.Kind)
 		}

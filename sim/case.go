@@ -19,78 +19,15 @@ const (
 	maxCaseBytes = 1 << 20
 )
 
-// Settings is a [Scenario] as data: its lock and workload by name, and every other field that shapes a run as it is.
-type Settings struct {
-	Lock        string        `json:"lock"`
-	Workload    string        `json:"workload"`
-	Topology    Topology      `json:"topology"`
-	Faults      []faults.Kind `json:"fault_kinds"`
-	Fence       Fence         `json:"fence"`
-	Store       Storage       `json:"store"`
-	Idempotent  bool          `json:"idempotent"`
-	Acks        int           `json:"acks"`
-	MinReplicas int           `json:"min_replicas"`
-	Persist     Persist       `json:"persist"`
-	Clients     int           `json:"clients"`
-	Threads     int           `json:"threads"`
-	Rounds      int           `json:"rounds"`
-
-	Lease, Hold, Think time.Duration `json:"-"`
-}
-
-// Settings returns s as data.
-func (s Scenario) Settings() Settings {
-	return Settings{
-		Lock: s.Lock.Name, Workload: s.Workload.Name, Topology: s.Topology, Faults: s.Faults,
-		Fence: s.Fence, Store: s.Store, Idempotent: s.Idempotent, Acks: s.Acks, MinReplicas: s.MinReplicas, Persist: s.Persist,
-		Clients: s.Clients, Threads: s.Threads, Rounds: s.Rounds, Lease: s.Lease, Hold: s.Hold, Think: s.Think,
-	}
-}
-
-// Scenario joins the settings with the code that they name. The result is not yet resolved.
-func (s Settings) Scenario(lock Lock, workload Workload) Scenario {
-	return Scenario{
-		Lock: lock, Workload: workload, Topology: s.Topology, Faults: s.Faults,
-		Fence: s.Fence, Store: s.Store, Idempotent: s.Idempotent, Acks: s.Acks, MinReplicas: s.MinReplicas, Persist: s.Persist,
-		Clients: s.Clients, Threads: s.Threads, Rounds: s.Rounds, Lease: s.Lease, Hold: s.Hold, Think: s.Think,
-	}
-}
-
-type plainSettings Settings
-
-type settingsJSON struct {
-	plainSettings
-	Lease textual.Duration `json:"lease"`
-	Hold  textual.Duration `json:"hold,omitempty"`
-	Think textual.Duration `json:"think,omitempty"`
-}
-
-// MarshalJSON writes durations as text, such as "30s".
-func (s Settings) MarshalJSON() ([]byte, error) {
-	return json.Marshal(settingsJSON{plainSettings(s), textual.Duration(s.Lease), textual.Duration(s.Hold), textual.Duration(s.Think)})
-}
-
-// UnmarshalJSON reads what MarshalJSON writes, and refuses unknown fields.
-func (s *Settings) UnmarshalJSON(data []byte) error {
-	var j settingsJSON
-	if err := strictjson.Unmarshal(data, &j); err != nil {
-		return err
-	}
-	*s = Settings(j.plainSettings)
-	s.Lease, s.Hold, s.Think = time.Duration(j.Lease), time.Duration(j.Hold), time.Duration(j.Think)
-	s.Topology, s.Fence, s.Store, s.Persist = textual.Fold(s.Topology), textual.Fold(s.Fence), textual.Fold(s.Store), textual.Fold(s.Persist)
-	for i, kind := range s.Faults {
-		s.Faults[i] = textual.Fold(kind)
-	}
-	return nil
-}
-
 // Case is one run, saved so that it can be run again by any later build.
 type Case struct {
 	Scenario Settings
 	Seed     uint64
 	Faults   faults.Plan
 	Digest   uint64 // of the run when it was saved; zero in a case written by hand
+
+	Seeded   bool     // it was run on the seeded runtime
+	Switches []Switch // as in a [Trial]
 
 	// The violation that the run showed, if any.
 	Property model.Property
@@ -101,6 +38,9 @@ type Case struct {
 // Case saves a run of s, with its violation of p if it has one.
 func (s Scenario) Case(r Result, p model.Property) Case {
 	c := Case{Scenario: s.Settings(), Seed: r.Seed, Faults: r.Faults, Digest: r.Digest}
+	if c.Seeded = seededruntime.Active(); c.Seeded {
+		c.Switches = r.Switches
+	}
 	if v := r.Verdicts.Of(p); len(v.Violations) > 0 {
 		c.Property, c.Status, c.Cause = p, v.Status, v.Violations[0].Cause
 	}
@@ -109,17 +49,38 @@ func (s Scenario) Case(r Result, p model.Property) Case {
 
 // Trial returns the trial that runs the case again, in the scenario that c.Scenario describes.
 func (c Case) Trial() Trial {
-	return Trial{Seed: c.Seed, Faults: append(faults.Plan{}, c.Faults...)}
+	trial := Trial{Seed: c.Seed, Faults: append(faults.Plan{}, c.Faults...), Switches: slices.Clone(c.Switches)}
+	if !c.Seeded && seededruntime.Active() && c.Switches == nil {
+		trial.Switches = []Switch{} // it had none
+	}
+	return trial
 }
+
+// RuntimeNote says that the case is of the other runtime, and how to get its own. Otherwise it is empty.
+func (c Case) RuntimeNote() string {
+	switch {
+	case c.Seeded == seededruntime.Active():
+		return ""
+	case c.Seeded:
+		return "The case was saved on the seeded runtime, and this is the stock one, so its run is not the same. Put simrun before the go command, as in simrun go test or simrun go build."
+	case c.Digest == 0:
+		return ""
+	}
+	return "The case was saved on the stock runtime, and this is the seeded one, so its run is not the same. Use the go command without simrun."
+}
+
+var runtimeNames = map[bool]string{false: "stock", true: "seeded"}
 
 type caseJSON struct {
 	Format   int               `json:"format"`
 	Property model.Property    `json:"property,omitempty"`
 	Status   model.Status      `json:"status,omitempty"`
 	Cause    string            `json:"cause,omitempty"`
+	Runtime string `json:"runtime"`
 	Scenario json.RawMessage   `json:"scenario"`
 	Seed     *uint64           `json:"seed"`
 	Faults   []json.RawMessage `json:"faults"`
+	Switches []json.RawMessage `json:"switches,omitzero"`
 	Digest   string            `json:"digest"`
 }
 
@@ -127,14 +88,13 @@ type caseJSON struct {
 func (c Case) MarshalJSON() ([]byte, error) {
 	scenario, err := json.Marshal(c.Scenario)
 	j := caseJSON{
-		Format: caseFormat, Property: c.Property, Status: c.Status, Cause: c.Cause,
-		Scenario: scenario, Seed: &c.Seed, Faults: []json.RawMessage{}, Digest: fmt.Sprintf("%016x", c.Digest),
+		Format: caseFormat, Property: c.Property, Status: c.Status, Cause: c.Cause, Runtime: runtimeNames[c.Seeded],
+		Scenario: scenario, Seed: &c.Seed, Digest: fmt.Sprintf("%016x", c.Digest),
 	}
-	for _, f := range c.Faults {
-		fault, faultErr := json.Marshal(f)
-		j.Faults, err = append(j.Faults, fault), errors.Join(err, faultErr)
-	}
-	if err != nil {
+	var faultsErr, switchesErr error
+	j.Faults, faultsErr = marshalEach(append(faults.Plan{}, c.Faults...))
+	j.Switches, switchesErr = marshalEach(c.Switches)
+	if err = errors.Join(err, faultsErr, switchesErr); err != nil {
 		return nil, err
 	}
 	return json.Marshal(j)
@@ -154,17 +114,23 @@ func (c *Case) UnmarshalJSON(data []byte) error {
 	case j.Faults == nil:
 		return errors.New(`"faults" is missing; write [] for a run without faults`)
 	}
-	read := Case{Seed: *j.Seed, Faults: make(faults.Plan, len(j.Faults)), Property: textual.Fold(j.Property), Status: textual.Fold(j.Status), Cause: textual.Fold(j.Cause)}
+	read := Case{Seed: *j.Seed, Property: textual.Fold(j.Property), Status: textual.Fold(j.Status), Cause: textual.Fold(j.Cause)}
 	if err := strictjson.Unmarshal(j.Scenario, &read.Scenario); err != nil {
 		return fmt.Errorf("scenario: %w", err)
 	}
-	for i, fault := range j.Faults {
-		if err := strictjson.Unmarshal(fault, &read.Faults[i]); err != nil {
-			return fmt.Errorf("faults[%d]: %w", i, err)
-		}
+	var err error
+	if read.Faults, err = unmarshalEach[faults.Fault]("faults", j.Faults); err != nil {
+		return err
 	}
+	if read.Switches, err = unmarshalEach[Switch]("switches", j.Switches); err != nil {
+		return err
+	}
+	runtime := cmp.Or(textual.Fold(j.Runtime), runtimeNames[false])
+	if err := textual.OneOf("runtime", runtime, []string{runtimeNames[false], runtimeNames[true]}); err != nil {
+		return err
+	}
+	read.Seeded = runtime == runtimeNames[true]
 	if j.Digest != "" {
-		var err error
 		if read.Digest, err = strconv.ParseUint(textual.Fold(j.Digest), 16, 64); err != nil {
 			return fmt.Errorf("digest %q is not 16 hexadecimal digits", j.Digest)
 		}
@@ -190,7 +156,31 @@ func (c Case) validate() error {
 			return err
 		}
 	}
-	return c.Faults.Validate()
+	if len(c.Switches) > 0 && !c.Seeded {
+		return errors.New(`"switches" need "runtime": "seeded"`)
+	}
+	return cmp.Or(c.Faults.Validate(), validateSwitches(c.Switches))
+}
+
+func marshalEach[T any](list []T) (texts []json.RawMessage, err error) {
+	text, err := json.Marshal(list)
+	if err == nil {
+		err = json.Unmarshal(text, &texts)
+	}
+	return texts, err
+}
+
+// unmarshalEach reads a list one item at a time, so that an error can give the place. A nil list stays nil.
+func unmarshalEach[T any](name string, texts []json.RawMessage) (list []T, err error) {
+	if texts != nil {
+		list = make([]T, len(texts))
+	}
+	for i, text := range texts {
+		if err := strictjson.Unmarshal(text, &list[i]); err != nil {
+			return nil, fmt.Errorf("%s[%d]: %w", name, i, err)
+		}
+	}
+	return list, nil
 }
 
 // ReadCase reads a case file of up to 1 MiB. It refuses one that is cut short, comes from a newer

@@ -17,7 +17,11 @@ import (
 // Sweep also fails if a run hangs or does not repeat, or if the runs put nothing to the test.
 func (s Scenario) Sweep(t *testing.T, seeds int) {
 	t.Helper()
-	c := s.newTestDriver(t)
+	call, due := s.enter(t)
+	if !due {
+		return
+	}
+	c := s.newTestDriver(call)
 	if seeds < 1 {
 		t.Fatalf("Sweep needs at least 1 seed, not %d", seeds)
 	}
@@ -38,7 +42,11 @@ func (s Scenario) Sweep(t *testing.T, seeds int) {
 // are new each time, and rapid's flags apply, such as -rapid.checks and -rapid.seed.
 func (s Scenario) Rapid(t *testing.T) {
 	t.Helper()
-	c := s.newTestDriver(t)
+	call, due := s.enter(t)
+	if !due {
+		return
+	}
+	c := s.newTestDriver(call)
 	c.trySaved()
 	var smallest *Result
 	defer func() { // rapid does not return from a failure
@@ -68,7 +76,16 @@ func (s Scenario) Rapid(t *testing.T) {
 // It returns the run, for further checks.
 func (s Scenario) Script(t *testing.T, plan ...faults.Fault) Result {
 	t.Helper()
-	c := s.newTestDriver(t)
+	_, result, _ := s.answer(t, func(call testCall) (Scenario, Result, error) {
+		t.Helper()
+		return s, s.newTestDriver(call).script(plan), nil
+	})
+	return result
+}
+
+func (c *testDriver) script(plan faults.Plan) Result {
+	t := c.t
+	t.Helper()
 	if err := c.Admits(plan); err != nil {
 		t.Fatalf("the script cannot be run: %v", err)
 	}
@@ -83,9 +100,9 @@ func (s Scenario) Script(t *testing.T, plan ...faults.Fault) Result {
 		if !slices.ContainsFunc(result.History.Events, func(e model.Event) bool { return e.Kind == model.Fault && e.Fault == i+1 }) {
 			t.Fatal(neverStruck(i+1, f, result))
 		}
-		if f.Moment == "" && f.At > result.roundsEnd {
+		if f.Moment == "" && f.At > c.roundsEnd {
 			t.Fatalf("fault %d of the script came too late: at %v, and the last round ended at %v. Move it earlier, or give it a Moment",
-				i+1, f.At, result.roundsEnd)
+				i+1, f.At, c.roundsEnd)
 		}
 	}
 	if result.Work == 0 {

@@ -23,18 +23,20 @@ const noWork = "the handler never returned nil, so no work got done"
 // testDriver is one call of Sweep, Rapid or Script.
 type testDriver struct {
 	Scenario
-	t          *testing.T
+	testCall
 	namesKinds bool // the test chose the fault kinds
 
 	mostRequests float64 // for each grant, in any run
 	longestCall  time.Duration
+	roundsEnd time.Duration // in the latest run
 
 	runs, work int
 	fired      map[faults.Kind]bool
 	exercised  map[model.Property]bool
 }
 
-func (s Scenario) newTestDriver(t *testing.T) *testDriver {
+func (s Scenario) newTestDriver(call testCall) *testDriver {
+	t := call.t
 	t.Helper()
 	resolved, err := s.Resolve()
 	if err != nil {
@@ -43,18 +45,20 @@ func (s Scenario) newTestDriver(t *testing.T) *testDriver {
 	// Earlier tests may have left real timers in go-redis's pool.
 	bubble.EmptyPools()
 	return &testDriver{
-		Scenario: resolved, t: t, namesKinds: s.Faults != nil,
+		Scenario: resolved, testCall: call, namesKinds: s.Faults != nil,
 		fired: map[faults.Kind]bool{}, exercised: map[model.Property]bool{},
 	}
 }
 
 // play makes one run. An error means that the run cannot be trusted, or cost too much.
 func (c *testDriver) play(s Scenario, trial Trial) (Result, error) {
-	result, err := s.Play(c.t, trial)
+	run, err := s.play(c.testCall, trial)
+	result := run.Result
+	c.roundsEnd = run.RoundsEnd
 	if err != nil {
 		return result, err
 	}
-	if s.Lock.Open == nil && !result.History.Setup.Invariant {
+	if s.Lock.Open == nil && !result.History.Setup.Invariant && c.failed(result) == "" {
 		return result, errNothingToJudge
 	}
 	c.runs++
@@ -70,7 +74,7 @@ func (c *testDriver) play(s Scenario, trial Trial) (Result, error) {
 		c.exercised[v.Property] = c.exercised[v.Property] || v.Exercised
 	}
 	if c.runs <= recheckFirst || c.runs%recheckEvery == 0 || c.failed(result) != "" {
-		err = s.Repeat(c.t, result)
+		err = s.repeat(c.testCall, result)
 	}
 	if err == nil && c.failed(result) == "" {
 		err = s.afford(result.Cost)

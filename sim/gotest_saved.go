@@ -29,12 +29,12 @@ func (c *testDriver) savedDir() string {
 // shrinkAndSave returns the report of a failed run.
 func (c *testDriver) shrinkAndSave(s Scenario, found Result) string {
 	p := c.failed(found)
-	small, result, err := s.Shrink(c.t, found, p)
+	small, result, err := s.shrink(c.testCall, found, p)
 	if err == nil && len(result.Verdicts.Of(p).Violations) == 0 {
 		err = fmt.Errorf("seed %d did not repeat: it violated %s, and then did not", found.Seed, p)
 	}
 	if err != nil {
-		return tell(s, found, p) + "\n" + c.noVerdict(found, err)
+		return c.noVerdict(found, err)
 	}
 	return tell(small, result, p) + "\n" + c.save(small.Case(result, p)) + "\n" + c.repeatLine()
 }
@@ -73,6 +73,9 @@ func (c *testDriver) trySaved() {
 			c.t.Logf("the saved case %s is left out, because it does not fit the scenario: %v", path, err)
 			continue
 		}
+		if note := saved.RuntimeNote(); note != "" {
+			c.t.Logf("%s: %s", path, note)
+		}
 		result, err := c.play(s, saved.Trial())
 		if err != nil {
 			c.t.Fatalf("the saved case %s has no verdict: %s", path, c.noVerdict(result, err))
@@ -97,7 +100,7 @@ func (c *testDriver) searchAround(path string, s Scenario, saved Case) {
 	for i := range nearbySeeds {
 		d := dice.Dice(saved.Seed).For("nearby", i)
 		near, trial := s, saved.Trial()
-		trial.Seed = d.Uint64() >> 32
+		trial.Seed, trial.Switches = d.Uint64()>>32, nil
 		if i%2 == 1 {
 			// The moment may come sooner or later now, or only in a run of the test's own size.
 			near.Clients, near.Threads, near.Rounds = c.Clients, c.Threads, c.Rounds

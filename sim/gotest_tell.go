@@ -32,7 +32,11 @@ func asJSON(plan faults.Plan) string {
 }
 
 func (c *testDriver) noVerdict(r Result, err error) string {
-	return fmt.Sprintf("%v\nseed %d, faults %s\n%s", err, r.Seed, asJSON(r.Faults), c.repeatLine())
+	text := fmt.Sprintf("%v\nseed %d, faults %s\n%s", err, r.Seed, asJSON(r.Faults), c.repeatLine())
+	if p := c.failed(r); p != "" {
+		text += "\n\nThis violation was seen, but it may not replay: " + tell(c.Scenario, r, p)
+	}
+	return text
 }
 
 func neverStruck(number int, f faults.Fault, r Result) string {
@@ -44,15 +48,9 @@ func neverStruck(number int, f faults.Fault, r Result) string {
 		number, asJSON(faults.Plan{f}), why, strings.Join(story.Tell(r.History, model.Violation{}), "\n"))
 }
 
-// repeatLine is the command that runs this test again, from anywhere in its module.
 func (c *testDriver) repeatLine() string {
-	levels := strings.Split(c.t.Name(), "/")
-	for i, level := range levels {
-		levels[i] = "^" + strings.ReplaceAll(regexp.QuoteMeta(level), "'", `\x27`) + "$"
+	if seededruntime.Active() {
+		return "To repeat: simrun " + goTestLine(c.t)
 	}
-	pkg := "."
-	if build, ok := debug.ReadBuildInfo(); ok && build.Path != "" && build.Path != "command-line-arguments.test" {
-		pkg = strings.TrimSuffix(build.Path, ".test")
-	}
-	return fmt.Sprintf("To repeat: go test -run '%s' %s", strings.Join(levels, "/"), pkg)
+	return "To repeat: " + goTestLine(c.t)
 }

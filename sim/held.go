@@ -24,6 +24,7 @@ type Held struct {
 	unwatch  func() bool
 	validity *kernel.Timer
 	until    time.Duration // when validity is due
+	ranOut atomic.Bool
 	gaveUp   bool
 	noticed  bool
 	unlocked bool
@@ -49,72 +50,14 @@ func (h *Held) adopt(callerCtx context.Context, hold Hold) {
 	if ctx == nil {
 		ctx, h.end = context.WithCancel(context.WithoutCancel(callerCtx))
 	}
-	h.ctx = context.WithValue(context.WithValue(ctx, threadKey{}, h.thread), heldKey{h.call.Name}, h)
-}
-
-// timed reports whether the lock tells of the hold's end only through ValidUntil.
-func (h *Held) timed() bool { return h.hold.Context == nil && h.hold.ValidUntil != nil }
-
-// watch has the end of a new hold recorded.
-func (h *Held) watch(k *observe.World, until time.Duration) {
-	switch p := h.thread.process; {
+	switch {
+	case !h.thread.process.run.k.Seeded():
 	case h.timed():
-		p.timed = append(p.timed, h)
-		h.watchValidity(k, until)
-	case h.ctx.Err() != nil:
-		h.notice()
-	case h.hold.Context != nil:
-		h.unwatch = context.AfterFunc(h.hold.Context, func() { h.post(h.notice) })
+		ctx = timedContext{ctx, h}
+	case hold.Context != nil:
+		ctx = checkedContext{ctx, h}
 	}
-}
-
-func (h *Held) notice() {
-	if h.unlocked || h.noticed {
-		return
-	}
-	h.noticed = true
-	if h.scope != nil && h.scope.Err() != nil {
-		h.log(model.Event{Kind: model.GiveUp})
-	} else {
-		h.thread.process.run.k.Reached("holder told of loss")
-	}
-	h.log(model.Event{Kind: model.Notice, Text: context.Cause(h.ctx).Error()})
-}
-
-func (h *Held) validUntil(k *observe.World) time.Duration {
-	return max(h.hold.ValidUntil().Sub(k.Start()), 1)
-}
-
-// watchValidity ends the hold at until, unless the lock has moved that on by just before.
-func (h *Held) watchValidity(k *observe.World, until time.Duration) {
-	runOut := func() {
-		h.noticed = true
-		k.Woke()
-		h.end()
-	}
-	if h.until = until; until <= k.Now() {
-		runOut()
-		return
-	}
-	h.validity = k.After(until-k.Now()-time.Microsecond, func() {
-		if later := h.validUntil(k); later > until {
-			h.log(model.Event{Kind: model.Extended, Until: later})
-			h.watchValidity(k, later)
-		} else {
-			h.validity = k.After(until-k.Now(), runOut)
-		}
-	})
-}
-
-// reviewValidity lets the timed holds of a process end early, as their lock has just heard of a loss.
-func (p *Process) reviewValidity(k *observe.World) {
-	for _, h := range p.timed {
-		if sooner := h.validUntil(k); sooner < h.until && !h.noticed {
-			h.validity.Cancel()
-			h.log(model.Event{Kind: model.Extended, Until: sooner})
-			h.watchValidity(k, sooner)
-		}
-	}
+	h.ctx = context.WithValue(context.WithValue(ctx, threadKey{}, h.thread), heldKey{h.call.Name}, h)
 }
 
 // Context ends when the hold does. Locking with it re-enters.
@@ -161,10 +104,13 @@ func (h *Held) watchGivingUp(ctx context.Context) (unwatch func()) {
 func (h *Held) leave(call *observe.Call) bool {
 	t := h.thread
 	t.holding--
-	live := t.step(func(*observe.World) {
-		if h.hold.Context != nil && h.ctx.Err() != nil {
-			h.notice()
+	var state holdState
+	live := t.stepAfter(func() {
+		if h.hold.Context != nil {
+			state = h.look()
 		}
+	}, func(k *observe.World) {
+		h.checked(k, k.Now(), state)
 		call.Op, call.Done, call.Node = observe.Release, false, ""
 		h.unlocked, t.progress.waiting = true, true
 		h.validity.Cancel()

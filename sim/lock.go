@@ -24,6 +24,8 @@ type Lock struct {
 	Grace time.Duration
 	// RidesOut says that a waiting call fails for a fault only once failures have lasted a lease.
 	RidesOut bool
+	// MaxDrift is the share by which a client's clock may run slow without harm, such as 0.01. More excuses the lock.
+	MaxDrift float64
 
 	// Topologies are those it can run on; the first is its default. Nil means Sentinel, Single and Cluster.
 	Topologies []Topology

@@ -112,14 +112,18 @@ func (c *lockCall) answered(hold Hold, err error) bool {
 		h.adopt(c.callerCtx, hold)
 	}
 	t.wokenAt = time.Time{} // another goroutine may have been woken with this one
-	live := t.step(func(k *observe.World) { h.returned(k, err) })
+	var state holdState
+	live := t.stepAfter(func() { state = h.look() }, func(k *observe.World) { h.returned(k, err, state) })
 	if live && err == nil {
 		t.holding++
+	}
+	if live && h.hold.Context != nil && state.ended == "" {
+		h.watchContext()
 	}
 	return live
 }
 
-func (h *Held) returned(k *observe.World, err error) {
+func (h *Held) returned(k *observe.World, err error, state holdState) {
 	p := h.thread.process
 	h.call.Done, h.thread.progress.waiting = true, false
 	p.host.Calls = slices.DeleteFunc(p.host.Calls, func(c *observe.Call) bool { return c == h.call })
@@ -137,13 +141,16 @@ func (h *Held) returned(k *observe.World, err error) {
 	}
 	e.Result, e.Token = model.OK, h.hold.Token
 	if h.timed() {
-		e.Until = h.validUntil(k)
+		e.Until = h.deadline(state)
 	}
 	h.log(e)
 	p.run.expectProgress(k.Now())
 	if h.call.Root == h.call.Hold {
 		p.run.acquisitions++
 	}
-	h.watch(k, e.Until)
+	if h.checked(k, k.Now(), state); h.timed() {
+		p.timed = append(p.timed, h)
+		h.watchValidity(k, e.Until)
+	}
 	k.Moment(faults.Holding, observe.Where{Client: p.host, Name: h.call.Name})
 }

@@ -29,6 +29,6 @@ func (s Scenario) space() faults.Space {
 	span := max(time.Duration(s.acquisitions())*s.Hold/3, time.Duration(s.Rounds-1)*(s.Hold+s.Think)/2)
 	return faults.Space{
 		Kinds: s.Faults, Clients: s.Clients, Servers: s.Topology.backEnd().servers,
-		Acquisitions: s.acquisitions(), Span: min(span, 24*time.Hour), Lease: s.Lease,
+		Acquisitions: s.acquisitions(), Span: min(span, 24*time.Hour), Lease: s.Lease, Steps: seededruntime.Active(),
 	}
 }

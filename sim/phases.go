@@ -15,7 +15,7 @@ const (
 
 // phases takes a run from its rounds under faults, through the heal and the calm rounds, to its end.
 type phases struct {
-	variation
+	variation variation
 	threads      [][]progress // by client and thread
 	unfinished   int          // threads with rounds to do in this phase
 	healing      bool
@@ -44,7 +44,7 @@ func (r *Run) beginPhases() {
 }
 
 // heals reports whether the run has a heal, and calm rounds after it.
-func (r *Run) heals() bool { return len(r.plan) > 0 || r.alwaysHeal }
+func (r *Run) heals() bool { return len(r.plan) > 0 || r.variation.AlwaysHeal }
 
 // quota is how many rounds a thread does in all.
 func (r *Run) quota(thread int) int {
@@ -90,7 +90,7 @@ func (r *Run) heal() {
 	k := r.k
 	r.healing, r.roundsEnd = true, k.Now()
 	k.Heal(func(backward time.Duration) {
-		wait := 2*r.scenario.Lease + backward + r.longerCalm
+		wait := 2*r.scenario.Lease + backward + r.variation.LongerCalm
 		k.Log(model.Event{Kind: model.Healed, Until: k.Now() + wait})
 		r.expectProgress(k.Now() + wait)
 		k.After(wait, func() {
@@ -125,13 +125,16 @@ func (r *Run) checkProgress() {
 		k.After(left, r.checkProgress)
 		return
 	}
+	if r.stopIfDeadlocked() {
+		return
+	}
 	if r.heals() && !r.healing {
 		r.heal()
 		k.After(r.patience(), r.checkProgress)
 		return
 	}
 	if !r.stuckOnLock() {
-		k.Stop(fmt.Errorf("%s is stuck: its handler has not returned, with no fault in effect for %v", r.laggard(), r.patience()))
+		k.Stop(fmt.Errorf("%s is stuck: its handler has not returned, with no fault in effect for %v%s", r.laggard(), r.patience(), r.mutexInWay()))
 	}
 	r.close()
 }
@@ -148,13 +151,3 @@ func (r *Run) stuckOnLock() bool {
 	return false
 }
 
-// unexplainedWait returns an error if threads were still stuck when the run ended, and the lock is not to blame.
-// A renewed hold keeps its name held, so the liveness check sees nothing wrong with a holder that never lets go.
-func (r *Run) unexplainedWait(verdicts model.Verdicts) error {
-	laggard := r.laggard()
-	if laggard == "" || verdicts.Of(model.Liveness).Status == model.Broken {
-		return nil
-	}
-	return fmt.Errorf("%s is stuck: its handler has not returned, and callers have waited for %v, with no fault in effect, "+
-		"for a lock that is still held. Look for locks taken in opposite orders, or a holder that blocks", laggard, r.patience())
-}

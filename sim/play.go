@@ -1,9 +1,13 @@
 package sim
 
 import (
+	"cmp"
+	"errors"
+	"fmt"
 	"slices"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/locksim/locksim/faults"
 	"github.com/locksim/locksim/internal/dice"
@@ -20,73 +24,106 @@ import (
 // An error means that the run has no verdict: the scenario is impossible, or the
 // run hung, panicked or sent a request that the simulator does not model.
 func (s Scenario) Play(t *testing.T, trial Trial) (Result, error) {
+	_, result, err := s.answer(t, func(call testCall) (Scenario, Result, error) {
+		played, err := s.play(call, trial)
+		return s, played.Result, err
+	})
+	return result, err
+}
+
+// recording is a Result, and what else is needed of the run. It can be sent from an isolated process.
+type recording struct {
+	Result
+	Taken     []Switch      // by the run, whoever chose them
+	RoundsEnd time.Duration // of the rounds under faults
+	CalmWork  int
+	Unserved  bool   // the handler, which has its own lock, got nothing done in calm time
+	Stuck     string // why the run has no verdict, unless liveness is broken
+}
+
+func (s Scenario) play(call testCall, trial Trial) (recording, error) {
 	s, err := s.Resolve()
-	if err != nil {
-		return Result{}, err
+	if err = cmp.Or(err, validateSwitches(trial.Switches)); err != nil {
+		return recording{}, err
 	}
 	s = s.paced(trial.Seed)
-	plan := trial.Faults
-	if plan == nil {
-		plan = faults.Draw(trial.Seed, s.space())
-	} else if err := s.Admits(plan); err != nil {
-		return Result{}, err
+	if trial.Faults == nil {
+		trial.Faults = faults.Draw(trial.Seed, s.space())
+	} else if err := s.Admits(trial.Faults); err != nil {
+		return recording{}, err
 	}
-	trial.Faults = plan
-	result, run, err := s.record(t, trial, variation{})
+	run, err := s.record(call, trial, variation{})
 	if err != nil {
-		return result, err
+		return run, err
 	}
-	if run.holds == 0 && run.calm && run.calmWork == 0 {
-		s.addStarvation(t, &result)
+	if run.Unserved {
+		s.addStarvation(call, &run.Result)
 	}
-	verdicts := model.Judge(result.History)
-	if err := run.unexplainedWait(verdicts); err != nil {
-		return result, err
+	verdicts := model.Judge(run.History)
+	// A renewed hold keeps its name held, so the liveness check sees nothing wrong with a holder that never lets go.
+	if run.Stuck != "" && verdicts.Of(model.Liveness).Status != model.Broken {
+		return run, errors.New(run.Stuck)
 	}
-	result.Verdicts = verdicts
-	return result, nil
+	run.Verdicts = verdicts
+	return run, nil
 }
 
 // record makes one run of a paced scenario, with the trial's plan, and does not judge it.
-func (s Scenario) record(t *testing.T, trial Trial, v variation) (Result, *Run, error) {
-	result := Result{Seed: trial.Seed, Faults: trial.Faults, Hold: s.Hold, Think: s.Think}
+func (s Scenario) record(call testCall, trial Trial, v variation) (recording, error) {
+	if s.Isolated {
+		return s.recordElsewhere(call, trial, v)
+	}
+	rec := s.blank(trial)
 	var run *Run
 	var failure error
-	leak, err := bubble.Run(t, trial.Seed, func(progress *atomic.Int64, hooks seededruntime.Hooks) bool {
+	leak, err := bubble.Run(call.t, trial.Seed, func(progress *atomic.Int64, hooks seededruntime.Hooks) bool {
 		run = newRun(s, trial.Faults, observe.New(kernel.New(trial.Seed, progress, hooks), trial.Trace))
 		run.variation = v
-		failure = run.perform()
+		failure = run.perform(trial.Switches)
 		return run.redis != nil && run.redis.Crowded || !s.builtIn()
 	})
 	if err != nil {
-		return result, nil, err
+		return rec, call.offerSeeded(err)
+	}
+	if run.freeMutexes != nil {
+		run.freeMutexes()
 	}
 	if failure != nil {
-		return result, nil, failure
+		return rec, call.offerSeeded(failure)
 	}
 	if run.redis != nil && leak == "" {
 		run.redis.Release()
 	}
-	run.fill(&result, leak)
-	return result, run, nil
+	run.fill(&rec, leak)
+	return rec, nil
 }
 
-func (r *Run) fill(result *Result, leak string) {
+// blank is the recording of a run that has not been made.
+func (s Scenario) blank(trial Trial) recording {
+	return recording{Result: Result{Seed: trial.Seed, Faults: trial.Faults, Switches: trial.Switches, Hold: s.Hold, Think: s.Think}}
+}
+
+func (r *Run) fill(rec *recording, leak string) {
 	k, s := r.k, r.scenario
-	result.Digest = k.Digest
-	if leak != "" {
+	rec.Digest = k.Digest
+	if leak != "" && !r.deadlocked {
 		k.Events = append(k.Events, model.Event{At: r.ended, Kind: model.Leak, Text: leak})
-		result.Digest = dice.Mix(k.Digest, 1)
+		rec.Digest = dice.Mix(k.Digest, 1)
 	}
 	setup := s.setup()
-	setup.Invariant = len(r.invariants) > 0
-	for _, f := range result.Faults {
+	setup.Invariant = len(r.invariants) > 0 && !r.deadlocked
+	for _, f := range rec.Faults {
 		if !slices.Contains(setup.Planned, string(f.Kind)) {
 			setup.Planned = append(setup.Planned, string(f.Kind))
 		}
 	}
-	result.History = model.History{Setup: setup, Events: append(k.Events, model.Event{At: r.ended, Kind: model.End})}
-	result.Simulated, result.Acquisitions, result.Work = r.ended, r.acquisitions, r.work
-	result.roundsEnd, result.calmWork, result.Cost = r.roundsEnd, r.calmWork, r.cost(result.History)
-	result.FaultsFired, result.Paths, result.Tallies = k.Fired, k.Paths, r.tallies
+	rec.History = model.History{Setup: setup, Events: append(k.Events, model.Event{At: r.ended, Kind: model.End})}
+	rec.Simulated, rec.Acquisitions, rec.Work, rec.Cost = r.ended, r.acquisitions, r.work, r.cost(rec.History)
+	rec.FaultsFired, rec.Paths, rec.Tallies = k.Fired, k.Paths, r.tallies
+	rec.Taken, rec.RoundsEnd, rec.CalmWork = converted[Switch](k.Switches), r.roundsEnd, r.calmWork
+	rec.Unserved = r.holds == 0 && r.calm && r.calmWork == 0 && !r.deadlocked
+	if laggard := r.laggard(); laggard != "" {
+		rec.Stuck = fmt.Sprintf("%s is stuck: its handler has not returned, and callers have waited for %v, with no fault in effect, "+
+			"for a lock that is still held. Look for locks taken in opposite orders, or a holder that blocks", laggard, r.patience())
+	}
 }

@@ -11,24 +11,54 @@ import (
 
 // Repeat makes the run behind first again. If anything differs, the error names the first event that did.
 func (s Scenario) Repeat(t *testing.T, first Result) error {
-	trial := Trial{Seed: first.Seed, Faults: first.Faults}
-	second, err := s.Play(t, trial)
+	_, _, err := s.answer(t, func(call testCall) (Scenario, Result, error) { return s, Result{}, s.repeat(call, first) })
+	return err
+}
+
+func (s Scenario) repeat(call testCall, first Result) error {
+	trial := Trial{Seed: first.Seed, Faults: first.Faults, Switches: first.Switches}
+	second, err := s.play(call, trial)
 	if err != nil || second.Digest == first.Digest {
 		return err
 	}
 	// Messages show a difference sooner than calls do, but only traced runs have them.
 	trial.Trace = true
 	where := ""
-	if traced, err := s.Play(t, trial); err == nil {
+	if traced, err := s.play(call, trial); err == nil {
 		for range 8 {
-			if again, err := s.Play(t, trial); err == nil && again.Digest != traced.Digest {
+			if again, err := s.play(call, trial); err == nil && again.Digest != traced.Digest {
 				where = firstDifference(traced.History.Events, again.History.Events)
 				break
 			}
 		}
 	}
 	where = cmp.Or(where, firstDifference(withoutMessages(first.History.Events), second.History.Events), "only the bytes of a message differed")
-	return fmt.Errorf("seed %d did not repeat: %s\nThe usual causes are state kept between runs, math/rand/v2, I/O in map order, a select with two ready cases, and goroutines that race for shared state or random numbers", first.Seed, where)
+	return call.offerSeeded(needsSeeded{fmt.Errorf("seed %d did not repeat: %s\n%s", first.Seed, where, s.whyDiffers(call, trial))})
+}
+
+func (s Scenario) whyDiffers(call testCall, trial Trial) string {
+	switch {
+	case !s.Isolated && testing.Testing() && s.repeatsIsolated(call, trial):
+		return "In a fresh process for each run it does repeat, so something keeps state between runs, such as a package variable. " +
+			"Make that state in the workload's Start or, if it is a library's, set Scenario.Isolated"
+	case seededruntime.Active():
+		return "The usual causes are state kept between runs, real files or sockets, a goroutine that was started outside the run, and the order of a large map whose keys are pointers"
+	}
+	return "The usual causes are state kept between runs, math/rand/v2, I/O in map order, a select with two ready cases, and goroutines that race for shared state or random numbers"
+}
+
+// repeatsIsolated tries often enough that a race on the stock runtime seldom passes for a cure.
+func (s Scenario) repeatsIsolated(call testCall, trial Trial) bool {
+	const tries = 6
+	s.Isolated = true
+	digests := map[uint64]bool{}
+	for range tries {
+		run, err := s.play(call, trial)
+		if digests[run.Digest] = true; err != nil || len(digests) > 1 {
+			return false
+		}
+	}
+	return true
 }
 
 func withoutMessages(events []model.Event) []model.Event {

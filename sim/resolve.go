@@ -68,14 +68,17 @@ func (s Scenario) checkWords(topologies []Topology) error {
 }
 
 func (s Scenario) checkKind(kind faults.Kind) error {
+	if kind == faults.Skew && !seededruntime.Active() {
+		return fmt.Errorf("a skew %s", wantsSeededRuntime)
+	}
 	if slices.Contains(faults.Kinds(), kind) && !slices.Contains(s.Topology.Faults(), kind) {
 		return fmt.Errorf("topology %s has no %s, only: %s", s.Topology, kind, textual.List(s.Topology.Faults()))
 	}
 	return textual.OneOf("fault", kind, s.Topology.Faults())
 }
 
-func within[T int | time.Duration](what string, value, low, high T) error {
-	if value < low || value > high {
+func within[T int | float64 | time.Duration](what string, value, low, high T) error {
+	if !(low <= value && value <= high) { //nolint:staticcheck // NaN is neither
 		return fmt.Errorf("%s must be from %v to %v, not %v", what, low, high, value)
 	}
 	return nil
@@ -92,6 +95,7 @@ func (s Scenario) checkSizes() error {
 		within("hold", s.Hold, 0, maxLeasesLong*s.Lease),
 		within("think", s.Think, 0, maxLeasesLong*s.Lease),
 		within("the lock's grace", s.Lock.Grace, 0, maxLease),
+		within("the lock's MaxDrift", s.Lock.MaxDrift, 0, 1),
 		within("MaxRequestsPerGrant", s.MaxRequestsPerGrant, 0, math.MaxInt),
 		within("MaxCall", s.MaxCall, 0, math.MaxInt64),
 	)
@@ -131,6 +135,9 @@ func (s Scenario) Admits(plan faults.Plan) error {
 	}
 	servers := s.Topology.backEnd().servers
 	for i, f := range plan {
+		if f.Step > 0 && !seededruntime.Active() {
+			return fmt.Errorf("faults[%d]: a step %s", i, wantsSeededRuntime)
+		}
 		if err := cmp.Or(s.checkKind(f.Kind), within("client", f.Client, 0, s.Clients), within("by", f.By, 0, s.Clients), within("server", f.Server, 0, servers)); err != nil {
 			return fmt.Errorf("faults[%d]: %w", i, err)
 		}

@@ -12,6 +12,9 @@ type Trial struct {
 	Seed uint64
 	// Faults is the plan. Nil means the plan that the seed draws; an empty plan means no faults.
 	Faults faults.Plan
+	// Switches are where goroutines lose their turn. Nil means those that the seed draws, and an empty list none.
+	// The stock runtime takes no notice of them.
+	Switches []Switch
 	// Trace adds every message to the history. It changes neither the run nor its digest.
 	Trace bool
 }
@@ -20,6 +23,7 @@ type Trial struct {
 type Result struct {
 	Seed   uint64
 	Faults faults.Plan // never nil
+	Switches []Switch // the trial's
 	Digest uint64      // covers every event of the run
 
 	// Hold and Think are the scenario's, or what the seed chose.
@@ -35,7 +39,4 @@ type Result struct {
 	Paths        map[string]int      // rare paths reached, such as "grant lost in failover"
 	Tallies      map[string]int      // the workload's own counts, such as "apples sold"
 	Cost         Cost
-
-	roundsEnd time.Duration
-	calmWork  int
 }

@@ -32,6 +32,9 @@ type Run struct {
 	tallies      map[string]int
 	ended        time.Duration
 	exitPanic    error
+	deadlocked bool
+	// freeMutexes unlocks those of deadlocked goroutines, once the bubble has ended.
+	freeMutexes func()
 }
 
 // Handler does one round of work on one goroutine of a process. It returns nil if the work got done.
@@ -53,7 +56,13 @@ func (r *Run) Serve(start func(p *Process) Handler) { r.serve = start }
 func (r *Run) Invariant(check func() error) { r.invariants = append(r.invariants, check) }
 
 // Tally adds n to one of the workload's own counts, which reports show.
-func (r *Run) Tally(what string, n int) { r.k.Locked(func() { r.tallies[what] += n }) }
+func (r *Run) Tally(what string, n int) {
+	r.k.Locked(func() {
+		if !r.k.Seeded() || !r.k.Stopped() { // the deferred calls of a crashed process run only then
+			r.tallies[what] += n
+		}
+	})
+}
 
 // Breach is an invariant found false for one key of a [Store].
 type Breach struct{ Key, Problem string }
@@ -62,8 +71,11 @@ type Breach struct{ Key, Problem string }
 func (b Breach) Error() string { return b.Problem }
 
 // perform makes the run, inside its bubble.
-func (r *Run) perform() error {
+func (r *Run) perform(switches []Switch) error {
 	k := r.k
+	if k.Seeded() {
+		k.Interleave(r.scenario.Clients, converted[observe.Switch](switches))
+	}
 	k.Lease = r.scenario.Lease
 	k.Topology = r.scenario.Topology.backEnd().deploy(r)
 	k.OnCrash = func(dead *observe.Host) { r.startProcess(dead.Index) }
@@ -83,7 +95,7 @@ func (r *Run) perform() error {
 	}
 	// Time for retries and back-offs to notice; whatever outlasts it has leaked.
 	time.Sleep(2*r.scenario.Lease + time.Minute)
-	k.Locked(func() { err = cmp.Or(err, r.exitPanic) })
+	k.Locked(func() { err, r.freeMutexes = cmp.Or(err, r.exitPanic), k.Abandoned() })
 	return err
 }
 
@@ -91,6 +103,9 @@ func (r *Run) perform() error {
 // code, which may call back into the simulator, so they get a goroutine of their own.
 func (r *Run) finish() {
 	k := r.k
+	if r.stopIfDeadlocked() {
+		return
+	}
 	k.Go(func() {
 		defer r.catchPanic()
 		var breaches []error

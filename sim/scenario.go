@@ -87,4 +87,8 @@ type Scenario struct {
 	// If set, Sweep, Rapid and Script fail for a run whose [Cost] is higher.
 	MaxRequestsPerGrant int
 	MaxCall             time.Duration
+
+	// Isolated gives each run a fresh operating-system process, for libraries that keep state in package variables.
+	// That process runs the test again as far as the call that makes the run, so the test must get there the same way each time.
+	Isolated bool
 }

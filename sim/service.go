@@ -26,13 +26,24 @@ var errReset = errors.New("connection reset")
 // Call sends the service a request, named op in reports, and waits for its reply. When the request
 // arrives, apply runs: it does what the service would do, alone, and must not block or use the simulator.
 //
-// ctx must derive from a Thread's. An error means that ctx ended or the connection broke;
+// On the stock runtime, ctx must derive from a Thread's. An error means that ctx ended or the connection broke;
 // as with a real service, apply may have run, or may still run later.
 func (s *Service) Call(ctx context.Context, op string, apply func()) error {
 	t, _ := ctx.Value(threadKey{}).(*Thread)
-	if t == nil {
-		// Not a panic, which in a goroutine of the handler's own would end the process.
-		s.run.fail("%s's %q was called with a context that does not derive from Thread.Context. If the code under test drops its context, let the fake keep the thread's", s.host.Name, op)
+	k := s.run.k
+	var client *observe.Host
+	k.Peek(func() { client = k.Visitor() })
+	// Not a panic, which in a goroutine of the handler's own would end the process.
+	switch {
+	case t != nil && (client == nil || client == t.process.host):
+	case client != nil:
+		t = &Thread{process: &Process{host: client}}
+	case k.Seeded():
+		s.run.fail("%s's %q was called by a goroutine that no process started, with a context that does not derive from Thread.Context", s.host.Name, op)
+		return errRunOver
+	default:
+		s.run.fail("%w", needsSeeded{fmt.Errorf("%s's %q was called with a context that does not derive from Thread.Context. "+
+			"If the code under test drops its context, let the fake keep the thread's", s.host.Name, op)})
 		return errRunOver
 	}
 	call := &observe.Call{Client: t.process.host, Thread: t.index}
@@ -60,7 +71,7 @@ func (s *Service) exchange(ctx context.Context, t *Thread, call *observe.Call, o
 		there, back := k.NewPipe(client, s.host), k.NewPipe(s.host, client)
 		finish := func(err error) func() {
 			return func() {
-				if ctx.Err() == nil {
+				if k.Seeded() || ctx.Err() == nil { // on the stock runtime, a caller that was leaving would race with this
 					outcome = err
 					s.run.expectProgress(k.Now())
 					wake()
@@ -88,8 +99,9 @@ func (s *Service) exchange(ctx context.Context, t *Thread, call *observe.Call, o
 	if call.Op != 0 {
 		t.wokenAt = time.Now()
 	}
-	if outcome == errRunOver && ctx.Err() != nil { //nolint:errorlint // the value set above
+	var err error
+	if k.Peek(func() { err = outcome }); err == errRunOver && ctx.Err() != nil { //nolint:errorlint // the value set above
 		return ctx.Err()
 	}
-	return outcome
+	return err
 }

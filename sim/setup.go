@@ -20,5 +20,6 @@ func (s Scenario) setup() model.Setup {
 		Reentrant: s.Lock.Reentrant, Renews: s.Lock.Renews, Tokens: s.Lock.Tokens, Fair: s.Lock.Fair,
 		ServerFacts: s.Lock.hasServer(), FullAcks: s.Acks > 0 && s.Acks == backEnd.replicas, Quorum: backEnd.quorum,
 		Complete: true, Grace: s.Lock.Grace, RidesOut: s.Lock.RidesOut,
+		RealPauses: seededruntime.Active(), MaxDrift: s.Lock.MaxDrift,
 	}
 }

@@ -20,45 +20,77 @@ const (
 
 // Shrink looks for the smallest scenario and plan that violate p as found does: with the same
 // status, for the same cause. It drops faults, clients, threads and rounds, and shortens times,
-// until nothing more can go. The result is traced.
+// until nothing more can go. On the seeded runtime it leaves only the switches that are needed. The result is traced.
 func (s Scenario) Shrink(t *testing.T, found Result, p model.Property) (Scenario, Result, error) {
+	return s.answer(t, func(call testCall) (Scenario, Result, error) { return s.shrink(call, found, p) })
+}
+
+func (s Scenario) shrink(call testCall, found Result, p model.Property) (Scenario, Result, error) {
 	s, err := s.Resolve()
 	if err != nil {
 		return s, found, err
 	}
-	verdict := found.Verdicts.Of(p)
-	if len(verdict.Violations) == 0 {
+	search := shrinker{call: call, seed: found.Seed, verdict: found.Verdicts.Of(p)}
+	if len(search.verdict.Violations) == 0 {
 		return s, found, fmt.Errorf("seed %d does not violate %s", found.Seed, p)
 	}
 	s.Hold, s.Think = found.Hold, found.Think
-	best, spent := candidate{s, found.Faults}, 0
-	fails := func(c candidate) bool {
-		if spent > shrinkBudget {
-			return false
-		}
-		result, err := c.Play(t, Trial{Seed: found.Seed, Faults: c.plan})
-		spent += runOverhead + len(result.History.Events)
-		v := result.Verdicts.Of(p)
-		return err == nil && v.Status == verdict.Status && v.Violations[0].Cause == verdict.Violations[0].Cause &&
-			(p != model.Data || complaint(v) == complaint(verdict))
+	search.best = candidate{s, found.Faults, found.Switches}
+	if seededruntime.Active() {
+		search.dropSwitches()
 	}
-	steps := []func(candidate) iter.Seq[candidate]{candidate.fewerFaults, candidate.smallerCrowds, candidate.plainerFaults, candidate.shorterTimes}
+	search.descend()
+	if seededruntime.Active() && search.pruneSwitches() {
+		search.descend()
+	}
+	best := search.best
+	run, err := best.play(call, Trial{Seed: found.Seed, Faults: best.plan, Switches: best.switches, Trace: true})
+	return best.Scenario, run.Result, err
+}
+
+type shrinker struct {
+	call    testCall
+	seed    uint64
+	verdict model.Verdict
+	best    candidate
+	taken   []Switch // in the run of best
+	spent   int
+}
+
+// adopts makes c the best, if it fails in the same way.
+func (s *shrinker) adopts(c candidate) bool {
+	if s.spent > shrinkBudget {
+		return false
+	}
+	run, err := c.play(s.call, Trial{Seed: s.seed, Faults: c.plan, Switches: c.switches})
+	s.spent += runOverhead + len(run.History.Events)
+	want := s.verdict
+	v := run.Verdicts.Of(want.Property)
+	if err != nil || v.Status != want.Status || v.Violations[0].Cause != want.Violations[0].Cause || want.Property == model.Data && complaint(v) != complaint(want) {
+		return false
+	}
+	s.best, s.taken = c, run.Taken
+	return true
+}
+
+func (s *shrinker) descend() {
+	steps := []func(candidate) iter.Seq[candidate]{
+		candidate.fewerFaults, candidate.smallerCrowds, candidate.plainerFaults, candidate.shorterTimes, candidate.fewerSwitches,
+	}
 	for shrunk := true; shrunk; {
 		shrunk = false
 		for _, step := range steps {
 			for again := true; again; {
 				again = false
-				for c := range step(best) {
-					if fails(c) {
-						best, again, shrunk = c, true, true
+				for c := range step(s.best) {
+					if s.adopts(c) {
+						again, shrunk = true, true
 						break
 					}
 				}
 			}
 		}
 	}
-	result, err := best.Play(t, Trial{Seed: found.Seed, Faults: best.plan, Trace: true})
-	return best.Scenario, result, err
 }
 
 var digits = regexp.MustCompile(`[0-9]+`)
@@ -74,6 +106,7 @@ func complaint(v model.Verdict) string {
 type candidate struct {
 	Scenario
 	plan faults.Plan
+	switches []Switch
 }
 
 func (c candidate) edited(edit func(*candidate)) candidate {
@@ -142,6 +175,7 @@ func (c candidate) smallerCrowds() iter.Seq[candidate] {
 func (c candidate) plainerFaults() iter.Seq[candidate] {
 	return c.eachFault(
 		func(f *faults.Fault) { f.Nth = min(f.Nth, 1) },
+		func(f *faults.Fault) { f.Step = 0 },
 		func(f *faults.Fault) { f.By = 0 },
 		func(f *faults.Fault) { f.Client = 0 },
 		func(f *faults.Fault) { f.Server = 0 },

@@ -98,19 +98,18 @@ var (
 )
 
 // prepare is the check just before a call.
-func (h *Held) prepare(op observe.Op) (*observe.Call, error) {
-	call := *h.call
-	call.Op, call.Done = op, false
-	if !h.thread.step(func(*observe.World) {}) {
-		return nil, errRunOver
+func (h *Held) prepare(op observe.Op) (call *observe.Call, at time.Duration, err error) {
+	if !h.thread.step(func(k *observe.World) { call, at = new(*h.call), k.Now() }) {
+		return nil, 0, errRunOver
 	}
+	call.Op, call.Done = op, false
 	if err := h.ctx.Err(); err != nil {
-		return nil, err
+		return nil, 0, err
 	}
 	if h.hold.ValidUntil != nil && time.Until(h.hold.ValidUntil()) < longestCall {
-		return nil, errTooLate
+		return nil, 0, errTooLate
 	}
-	return &call, nil
+	return call, at, nil
 }
 
 func (s *Store) record(h *Held, e model.Event) {
@@ -123,7 +122,7 @@ func (s *Store) record(h *Held, e model.Event) {
 
 // Read returns a row's value. Under FenceClaim it claims the row too, and fails if a higher token has.
 func (s *Store) Read(h *Held, key string) (int64, error) {
-	call, err := h.prepare(observe.StoreRead)
+	call, _, err := h.prepare(observe.StoreRead)
 	if err != nil {
 		return 0, err
 	}
@@ -152,11 +151,11 @@ func (s *Store) Read(h *Held, key string) (int64, error) {
 
 // Write sets a row's value. After an error the write may have been applied, or may still be.
 func (s *Store) Write(h *Held, key string, value int64) error {
-	call, err := h.prepare(observe.StoreWrite)
+	call, sent, err := h.prepare(observe.StoreWrite)
 	if err != nil {
 		return err
 	}
-	e := model.Event{Kind: model.Write, Name: key, Value: value, Sent: time.Since(s.run.k.Start()), Guarded: s.rule.Claim || s.rule.Once}
+	e := model.Event{Kind: model.Write, Name: key, Value: value, Sent: sent, Guarded: s.rule.Claim || s.rule.Once}
 	if s.inRedis != nil {
 		return s.inRedis.write(h, call, e)
 	}

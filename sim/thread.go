@@ -29,7 +29,7 @@ func (p *Process) newThread(index int) *Thread {
 	return t
 }
 
-// Context is the context for the thread's work. Calls to a [Service] need it, or one derived from it.
+// Context is the context for the thread's work. On the stock runtime, calls to a [Service] need it, or one derived from it.
 func (t *Thread) Context() context.Context { return t.ctx }
 
 // Index numbers the thread from 1 within its process.
@@ -46,7 +46,7 @@ func (t *Thread) Work(ctx context.Context) error {
 	return t.Sleep(ctx, t.dice.Between(0, t.process.run.scenario.Hold))
 }
 
-// Sleep passes d, or less if ctx ends. Unlike time.Sleep, it does not return while the process is paused.
+// Sleep passes d, or less if ctx ends. Unlike time.Sleep on the stock runtime, it does not return while the process is paused.
 func (t *Thread) Sleep(ctx context.Context, d time.Duration) error {
 	r := t.process.run
 	r.k.Locked(func() { r.expectProgress(r.k.Now() + d) })
@@ -63,19 +63,46 @@ func (t *Thread) order() kernel.Order {
 
 // step runs f with the kernel, in a step that is the thread's own. It reports false once the run is over.
 func (t *Thread) step(f func(k *observe.World)) (live bool) {
-	if !time.Now().Equal(t.wokenAt) {
-		if !t.process.host.Yield(t.order()) {
+	k, host := t.process.run.k, t.process.host
+	for due := time.Now().Equal(t.wokenAt); ; due = false {
+		if !due {
+			if !host.Yield(t.order()) {
+				return false
+			}
+			t.wokenAt = time.Now()
+		}
+		stopped := false
+		k.Locked(func() {
+			// A goroutine that holds a mutex runs on in a process that has stopped.
+			if live, stopped = !k.Stopped(), k.Seeded() && host.Frozen(); live && !stopped {
+				f(k)
+			}
+		})
+		if !live || !stopped {
+			return live
+		}
+	}
+}
+
+// stepAfter is step for an f that needs what look finds out from the lock. On the seeded runtime the lock's code
+// must run in its own process, where it can be paused. What it said before a pause is stale, so it is asked again.
+func (t *Thread) stepAfter(look func(), f func(k *observe.World)) (live bool) {
+	k, host := t.process.run.k, t.process.host
+	if !k.Seeded() {
+		return t.step(func(k *observe.World) { look(); f(k) })
+	}
+	for fresh, pauses := false, 0; !fresh; {
+		if !t.step(func(*observe.World) { pauses = host.Freezes() }) {
 			return false
 		}
-		t.wokenAt = time.Now()
+		look()
+		k.Locked(func() {
+			if fresh = !k.Stopped() && !host.Dead() && host.Freezes() == pauses; fresh {
+				f(k)
+			}
+		})
 	}
-	k := t.process.run.k
-	k.Locked(func() {
-		if live = !k.Stopped(); live {
-			f(k)
-		}
-	})
-	return live
+	return true
 }
 
 func (t *Thread) main(handler Handler) {
@@ -95,7 +122,8 @@ func (t *Thread) main(handler Handler) {
 		if t.Sleep(t.ctx, pause) != nil {
 			return
 		}
-		began := time.Now()
+		var began time.Duration
+		r.k.Locked(func() { began = r.k.Now() })
 		err := handler(t)
 		if t.holding > 0 {
 			r.fail("a handler returned without unlocking")
@@ -107,7 +135,7 @@ func (t *Thread) main(handler Handler) {
 			if err == nil && t.round >= r.scenario.Rounds {
 				r.calmWork++
 			}
-			r.longestRound = max(r.longestRound, time.Since(began))
+			r.longestRound = max(r.longestRound, r.k.Now()-began)
 			r.roundDone(t)
 		}) {
 			return

@@ -53,7 +53,9 @@ func (r *Run) focus(v model.Violation) func(model.Event) bool {
 			return aboutTokens && during && s.names[e.Name]
 		case model.Dropped:
 			return during && (e.Name == "" || s.names[e.Name])
-		case model.Leak, model.Wrong, model.Starved:
+		case model.Switch: // a history has only those that were asked for
+			return true
+		case model.Leak, model.Wrong, model.Starved, model.Deadlock:
 			return during
 		case model.Act, model.Acted:
 			return during && (e.Name == "" && s.clients[e.Client] || e.Name != "" && s.names[e.Name])
@@ -69,7 +71,7 @@ func (r *Run) focus(v model.Violation) func(model.Event) bool {
 // foundAt reports whether a check of the run's own found something wrong at that time.
 func (r *Run) foundAt(at time.Duration) bool {
 	return slices.ContainsFunc(r.events, func(e model.Event) bool {
-		return (e.Kind == model.Breach || e.Kind == model.Starved || e.Kind == model.Wrong) && e.At == at
+		return (e.Kind == model.Breach || e.Kind == model.Starved || e.Kind == model.Wrong || e.Kind == model.Deadlock) && e.At == at
 	})
 }
 
@@ -118,7 +120,7 @@ func (r *Run) focusOnWords(v model.Violation) func(model.Event) bool {
 	}
 	blamed := mentioned(v.Name, v.Text)
 	return func(e model.Event) bool {
-		if e.Kind == model.Fault {
+		if e.Kind == model.Fault || e.Kind == model.Switch {
 			return true
 		}
 		about := mentioned(e.Name, e.Text)

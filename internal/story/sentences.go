@@ -26,7 +26,7 @@ func (r *Run) sentence(i int) string {
 // Describe says what one event means. Unlike a Step, the text may hold control characters.
 func (r *Run) Describe(e model.Event) string {
 	switch e.Kind {
-	case model.Lock, model.GiveUp, model.Locked, model.Extended, model.Notice, model.Unlock, model.Unlocked:
+	case model.Lock, model.GiveUp, model.Locked, model.Extended, model.Check, model.Notice, model.Unlock, model.Unlocked:
 		return r.callerSentence(e)
 	case model.Heard:
 		return fmt.Sprintf("The lock of %s hears from %s that its record of %s is gone.", r.Caller(e.Client, e.Thread), clip(e.Node), Quote(e.Name))
@@ -42,6 +42,8 @@ func (r *Run) Describe(e model.Event) string {
 		return r.endSentence(e)
 	case model.Leak:
 		return period("A goroutine outlives its lock: " + e.Text)
+	case model.Switch:
+		return period("Switch: " + e.Text)
 	case model.Healed:
 		return "All faults are over."
 	}
@@ -54,8 +56,8 @@ func (r *Run) endSentence(e model.Event) string {
 		return fmt.Sprintf("The %s is over: %s", faultNoun(e.Cause), period(e.Text))
 	case f != nil && f.Kind == "crash" && f.Client != "":
 		return fmt.Sprintf("A new process starts in place of %s.", clip(f.Client))
-	case f != nil && f.Kind == "clock" && f.Node != "":
-		return fmt.Sprintf("%s's clock runs at the right speed again.", clip(f.Node))
+	case f != nil && (f.Kind == "clock" || f.Kind == "skew") && f.Node+f.Client != "":
+		return fmt.Sprintf("%s's clock runs at the right speed again.", clip(cmp.Or(f.Node, f.Client)))
 	}
 	return fmt.Sprintf("The %s is over.", faultNoun(e.Cause))
 }
@@ -78,6 +80,11 @@ func (r *Run) callerSentence(e model.Event) string {
 		return fmt.Sprintf("%s stops waiting for %s.", who, lock)
 	case model.Extended:
 		return fmt.Sprintf("%s is told that its hold now lasts until %s.", who, Clock(e.Until))
+	case model.Check:
+		if e.Result == model.OK {
+			return fmt.Sprintf("%s checks its hold of %s, and is told that it is live.", who, lock)
+		}
+		return fmt.Sprintf("%s checks its hold of %s, and is told that it has ended.", who, lock)
 	case model.Notice:
 		return fmt.Sprintf("%s is told that it has lost %s.", who, lock)
 	case model.Unlock:

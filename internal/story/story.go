@@ -131,10 +131,12 @@ func (r *Run) rankOf(i int, e model.Event) (worth rank, told bool) {
 	switch e.Kind {
 	case model.Lost: // a deposed primary breaks its promise again with each renewal
 		return vital, r.losses[promise{e.Node, e.Hold}].event == i
-	case model.Fault:
+	case model.Fault, model.Switch:
 		return fault, true
-	case model.CounterLost, model.Dropped, model.Breach, model.Notice, model.Leak, model.Wrong, model.Starved:
+	case model.CounterLost, model.Dropped, model.Breach, model.Notice, model.Leak, model.Wrong, model.Starved, model.Deadlock:
 		return vital, true
+	case model.Check:
+		return vital, r.wakingChecks[i]
 	case model.Note, model.Heard, model.Act, model.Acted:
 		return notable, true
 	case model.FaultEnd: // an eviction or a clock's jump has no end to tell of

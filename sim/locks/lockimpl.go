@@ -17,7 +17,7 @@ func Lockimpl() sim.Lock {
 		Name: "lockimpl", About: "our lock: reentrant, renewed by a watchdog, with fencing tokens",
 		Reentrant: true, Renews: true, Tokens: true, Acks: true, Keys: redissonKeys,
 		// A second for a reply, and a tenth of one for the clean-up.
-		Grace: 1110 * time.Millisecond, RidesOut: true,
+		Grace: 1110 * time.Millisecond, RidesOut: true, MaxDrift: 0.01,
 		Open: func(p *sim.Process) sim.Locker {
 			client := openLockimpl(p)
 			return lockimplLocker{p, client, client.Mutex, false}

@@ -13,6 +13,7 @@ type Host struct {
 	id          int
 	freezes     int
 	frozenSince time.Duration
+	everFrozen int
 	thawsAt     time.Duration
 	held        []*Timer
 	dead        bool
@@ -36,6 +37,9 @@ func (h *Host) Frozen() bool { return h.freezes > 0 || h.dead }
 // FrozenSince is when the host last stopped for a time.
 func (h *Host) FrozenSince() time.Duration { return h.frozenSince }
 
+// Freezes counts the times that the host has been stopped for a time.
+func (h *Host) Freezes() int { return h.everFrozen }
+
 // Dead reports whether the host was killed.
 func (h *Host) Dead() bool { return h.dead }
 
@@ -51,6 +55,7 @@ func (h *Host) Freeze(d time.Duration, over func()) {
 		h.frozenSince = h.k.now
 	}
 	h.freezes++
+	h.everFrozen++
 	h.thawsAt = max(h.thawsAt, h.k.now+d)
 	h.stopProcess()
 	h.k.After(d, func() {

@@ -78,6 +78,9 @@ func (k *Kernel) Locked(f func()) {
 func (k *Kernel) Peek(f func()) {
 	k.lock()
 	defer k.unlock()
+	if k.Seeded() {
+		k.now = time.Since(k.start)
+	}
 	f()
 }
 

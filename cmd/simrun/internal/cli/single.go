@@ -105,6 +105,7 @@ func compare(saved sim.Case, run sim.Result) string {
 	default:
 		note = "The run has changed since the case was saved: the code or the case is not the same."
 	}
+	note = cmp.Or(saved.RuntimeNote(), note)
 	switch now := run.Verdicts.Of(saved.Property); {
 	case saved.Property == "":
 		return note

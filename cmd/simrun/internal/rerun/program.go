@@ -29,6 +29,9 @@ func program() []string {
 
 func goRun(info *debug.BuildInfo) []string {
 	words := []string{"go", "run"}
+	if seededruntime.Active() {
+		words = slices.Concat(stockSimrun(), words)
+	}
 	for _, setting := range info.Settings {
 		if setting.Key == "-tags" || setting.Key == "-ldflags" {
 			words = append(words, setting.Key, setting.Value)
@@ -43,6 +46,14 @@ func goRun(info *debug.BuildInfo) []string {
 		return append(words, "."+strings.TrimPrefix(info.Path, module.Path))
 	}
 	return append(words, info.Path)
+}
+
+// stockSimrun returns the words that start a simrun, which may not be installed.
+func stockSimrun() []string {
+	if _, err := exec.LookPath("simrun"); err == nil {
+		return []string{"simrun"}
+	}
+	return []string{"go", "run", "github.com/locksim/locksim/cmd/simrun"}
 }
 
 // goMod returns the path of the go.mod that governs the working folder, if any does.

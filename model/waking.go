@@ -1,0 +1,81 @@
+package model
+
+import (
+	"fmt"
+	"slices"
+	"time"
+)
+
+// A real pause stops the lock too. It cannot give notice until it wakes, so it is judged by what it says then.
+
+// afterReacting returns when c's process has run for long enough since t to have reacted.
+func (x *index) afterReacting(c *call, t time.Duration) time.Duration {
+	due := t + reaction
+	for _, pause := range meeting(x.pauses[c.Client], span{t, forever}) {
+		if pause.from > due {
+			break
+		}
+		due = pause.to + reaction
+	}
+	return due
+}
+
+// sleptThrough reports whether c's process was paused at t, or too soon after to react.
+func (x *index) sleptThrough(c *call, t time.Duration) bool { return x.afterReacting(c, t) > t+reaction }
+
+// deadlineAt returns the deadline of c's hold at a notice or a check: the lock's own or, if it
+// reports none, the expiry that enough servers had promised. It is forever if neither is known.
+func (x *index) deadlineAt(c *call, e *Event) time.Duration {
+	if e.Until != 0 {
+		return e.Until
+	}
+	promised := map[string]time.Duration{}
+	for _, w := range c.root.writes {
+		if w.At <= e.At && w.Until != 0 && (w.Cause == "" || w.Until > promised[w.Node]) {
+			promised[w.Node] = w.Until
+		}
+	}
+	expiries, enough := slices.Sorted(maps.Values(promised)), max(x.Quorum, 1)
+	if len(expiries) < enough {
+		return forever
+	}
+	return expiries[len(expiries)-enough]
+}
+
+// dateNotice moves the end of a hold back to a deadline that passed in a pause, if the lock's first word on waking was that it had ended.
+func (x *index) dateNotice(c *call) {
+	if c.notice == nil || len(x.pauses[c.Client]) == 0 {
+		return
+	}
+	deadline := x.deadlineAt(c, c.notice)
+	if deadline >= c.notice.At || !x.sleptThrough(c, deadline) || c.notice.Kind != Check && c.notice.At > x.afterReacting(c, deadline) {
+		return
+	}
+	dated := *c.notice
+	dated.At = max(deadline, c.locked.At)
+	for _, check := range c.checks {
+		if check.Result == OK && sent(check) <= c.notice.At {
+			dated.At = max(dated.At, sent(check))
+		}
+	}
+	c.notice = &dated
+}
+
+// checkChecks checks that a holder was never told that its hold was live once its deadline had passed.
+func (x *index) checkChecks(f *findings, c *call) {
+	for _, check := range c.checks {
+		deadline, asked := x.deadlineAt(c, check), sent(check)
+		if check.Result != OK || asked <= deadline+reaction {
+			continue
+		}
+		// An expiry is on the server's clock. Where the lock was running as it came, the rule of exclusion judges.
+		if check.Until == 0 && (!x.sleptThrough(c, deadline) || x.firstFault(causeClock) <= asked) {
+			continue
+		}
+		f.add(c.about(span{deadline, asked}), firstMeeting(c.root.slips, instant(asked)), func() string {
+			return fmt.Sprintf("At %s %s checked its hold of %q and was told that it was live, although its deadline had passed at %s.",
+				clock(asked), c.who(), c.Name, clock(deadline))
+		})
+		return
+	}
+}
