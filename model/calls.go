@@ -66,7 +66,7 @@ type call struct {
 	locked, notice, unlock, unlocked *Event // an action's answer is in locked
 	beganSeq, returnedSeq            int    // places in the history, which order the events of one instant
 
-	checks []*Event
+	checks              []*Event
 	gaveUp, valid, died time.Duration // forever if they never came
 	dropped             time.Duration // a give-up after the grant; forever if there was none
 	closed              time.Duration // when its client began to close while it waited; forever if it did not
@@ -79,11 +79,11 @@ type call struct {
 	ownerEnd    time.Duration // when the last of its calls and holds ended
 	holdsEnd    time.Duration // when the last of its holds did
 	records     []*record
-	writes []*Event // of its records: Stored and Renewed
+	writes      []*Event // of its records: Stored and Renewed
 	lost, heard []*Event
 	stored      []span   // when enough servers had its record
 	losses      []excuse // when they should have had it
-	slips []excuse // the part of those in which only its own slow clock said so
+	slips       []excuse // the part of those in which only its own slow clock said so
 	unknowable  []excuse // the part of the losses in which the lock could not have known
 	known       []*Event // the replies by which it could
 }

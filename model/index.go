@@ -18,7 +18,7 @@ const (
 	causeDeleted  = "deleted"
 	causeExpired  = "expired"
 	causeRefuse   = "refuse"
-	causeSkew = "skew"
+	causeSkew     = "skew"
 	causeForced   = "forced"
 )
 
@@ -53,8 +53,8 @@ type index struct {
 
 	actions    []*call
 	actionByID map[int64]*call
-	pauses map[string][]span // by client, if they were real
-	drifts map[string][]*hit // by client
+	pauses     map[string][]span // by client, if they were real
+	drifts     map[string][]*hit // by client
 	blocked    map[caller][]span // made on first use
 
 	hits           map[string]*timeline[hit]  // by client; "" has those on every client

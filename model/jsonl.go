@@ -41,8 +41,8 @@ type setupLine struct {
 	Complete    bool     `json:"complete,omitempty"`
 	Grace       scalar   `json:"grace,omitempty"`
 	RidesOut    bool     `json:"rides_out,omitempty"`
-	RealPauses bool `json:"real_pauses,omitempty"`
-	MaxDrift float64 `json:"max_drift,omitempty"`
+	RealPauses  bool     `json:"real_pauses,omitempty"`
+	MaxDrift    float64  `json:"max_drift,omitempty"`
 }
 
 // eventLine is an Event as a line holds it.

@@ -12,7 +12,7 @@ var results = map[Kind][]Result{
 	Locked:   {OK, Busy, Cancelled, NotHeld, UnknownOutcome},
 	Unlocked: {OK, NotHeld, Cancelled, UnknownOutcome},
 	Write:    {OK, Refused, UnknownOutcome},
-	Check: {OK, NotHeld},
+	Check:    {OK, NotHeld},
 	Acted:    {OK, NotHeld, UnknownOutcome},
 }
 

@@ -2,6 +2,7 @@ package model
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 )
@@ -21,7 +22,9 @@ func (x *index) afterReacting(c *call, t time.Duration) time.Duration {
 }
 
 // sleptThrough reports whether c's process was paused at t, or too soon after to react.
-func (x *index) sleptThrough(c *call, t time.Duration) bool { return x.afterReacting(c, t) > t+reaction }
+func (x *index) sleptThrough(c *call, t time.Duration) bool {
+	return x.afterReacting(c, t) > t+reaction
+}
 
 // deadlineAt returns the deadline of c's hold at a notice or a check: the lock's own or, if it
 // reports none, the expiry that enough servers had promised. It is forever if neither is known.

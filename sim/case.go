@@ -1,14 +1,16 @@
 package sim
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
-	"time"
 
 	"github.com/locksim/locksim/faults"
+	"github.com/locksim/locksim/internal/seededruntime"
 	"github.com/locksim/locksim/internal/strictjson"
 	"github.com/locksim/locksim/internal/textual"
 	"github.com/locksim/locksim/model"
@@ -76,7 +78,7 @@ type caseJSON struct {
 	Property model.Property    `json:"property,omitempty"`
 	Status   model.Status      `json:"status,omitempty"`
 	Cause    string            `json:"cause,omitempty"`
-	Runtime string `json:"runtime"`
+	Runtime  string            `json:"runtime"`
 	Scenario json.RawMessage   `json:"scenario"`
 	Seed     *uint64           `json:"seed"`
 	Faults   []json.RawMessage `json:"faults"`

@@ -3,7 +3,6 @@ package sim
 import (
 	"fmt"
 	"slices"
-	"testing"
 	"time"
 
 	"github.com/locksim/locksim/faults"
@@ -28,7 +27,7 @@ type testDriver struct {
 
 	mostRequests float64 // for each grant, in any run
 	longestCall  time.Duration
-	roundsEnd time.Duration // in the latest run
+	roundsEnd    time.Duration // in the latest run
 
 	runs, work int
 	fired      map[faults.Kind]bool

@@ -4,11 +4,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"regexp"
-	"runtime/debug"
 	"strings"
 
 	"github.com/locksim/locksim/faults"
+	"github.com/locksim/locksim/internal/seededruntime"
 	"github.com/locksim/locksim/internal/story"
 	"github.com/locksim/locksim/model"
 )

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/locksim/locksim/model"
@@ -24,7 +25,7 @@ type Held struct {
 	unwatch  func() bool
 	validity *kernel.Timer
 	until    time.Duration // when validity is due
-	ranOut atomic.Bool
+	ranOut   atomic.Bool
 	gaveUp   bool
 	noticed  bool
 	unlocked bool

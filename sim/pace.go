@@ -6,6 +6,7 @@ import (
 
 	"github.com/locksim/locksim/faults"
 	"github.com/locksim/locksim/internal/dice"
+	"github.com/locksim/locksim/internal/seededruntime"
 )
 
 // paced returns the scenario with the Hold and Think that the seed chooses, where they are unset.

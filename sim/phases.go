@@ -15,7 +15,7 @@ const (
 
 // phases takes a run from its rounds under faults, through the heal and the calm rounds, to its end.
 type phases struct {
-	variation variation
+	variation    variation
 	threads      [][]progress // by client and thread
 	unfinished   int          // threads with rounds to do in this phase
 	healing      bool
@@ -150,4 +150,3 @@ func (r *Run) stuckOnLock() bool {
 	}
 	return false
 }
-

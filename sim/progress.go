@@ -3,7 +3,6 @@ package sim
 import (
 	"fmt"
 	"slices"
-	"testing"
 	"time"
 
 	"github.com/locksim/locksim/faults"

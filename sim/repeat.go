@@ -6,6 +6,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/locksim/locksim/internal/seededruntime"
 	"github.com/locksim/locksim/model"
 )
 

@@ -21,10 +21,10 @@ type Trial struct {
 
 // Result is what one run did, and the judgement of it.
 type Result struct {
-	Seed   uint64
-	Faults faults.Plan // never nil
-	Switches []Switch // the trial's
-	Digest uint64      // covers every event of the run
+	Seed     uint64
+	Faults   faults.Plan // never nil
+	Switches []Switch    // the trial's
+	Digest   uint64      // covers every event of the run
 
 	// Hold and Think are the scenario's, or what the seed chose.
 	Hold, Think time.Duration

@@ -32,7 +32,7 @@ type Run struct {
 	tallies      map[string]int
 	ended        time.Duration
 	exitPanic    error
-	deadlocked bool
+	deadlocked   bool
 	// freeMutexes unlocks those of deadlocked goroutines, once the bubble has ended.
 	freeMutexes func()
 }

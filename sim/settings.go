@@ -1,10 +1,12 @@
 package sim
 
 import (
-"encoding/json"
-"time"
+	"encoding/json"
+	"time"
 
-"github.com/locksim/locksim/faults"
+	"github.com/locksim/locksim/faults"
+	"github.com/locksim/locksim/internal/strictjson"
+	"github.com/locksim/locksim/internal/textual"
 )
 
 // Settings is a [Scenario] as data: its lock and workload by name, and every other field that shapes a run as it is.
@@ -72,4 +74,3 @@ func (s *Settings) UnmarshalJSON(data []byte) error {
 	}
 	return nil
 }
-

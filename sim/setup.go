@@ -3,6 +3,7 @@ package sim
 import (
 	"cmp"
 
+	"github.com/locksim/locksim/internal/seededruntime"
 	"github.com/locksim/locksim/model"
 )
 

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/locksim/locksim/faults"
+	"github.com/locksim/locksim/internal/seededruntime"
 	"github.com/locksim/locksim/model"
 )
 
@@ -105,7 +106,7 @@ func complaint(v model.Verdict) string {
 
 type candidate struct {
 	Scenario
-	plan faults.Plan
+	plan     faults.Plan
 	switches []Switch
 }
 

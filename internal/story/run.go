@@ -24,6 +24,7 @@ type Run struct {
 	threads      map[string]int // a client's only thread, or several
 	lastRenewals map[int]int    // at the event of a hold's last renewal, how many it had
 	losses       map[promise]loss
+	wakingChecks map[int]bool // the events of each hold's first check after a pause
 }
 
 // promise is a server's word to keep a hold.
@@ -67,7 +68,7 @@ type Fault struct {
 func Read(h model.History) *Run {
 	r := &Run{
 		events: h.Events, calls: map[int64]*Call{}, faults: map[int]*Fault{},
-		threads: map[string]int{}, lastRenewals: map[int]int{}, losses: map[promise]loss{},
+		threads: map[string]int{}, lastRenewals: map[int]int{}, losses: map[promise]loss{}, wakingChecks: map[int]bool{},
 	}
 	if n := len(h.Events); n > 0 {
 		r.End = h.Events[n-1].At
@@ -77,6 +78,7 @@ func Read(h model.History) *Run {
 	r.readRecords()
 	r.countRenewals()
 	r.readLosses()
+	r.findWakingChecks()
 	return r
 }
 
@@ -155,6 +157,20 @@ func (r *Run) readLosses() {
 				l.heir = heirs[e.Node]
 			}
 			r.losses[p] = l
+		}
+	}
+}
+
+func (r *Run) findWakingChecks() {
+	pauses, seen := map[string]int{}, map[int64]int{} // by client, and by hold
+	for i, e := range r.events {
+		switch {
+		case e.Kind == model.FaultEnd && e.Cause == "pause" && r.faults[e.Fault] != nil:
+			pauses[r.faults[e.Fault].Client]++
+		case e.Kind == model.Lock:
+			seen[e.Hold] = pauses[e.Client]
+		case e.Kind == model.Check && seen[e.Hold] < pauses[e.Client]:
+			r.wakingChecks[i], seen[e.Hold] = true, pauses[e.Client]
 		}
 	}
 }

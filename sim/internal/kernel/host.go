@@ -13,7 +13,7 @@ type Host struct {
 	id          int
 	freezes     int
 	frozenSince time.Duration
-	everFrozen int
+	everFrozen  int
 	thawsAt     time.Duration
 	held        []*Timer
 	dead        bool

@@ -9,8 +9,7 @@ import (
 
 // Server is what listens at an address.
 //
-// go-redis holds mutexes across dials and handshakes, and a goroutine that waits for a mutex stops
-// simulated time. So Accept and Session.Inline run at once, on the client's goroutine, in no fixed order.
+// Accept and Session.Inline run at once, on the client's goroutine: on the stock runtime, in no fixed order.
 type Server interface {
 	// Accept returns the server's end of a new connection or, to refuse it, the fault that has the server down.
 	Accept(c *Conn) (Session, *Strike)

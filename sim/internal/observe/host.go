@@ -15,6 +15,7 @@ const (
 	Client  Role = iota
 	Node         // one of the lock's servers
 	Service      // a database, a gateway or another fake
+	Guide        // tells clients where the lock's servers are
 )
 
 // Host is a process, and its part in the run.
@@ -25,6 +26,8 @@ type Host struct {
 	Addr  string
 	// Calls are a client's lock calls that have not returned.
 	Calls []*Call
+	// Discovering counts the client's open questions about where the shards are. Any server may hold those up.
+	Discovering int
 	// OnHeard, if set, is called when the client has heard that one of its records is gone.
 	OnHeard func()
 
@@ -63,9 +66,13 @@ func (w *World) AddNode(name string, server Server) *Host {
 	return h
 }
 
-// AddService adds a server that faults aimed at the lock's servers leave alone.
-func (w *World) AddService(name string, server Server) *Host {
-	h := w.AddHost(name, Service, 0)
+// AddGuide adds a server that faults aimed at the lock's servers leave alone.
+func (w *World) AddGuide(name string, server Server) *Host {
+	role := Guide
+	if !w.Seeded() { // where only its announcements travel, and count as those of a service
+		role = Service
+	}
+	h := w.AddHost(name, role, 0)
 	h.serve(fmt.Sprintf("127.76.84.%d:1", h.ID()+1), server)
 	return h
 }

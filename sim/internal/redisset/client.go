@@ -2,9 +2,8 @@ package redisset
 
 import (
 	"context"
+	"net"
 	"slices"
-	"sync/atomic"
-	"time"
 
 	"github.com/redis/go-redis/v9"
 	"github.com/redis/go-redis/v9/maintnotifications"
@@ -16,28 +15,22 @@ import (
 // PoolSize is go-redis's default on two cores. Its default follows the machine, and a seed must not.
 const PoolSize = 20
 
-// crowd is how many commands at once may exhaust one of go-redis's pools.
-const crowd = 8
-
 // bufferSize only saves allocation: a simulated connection takes any amount at once.
 const bufferSize = 1024
 
-// client is the go-redis hook of one process. It gives each command a step of its
-// own, so that goroutines never race for connections, and knows whose command it is.
+// client is the go-redis hook of one process. It knows whose command a write is.
 type client struct {
 	k           *observe.World
 	host        *observe.Host
 	commands    []*command // under way, oldest first
 	owedScripts int        // NOSCRIPT replies not yet followed by an EVAL
-	admitted    atomic.Int64
-	crowded     *bool
-	unmarked    bool // its commands carry no Call to tell them apart
+	stockClient
 }
 
 // Connect returns an unmodified go-redis client for each independent part of the deployment:
 // one, except in a quorum. It is for client goroutines.
 func (set *Set) Connect(host *observe.Host) []redis.UniversalClient {
-	c := &client{k: set.k, host: host, crowded: &set.Crowded, unmarked: set.Discover}
+	c := &client{k: set.k, host: host, stockClient: stockClient{crowded: &set.Crowded, unmarked: set.Discover}}
 	set.k.Locked(func() { set.clients[host] = c })
 	options := redis.UniversalOptions{
 		Dialer:   c.dial,
@@ -49,7 +42,7 @@ func (set *Set) Connect(host *observe.Host) []redis.UniversalClient {
 	case Sentinel:
 		options.Addrs, options.MasterName = []string{set.sentinel.host.Addr}, masterName
 		failover := options.Failover()
-		failover.DialerRetryBackoff = c.redialAfter
+		failover.DialerRetryBackoff = c.redialBackoff()
 		clients = append(clients, redis.NewFailoverClient(failover))
 	case Cluster:
 		return []redis.UniversalClient{set.connectCluster(c, options.Cluster())}
@@ -57,7 +50,7 @@ func (set *Set) Connect(host *observe.Host) []redis.UniversalClient {
 		for _, s := range set.servers {
 			options.Addrs = []string{s.host.Addr}
 			simple := options.Simple()
-			simple.DialerRetryBackoff = c.redialAfter
+			simple.DialerRetryBackoff = c.redialBackoff()
 			clients = append(clients, redis.NewClient(simple))
 		}
 	}
@@ -67,11 +60,25 @@ func (set *Set) Connect(host *observe.Host) []redis.UniversalClient {
 	return clients
 }
 
-// redialAfter is go-redis's default, plus nanoseconds that differ from one command to the next. Dials take
-// no time, so redials would otherwise tie: with a caller's round time-out, or with those of a command
-// that was refused at the same instant, and then the two would race for math/rand.
-func (c *client) redialAfter(int) time.Duration {
-	return 100*time.Millisecond + time.Duration(1009+c.admitted.Load()%997)
+func (set *Set) connectCluster(c *client, options *redis.ClusterOptions) *redis.ClusterClient {
+	options.Addrs, options.DialerRetryBackoff = set.Addrs(), c.redialBackoff()
+	var rdb *redis.ClusterClient
+	if set.k.Seeded() {
+		rdb = redis.NewClusterClient(options)
+	} else {
+		rdb = set.clusterWithoutDiscovery(c, options)
+	}
+	rdb.OnNewNode(func(node *redis.Client) { node.AddHook(hook{c, slices.Index(set.Addrs(), node.Options().Addr)}) })
+	return rdb
+}
+
+// dial is go-redis's dialer.
+func (c *client) dial(ctx context.Context, _, addr string) (net.Conn, error) {
+	if !c.host.DialHangs(addr) || !c.k.Seeded() && !c.mayWaitToDial() {
+		return c.host.Dial(addr)
+	}
+	deadline, _ := ctx.Deadline()
+	return c.host.DialBy(deadline, kernel.Order{Rank: kernel.RankCommand, ID: -2, Text: func() string { return addr }}, addr)
 }
 
 type hook struct {
@@ -99,31 +106,25 @@ func (h hook) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessP
 	}
 }
 
+// admit notes a command as under way.
 func (h hook) admit(ctx context.Context, parts ...redis.Cmder) *command {
 	cmd := &command{parts: parts, call: observe.CallOf(ctx)}
-	if len(parts) == 0 || slices.Contains(handshake, parts[0].Name()) {
+	if len(parts) == 0 {
+		return cmd
+	}
+	if !h.k.Seeded() {
+		h.admitInTurn(cmd)
 		return cmd
 	}
 	growStack(len(parts))
-	h.host.Gate(h.order(cmd), func() {
-		h.admitted.Add(1)
+	cmd.goroutine = h.k.Goroutine()
+	h.k.Peek(func() {
 		h.add(cmd)
-		*h.crowded = *h.crowded || len(h.commands) >= crowd
+		if cmd.discovers = parts[0].Name() == "cluster"; cmd.discovers {
+			h.host.Discovering++
+		}
 	})
-	if cmd.twin {
-		cmd.goroutine = h.k.Goroutine()
-	}
 	return cmd
-}
-
-func (h hook) order(cmd *command) kernel.Order {
-	order := kernel.Order{Rank: kernel.RankCommand, ID: int64(h.server), Text: cmd.text}
-	if cmd.call != nil {
-		order.ID += cmd.call.Hold << 8
-	} else if h.unmarked {
-		order = h.k.ThenByAge(order)
-	}
-	return order
 }
 
 // growStack makes room for go-redis's deep calls in one step, while there is little to copy.

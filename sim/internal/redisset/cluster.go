@@ -2,9 +2,8 @@ package redisset
 
 import (
 	"maps"
+	"net/netip"
 	"slices"
-
-	"github.com/redis/go-redis/v9"
 
 	"github.com/locksim/locksim/faults"
 	"github.com/locksim/locksim/sim/internal/observe"
@@ -48,7 +47,7 @@ func (s *server) route(slot int) redisnode.Route {
 }
 
 // slotsFor is the answer to CLUSTER SLOTS, as far as a client's side of the network has heard.
-func (set *Set) slotsFor(client *observe.Host) []redis.ClusterSlot {
+func (set *Set) slotsFor(client *observe.Host) []redisnode.SlotRange {
 	starts := []int{slotCount}
 	for i := range set.shards {
 		starts = append(starts, (i*slotCount+len(set.shards)-1)/len(set.shards))
@@ -58,10 +57,17 @@ func (set *Set) slotsFor(client *observe.Host) []redis.ClusterSlot {
 	}
 	slices.Sort(starts)
 	starts = slices.Compact(starts)
-	ranges := make([]redis.ClusterSlot, len(starts)-1)
+	ranges := make([]redisnode.SlotRange, len(starts)-1)
 	for i := range ranges {
-		primary := set.ownerOf(starts[i]).believedBy(client)
-		ranges[i] = redis.ClusterSlot{Start: starts[i], End: starts[i+1] - 1, Nodes: []redis.ClusterNode{{Addr: primary.host.Addr}}}
+		sh := set.ownerOf(starts[i])
+		primary := sh.believedBy(client)
+		servers := []netip.AddrPort{netip.MustParseAddrPort(primary.host.Addr)}
+		for _, m := range sh.members {
+			if m != primary && m.down == nil {
+				servers = append(servers, netip.MustParseAddrPort(m.host.Addr))
+			}
+		}
+		ranges[i] = redisnode.SlotRange{First: starts[i], Last: starts[i+1] - 1, Servers: servers}
 	}
 	return ranges
 }

@@ -14,13 +14,14 @@ import (
 
 // command is a command or a pipeline that go-redis has under way.
 //
-// A write is tied to it by all of its bytes. Where two calls send the same bytes at one time, the
-// later command is a twin, known by the goroutine that writes it: that is too slow to ask of every command.
+// A write is tied to it by all of its bytes, and by the goroutine that writes them. On the stock runtime that
+// is slow to ask, so it is asked only of a twin: the later of two commands whose calls send the same bytes at one time.
 type command struct {
 	parts     []redis.Cmder
 	call      *observe.Call
 	twin      bool
-	goroutine uint64 // a twin's
+	goroutine uint64
+	discovers bool // it asks for the cluster's slots
 	finished  atomic.Bool
 	written   []*request // its latest write, whose replies go-redis will return
 }
@@ -35,17 +36,12 @@ func (c *command) text() string {
 
 func (c *client) add(cmd *command) {
 	c.commands = slices.DeleteFunc(c.commands, func(c *command) bool { return c.finished.Load() })
-	cmd.twin = slices.ContainsFunc(c.commands, func(other *command) bool {
-		return other.call != cmd.call && slices.EqualFunc(other.parts, cmd.parts, func(a, b redis.Cmder) bool {
-			return slices.EqualFunc(a.Args(), b.Args(), mayBeSame)
-		})
-	})
 	c.commands = append(c.commands, cmd)
 }
 
-// writer returns the number of the calling goroutine if a twin is under way, and otherwise 0.
+// writer returns the number of the calling goroutine if that is needed, and otherwise 0.
 func (c *client) writer() uint64 {
-	if c == nil || !slices.ContainsFunc(c.commands, func(cmd *command) bool { return cmd.twin && !cmd.finished.Load() }) {
+	if c == nil || !c.k.Seeded() && !slices.ContainsFunc(c.commands, func(cmd *command) bool { return cmd.twin && !cmd.finished.Load() }) {
 		return 0
 	}
 	return c.k.Goroutine()
@@ -59,7 +55,7 @@ func (c *client) commandBehind(write []*request, writer uint64) (found *command)
 	for _, cmd := range c.commands {
 		switch {
 		case cmd.finished.Load():
-		case cmd.twin && cmd.goroutine == writer:
+		case c.k.Seeded() && cmd.goroutine == writer && slices.EqualFunc(cmd.parts, write, isSentAs), cmd.twin && cmd.goroutine == writer:
 			return cmd
 		case !cmd.twin && slices.EqualFunc(cmd.parts, write, isSentAs):
 			found = cmd

@@ -80,7 +80,9 @@ func (s *server) noteMissed(r *request, absent []ownerOfName) {
 func (h hook) finish(ctx context.Context, cmd *command, errOf func(part int) error) {
 	var heard []model.Event
 	h.k.Peek(func() {
-		cmd.finished.Store(true)
+		if cmd.finished.Store(true); cmd.discovers {
+			h.host.Discovering--
+		}
 		for i, r := range cmd.written {
 			if len(r.missed) > 0 && i < len(cmd.parts) {
 				if err := errOf(i); err == nil || errors.Is(err, redis.Nil) {

@@ -20,6 +20,12 @@ type request struct {
 
 func (r *request) is(commands ...string) bool { return isCommand(r.args, commands...) }
 
+// handshake lists the commands with which go-redis opens a connection.
+var handshake = []string{"hello", "client", "command", "readonly"}
+
+// isSetUp reports whether the request only prepares a client for others.
+func (r *request) isSetUp() bool { return r.is(handshake...) || r.is("cluster") }
+
 func isCommand(args []string, commands ...string) bool {
 	return slices.ContainsFunc(commands, func(c string) bool { return strings.EqualFold(c, args[0]) })
 }

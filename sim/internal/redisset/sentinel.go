@@ -1,6 +1,7 @@
 package redisset
 
 import (
+	"bytes"
 	"net"
 	"strings"
 
@@ -13,8 +14,8 @@ const (
 	switchChannel = "+switch-master"
 )
 
-// sentinel stands for whichever Sentinel a client asks. It always answers, in
-// zero time, with what that client's side of the network has heard so far.
+// sentinel stands for whichever Sentinel a client asks. It answers with what that client's
+// side of the network has heard so far. On the stock runtime that takes no time, as go-redis asks with a mutex held.
 type sentinel struct {
 	set  *Set
 	host *observe.Host
@@ -24,7 +25,7 @@ type sentinel struct {
 
 func newSentinel(set *Set) *sentinel {
 	s := &sentinel{set: set, subscribed: map[*observe.Conn]bool{}}
-	s.host = set.k.AddService("sentinel", s)
+	s.host = set.k.AddGuide("sentinel", s)
 	return s
 }
 
@@ -51,12 +52,26 @@ type sentinelSession struct {
 	conn *observe.Conn
 }
 
+var ping = resp.Strings(nil, "ping")
+
 func (s *sentinelSession) Inline(data []byte) ([]byte, bool) {
-	var reply []byte
+	if s.set.k.Seeded() && !bytes.Equal(data, ping) {
+		return nil, false
+	}
+	return s.answerAll(data), true
+}
+
+func (s *sentinelSession) Receive(data []byte, _ *observe.Call) {
+	if reply := s.answerAll(data); len(reply) > 0 {
+		s.conn.Send(reply, nil)
+	}
+}
+
+func (s *sentinelSession) answerAll(data []byte) (reply []byte) {
 	for _, args := range parseAll(data) {
 		reply = s.answer(reply, args)
 	}
-	return reply, true
+	return reply
 }
 
 func (s *sentinelSession) answer(reply []byte, args []string) []byte {
@@ -86,6 +101,5 @@ func (s *sentinelSession) answer(reply []byte, args []string) []byte {
 }
 
 func (s *sentinelSession) Sent([]byte) *observe.Call           { return nil }
-func (s *sentinelSession) Receive([]byte, *observe.Call)       {}
 func (s *sentinelSession) Closed()                             { delete(s.subscribed, s.conn) }
 func (s *sentinelSession) Describe(data []byte, _ bool) string { return resp.Render(data) }

@@ -45,7 +45,7 @@ func (set *Set) addServer(sh *shard) *server {
 		OnHangUp: s.hangUp,
 	}
 	if set.Layout == Cluster {
-		config.Route = s.route
+		config.Route, config.Slots = s.route, func(*redisnode.Session) []redisnode.SlotRange { return set.slotsFor(s.running.client) }
 	}
 	s.node = redisnode.New(config)
 	sh.members = append(sh.members, s)

@@ -1,7 +1,6 @@
 package redisset
 
 import (
-	"bytes"
 	"fmt"
 	"slices"
 
@@ -34,29 +33,12 @@ func (s *server) Accept(c *observe.Conn) (observe.Session, *observe.Strike) {
 	return ss, nil
 }
 
-// handshake lists the commands that go-redis sends with a mutex held.
-var handshake = []string{"hello", "client", "command", "readonly"}
-
 func (ss *session) Inline(data []byte) ([]byte, bool) {
-	ss.writer = ss.server.set.clients[ss.conn.Client].writer()
-	// The name of the first command is near the start, and most writes can be dismissed by it.
-	_, rest, _ := bytes.Cut(data, []byte("\r\n$"))
-	_, rest, _ = bytes.Cut(rest, []byte("\r\n"))
-	name, _, _ := bytes.Cut(rest, []byte("\r\n"))
-	if len(ss.partial) > 0 || !slices.ContainsFunc(handshake, func(c string) bool { return bytes.EqualFold(name, []byte(c)) }) {
+	set := ss.server.set
+	if ss.writer = set.clients[ss.conn.Client].writer(); set.k.Seeded() {
 		return nil, false
 	}
-	commands := parseAll(data)
-	if len(commands) == 0 || slices.ContainsFunc(commands, func(args []string) bool { return !isCommand(args, handshake...) }) {
-		return nil, false
-	}
-	var reply []byte
-	ss.inline = &reply
-	for _, args := range commands {
-		ss.redis.Do(args)
-	}
-	ss.inline = nil
-	return reply, true
+	return ss.handshakeAtOnce(data)
 }
 
 var subscriptions = []string{"subscribe", "ssubscribe", "psubscribe", "unsubscribe", "sunsubscribe", "punsubscribe"}
@@ -88,9 +70,14 @@ func (ss *session) Sent(data []byte) *observe.Call {
 	if cmd := set.clients[ss.conn.Client].commandBehind(requests, ss.writer); cmd != nil {
 		call, cmd.written = cmd.call, requests
 	}
+	if call != nil && !slices.ContainsFunc(requests, func(r *request) bool { return !r.isSetUp() }) {
+		call = new(*call) // it is made for the call, but is no answer to it
+		call.Answered = nil
+	}
 	for _, r := range requests {
-		r.call = call
-		ss.announce(r)
+		if r.call = call; !r.isSetUp() {
+			ss.announce(r)
+		}
 	}
 	ss.inFlight = append(ss.inFlight, requests)
 	return call

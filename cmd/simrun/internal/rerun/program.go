@@ -10,6 +10,8 @@ import (
 	"runtime/debug"
 	"slices"
 	"strings"
+
+	"github.com/locksim/locksim/internal/seededruntime"
 )
 
 // fleeting matches where "go run" and "go tool" put a program: a temporary folder, or the build cache.
