@@ -29,7 +29,8 @@ type Setup struct {
 	// RidesOut means that a waiting call fails for a fault only once failures have lasted a lease.
 	RidesOut bool
 
-	// RealPauses means that a pause stopped the lock's own timers, so that it could give no notice until it woke.
+	// RealPauses means that a pause stopped the lock's own timers, so that it could give no notice until it woke,
+	// and that a running goroutine could lose its turn for part of a millisecond.
 	RealPauses bool
 	// MaxDrift is the share by which the lock lets a client's clock run slow, such as 0.01.
 	MaxDrift float64

@@ -18,7 +18,7 @@ func (x *index) checkOverlap(f *findings) {
 			if !c.granted() || !c.held && c.section().length() <= reaction {
 				continue
 			}
-			for s := range c.section().without(x.unwinding(c)) {
+			for s := range c.section().without(x.stopping(c)) {
 				sections = append(sections, claim{s, c, c.root})
 			}
 		}
@@ -26,6 +26,17 @@ func (x *index) checkOverlap(f *findings) {
 			f.addConflicts(sections, unexcused(sections, x.sectionExcuses), x.sectionExcuses, tellOverlap)
 		}
 	}
+}
+
+// stopping returns the times after c's hold ended in which it ran no protected code. Where a goroutine
+// can lose its turn, even a caller that does nothing but stop takes a moment, before and after each call.
+func (x *index) stopping(c *call) []span {
+	blocked, late := x.unwinding(c), span{c.end, c.section().to}
+	if !x.RealPauses || late.length() == 0 {
+		return blocked
+	}
+	moments := slices.DeleteFunc(slices.Collect(late.without(blocked)), func(s span) bool { return s.length() > reaction })
+	return union(append(blocked, moments...))
 }
 
 // unwinding returns the times after c's hold ended in which its thread was blocked in another call

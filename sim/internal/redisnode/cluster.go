@@ -1,9 +1,6 @@
 package redisnode
 
 import (
-	"crypto/sha1"
-	"fmt"
-	"net/netip"
 	"strconv"
 	"strings"
 )
@@ -22,12 +19,6 @@ type Route struct {
 	Mine        bool   // this node is that primary
 	MigratingTo string // where this node is moving the slot's keys
 	Importing   bool   // this node is receiving the slot's keys
-}
-
-// A SlotRange is a run of slots with the same servers.
-type SlotRange struct {
-	First, Last int
-	Servers     []netip.AddrPort // the primary, and then its replicas
 }
 
 // crcTable is for CRC-16/XMODEM, which the cluster specification prescribes.
@@ -131,24 +122,9 @@ func cluster(c *call, args []string) {
 		c.count(Slot(args[2]))
 	case len(args) == 2 && strings.EqualFold(args[1], "slots") && c.node.config.Slots != nil:
 		clusterSlots(c)
+	case len(args) == 2 && strings.EqualFold(args[1], "shards") && c.node.config.Slots != nil:
+		clusterShards(c)
 	default:
 		c.unmodelledForm(args[:2]...)
-	}
-}
-
-func clusterSlots(c *call) {
-	ranges := c.node.config.Slots(c.session)
-	c.array(len(ranges))
-	for _, r := range ranges {
-		c.array(2 + len(r.Servers))
-		c.count(r.First)
-		c.count(r.Last)
-		for _, addr := range r.Servers {
-			c.array(4)
-			c.bulk(addr.Addr().String())
-			c.count(int(addr.Port()))
-			c.bulk(fmt.Sprintf("%x", sha1.Sum([]byte(addr.String())))) // its id
-			c.pairs(0)
-		}
 	}
 }

@@ -23,7 +23,7 @@ type Config struct {
 	OnWrite func(w Write, by *Session)
 	// Route says who serves a slot. It is nil unless this is a cluster node.
 	Route func(slot int) Route
-	// Slots is the map that a cluster node gives a session. If nil, CLUSTER SLOTS is not modelled.
+	// Slots is the map that a cluster node gives a session. If nil, CLUSTER SLOTS and SHARDS are not modelled.
 	Slots func(to *Session) []SlotRange
 	// OnUnmodelled names a command or option that the node does not model. The run must stop:
 	// the client gets an error that real Redis would not have sent.
