@@ -85,7 +85,7 @@ func withValue(args []string, name, value string) []string {
 }
 
 // joinedWith returns an overlay that has both the runtime's files and those of the user's overlay.
-func (r Runtime) joinedWith(dir, own string) (string, error) {
+func (r installed) joinedWith(dir, own string) (string, error) {
 	if !filepath.IsAbs(own) {
 		own = filepath.Join(dir, own)
 	}

@@ -86,6 +86,10 @@ var edits = []edit{
 	{"crypto/internal/sysrand/rand.go", "\nimport", "(", `("runtime"`},
 	{"crypto/internal/sysrand/rand.go", "func Read(", body, first("if runtime.SimRead(b) { return }")},
 
+	// Pools and worker counts that follow the machine would give a seed another run on each.
+	{"runtime/debug.go", "\nfunc GOMAXPROCS(", body, first("if n <= 0 && SimInProcess() { return 2 }")},
+	{"runtime/debug.go", "\nfunc NumCPU(", body, first("if SimInProcess() { return 2 }")},
+
 	// What is in a pool depends on the collector and on earlier runs.
 	{"sync/pool.go", "func (p *Pool) Put(", body, first("if runtime.SimInProcess() { return }")},
 	{"sync/pool.go", "func (p *Pool) Get(", body, first("if runtime.SimInProcess() { if p.New == nil { return nil }; return p.New() }")},

@@ -17,8 +17,8 @@ import (
 // supported are the releases of Go whose source the edits are known to fit.
 var supported = []string{"go1.26", "go1.27"}
 
-// Runtime is the seeded runtime for one installed Go, kept in the user's cache.
-type Runtime struct {
+// installed is the seeded runtime for one installed Go, kept in the user's cache.
+type installed struct {
 	Go      string            // the go program
 	Overlay string            // the file for its -overlay
 	Replace map[string]string // what that file says
@@ -39,21 +39,21 @@ func readGoEnv(dir string) (env goEnv, err error) {
 }
 
 // install makes the seeded runtime for a Go, unless the cache has it.
-func install(env goEnv) (Runtime, error) {
+func install(env goEnv) (installed, error) {
 	release, _, _ := strings.Cut(env.GOVERSION, " ")
 	if !slices.Contains(supported, version.Lang(release)) {
-		return Runtime{}, fmt.Errorf("the seeded runtime does not know %s, only %s. Choose one of those, as in GOTOOLCHAIN=%s.0, or use plain go",
+		return installed{}, fmt.Errorf("the seeded runtime does not know %s, only %s. Choose one of those, as in GOTOOLCHAIN=%s.0, or use plain go",
 			env.GOVERSION, strings.Join(supported, " and "), supported[len(supported)-1])
 	}
 	files, err := apply(filepath.Join(env.GOROOT, "src"))
 	if err != nil {
-		return Runtime{}, fmt.Errorf("the source of %s in %s is not what the seeded runtime knows, so nothing was built: %w", env.GOVERSION, env.GOROOT, err)
+		return installed{}, fmt.Errorf("the source of %s in %s is not what the seeded runtime knows, so nothing was built: %w", env.GOVERSION, env.GOROOT, err)
 	}
 	dir, err := cacheDir(fmt.Sprint(env.GOROOT, files))
 	if err != nil {
-		return Runtime{}, err
+		return installed{}, err
 	}
-	r := Runtime{Go: filepath.Join(env.GOROOT, "bin", "go"+env.GOEXE), Replace: map[string]string{}}
+	r := installed{Go: filepath.Join(env.GOROOT, "bin", "go"+env.GOEXE), Replace: map[string]string{}}
 	root := env.GOROOT
 	// Go refuses an overlay in its module cache, where it keeps a toolchain that it downloaded.
 	if inside, err := filepath.Rel(env.GOMODCACHE, root); err == nil && filepath.IsLocal(inside) {

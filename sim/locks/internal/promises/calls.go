@@ -61,7 +61,7 @@ func describesItsHolds(s *scene) {
 	m, asked := s.mutex(), time.Now()
 	hold, err := m.TryLock(context.WithValue(s.ctx, valueKey{}, s.name))
 	s.expect(err == nil && m.Name() == s.name, "a free name is granted")
-	s.expect(hold.ValidUntil().Equal(asked.Add(validity(lease))), "a hold is valid for 98% of its lease less 2 ms")
+	s.expect(within(hold.ValidUntil().Sub(asked), validity(lease), 0), "a hold is valid for 98% of its lease less 2 ms")
 	stripped := lockimpl.WithoutOwnership(hold.Context())
 	s.expect(hold.Context().Value(valueKey{}) == s.name && stripped.Value(valueKey{}) == s.name, "a hold's context keeps the caller's values")
 
@@ -142,7 +142,7 @@ func readsTheClock(s *scene) {
 		s.expect(ended(hold.Context()), promise)
 		_ = hold.Unlock(s.ctx)
 
-		until := time.Now().Add(validity(brief))
+		until := time.Now().Add(validity(brief) + lag)
 		_ = fixed.Do(s.ctx, func(ctx context.Context, _ int64) error {
 			time.Sleep(time.Until(until))
 			s.expect(ended(ctx), promise)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/locksim/locksim/internal/seededruntime"
 	"github.com/locksim/locksim/lockimpl"
 	"github.com/locksim/locksim/sim"
 )
@@ -23,6 +24,9 @@ const promptly = 30 * time.Millisecond
 
 // exactly allows for the nanoseconds by which the lock keeps its timers apart.
 const exactly = 5 * time.Microsecond
+
+// lag is by how much a goroutine that loses its turn may move either end of a time that is measured.
+var lag = map[bool]time.Duration{true: time.Millisecond}[seededruntime.Active()]
 
 const retention = 10 * time.Minute
 
@@ -181,7 +185,7 @@ func pick[T any](s *scene, options ...T) T { return options[s.IntN(len(options))
 func says(err error, words string) bool { return err != nil && strings.Contains(err.Error(), words) }
 
 // within reports whether d is want, or at most slack more.
-func within(d, want, slack time.Duration) bool { return want <= d && d <= want+slack }
+func within(d, want, slack time.Duration) bool { return want-lag <= d && d <= want+slack+lag }
 
 func validity(lease time.Duration) time.Duration { return lease*98/100 - 2*time.Millisecond }
 

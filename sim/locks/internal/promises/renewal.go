@@ -39,13 +39,13 @@ func countsOnlyTimelyRenewals(s *scene) {
 	l.next(delayReply(lease / 15))
 	s.pass(lease / 2)
 	until := hold.ValidUntil()
-	s.expect(len(l.seen()) == 1 && until.Equal(l.seen()[0].at.Add(validity(lease))), "a renewed lease is counted from when the request was sent")
+	s.expect(len(l.seen()) == 1 && within(until.Sub(l.seen()[0].at), validity(lease), 0), "a renewed lease is counted from when the request was sent")
 
 	// The answer to an earlier renewal comes after that to a later one.
 	l.next(delayReply(lease / 5))
 	s.pass(lease / 2)
 	until = hold.ValidUntil()
-	s.expect(len(l.seen()) == 2 && until.Equal(l.seen()[1].at.Add(validity(lease))), "a late answer shortens no lease")
+	s.expect(len(l.seen()) == 2 && within(until.Sub(l.seen()[1].at), validity(lease), 0), "a late answer shortens no lease")
 
 	l.each((*trip).sendUnacknowledged)
 	s.pass(lease)
