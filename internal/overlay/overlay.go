@@ -35,6 +35,14 @@ func (f Files) Replace(path, old, replacement string) error {
 
 // Build compiles a main package. The program and the copies go in dir. flags are for go build.
 func (f Files) Build(dir, pkg string, flags ...string) (program string, err error) {
+	return f.BuildWith(Stock, dir, pkg, flags...)
+}
+
+// Stock is the plain go command.
+func Stock(args ...string) (*exec.Cmd, error) { return exec.Command("go", args...), nil }
+
+// BuildWith is Build with another go command.
+func (f Files) BuildWith(goCommand func(args ...string) (*exec.Cmd, error), dir, pkg string, flags ...string) (program string, err error) {
 	copies := map[string]string{}
 	for path, text := range f {
 		copies[path] = filepath.Join(dir, strconv.Itoa(len(copies))+"-"+filepath.Base(path))
@@ -46,7 +54,11 @@ func (f Files) Build(dir, pkg string, flags ...string) (program string, err erro
 		return "", err
 	}
 	args := slices.Concat([]string{"build", "-overlay", list, "-o", program, "-ldflags=-s -w"}, flags, []string{pkg})
-	if output, err := exec.Command("go", args...).CombinedOutput(); err != nil {
+	cmd, err := goCommand(args...)
+	if err != nil {
+		return "", err
+	}
+	if output, err := cmd.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("%s does not build: %w\n%s", pkg, err, output)
 	}
 	return program, nil

@@ -26,7 +26,7 @@ type Run struct {
 	Lock, Workload, Topology string
 	Threads, Rounds, Acks    int
 	Faults                   []faults.Kind // nil for all
-	Lease                    time.Duration
+	Lease, Hold              time.Duration
 	Seed                     uint64
 
 	Patience time.Duration // the processor time after which it has hung; a minute by default
@@ -50,6 +50,7 @@ func (r Run) String() string {
 	add(r.Acks > 0, "acks", r.Acks)
 	add(r.Faults != nil, "faults", cmp.Or(strings.Join(kinds, ","), "none"))
 	add(r.Lease > 0, "lease", r.Lease)
+	add(r.Hold > 0, "hold", r.Hold)
 	return text + fmt.Sprintf(" -seed %d", r.Seed)
 }
 

@@ -112,3 +112,22 @@ var bugs = []bug{
 	{"receipt-ttl-zero", "A release's receipt gets a time to live of zero", []edit{
 		{"scripts.go", "receiptTTL.Milliseconds()", "receiptTTL.Milliseconds() / 1000000"}}},
 }
+
+// subtleBugs need a real pause, a client's own clock or a lost turn, and so the seeded runtime.
+var subtleBugs = []bug{
+	{"err-ignores-clock", "A hold's `Err` waits for the timer, and does not read the clock", []edit{
+		{"context.go", "func (c *holdContext) Err() error {\n\tc.hold.checkDeadline()", "func (c *holdContext) Err() error {"}}},
+	{"check-then-update", "A channel's entry is looked for, and made, under two holds of the mutex", []edit{
+		{"waiter.go", "t = &topic{channel: channel}", "w.room.mu.Unlock()\nt = &topic{channel: channel}\nw.room.mu.Lock()"}}},
+	{"wake-up-lost", "A wake-up that comes between a waiter's check and its wait is lost", []edit{
+		{"acquire.go", "pause, wake = a.waiter.listen(ctx, r), a.waiter.wakeups", `pause, wake = a.waiter.listen(ctx, r), a.waiter.wakeups
+			if len(wake) == 0 {
+				select {
+				case <-wake:
+				default:
+				}
+			}`}}},
+	{"wall-clock-lease", "The lease is counted on the wall clock", []edit{
+		{"hold.go", "sent.Add(validity(m.lease))", "sent.Add(validity(m.lease)).Round(0)"},
+		{"watchdog.go", "until := sent.Add(validity(c.lease))", "until := sent.Add(validity(c.lease)).Round(0)"}}},
+}

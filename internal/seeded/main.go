@@ -5,21 +5,42 @@
 package main
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"github.com/locksim/locksim/faults"
 	"github.com/locksim/locksim/internal/overlay"
 	"github.com/locksim/locksim/internal/probe"
+	"github.com/locksim/locksim/internal/seededruntime/patch"
 )
 
-var sweeps = []struct {
+type sweep struct {
 	name string
 	run  probe.Run
-}{
+}
+
+// exam is some bugs, and the runtime and sweeps that must catch them.
+type exam struct {
+	bugs      []bug
+	goCommand func(args ...string) (*exec.Cmd, error)
+	sweeps    []sweep
+}
+
+var exams = []exam{
+	{bugs, overlay.Stock, sweeps},
+	{subtleBugs, patch.Command, []sweep{
+		{"seeded contract", probe.Run{Lock: "lockimpl", Workload: "contract"}},
+		{"seeded, short holds", probe.Run{Lock: "lockimpl", Workload: "counter", Topology: "single", Threads: 2, Rounds: 3, Hold: 2 * time.Millisecond}},
+	}},
+}
+
+var sweeps = []sweep{
 	{"plain", probe.Run{Lock: "lockimpl", Workload: "counter", Topology: "single", Threads: 2, Rounds: 3}},
 	{"fair", probe.Run{Lock: "lockimpl-fair", Workload: "counter", Topology: "single", Rounds: 3}},
 	{"cluster", probe.Run{Lock: "lockimpl", Workload: "orders", Topology: "cluster"}},
@@ -44,14 +65,30 @@ type catch struct {
 }
 
 func run(seeds int, names []string) error {
-	chosen := slices.DeleteFunc(slices.Clone(bugs), func(b bug) bool { return len(names) > 0 && !slices.Contains(names, b.name) })
-	if len(chosen) < len(names) {
+	known := 0
+	for i := range exams {
+		exams[i].bugs = slices.DeleteFunc(exams[i].bugs, func(b bug) bool { return len(names) > 0 && !slices.Contains(names, b.name) })
+		known += len(exams[i].bugs)
+	}
+	if known < len(names) {
 		return fmt.Errorf("not all of %q are bugs in the list", names)
 	}
+	fmt.Print("| Bug | Broken property | Sweep | Seeds |\n|---|---|---|---:|\n")
+	var err error
+	for _, e := range exams {
+		if len(e.bugs) > 0 {
+			err = errors.Join(err, e.hold(seeds))
+		}
+	}
+	return err
+}
+
+func (e exam) hold(seeds int) error {
+	chosen, sweeps := e.bugs, e.sweeps
 	catches := make([]catch, len(chosen))
 	err := probe.Each(len(chosen), func(i int) error {
-		return chosen[i].with(func(program string) error {
-			outcomes, caught, err := probe.Play(program, runs(seeds))
+		return e.with(chosen[i], func(program string) error {
+			outcomes, caught, err := probe.Play(program, e.runs(seeds))
 			if last := len(outcomes) - 1; caught {
 				catches[i] = catch{last/len(sweeps) + 1, outcomes[last].Caught, sweeps[last%len(sweeps)].name}
 			}
@@ -63,8 +100,8 @@ func run(seeds int, names []string) error {
 		return err
 	}
 	survivors, furthest := printTable(chosen, catches, seeds)
-	err = bug{name: "no bug"}.with(func(program string) error {
-		_, err := probe.Control(program, runs(furthest))
+	err = e.with(bug{name: "no bug"}, func(program string) error {
+		_, err := probe.Control(program, e.runs(furthest))
 		return err
 	})
 	if err == nil && survivors > 0 {
@@ -74,9 +111,9 @@ func run(seeds int, names []string) error {
 }
 
 // runs takes a seed of each sweep at a time.
-func runs(seeds int) (all []probe.Run) {
+func (e exam) runs(seeds int) (all []probe.Run) {
 	for seed := range seeds {
-		for _, sweep := range sweeps {
+		for _, sweep := range e.sweeps {
 			sweep.run.Seed = uint64(seed + 1)
 			all = append(all, sweep.run)
 		}
@@ -85,7 +122,6 @@ func runs(seeds int) (all []probe.Run) {
 }
 
 func printTable(chosen []bug, catches []catch, seeds int) (survivors, furthest int) {
-	fmt.Print("| Bug | Broken property | Sweep | Seeds |\n|---|---|---|---:|\n")
 	for i, c := range catches {
 		if furthest = max(furthest, c.Seed); c.Seed == 0 {
 			survivors++
@@ -109,7 +145,7 @@ func (b bug) patch(dir string) (overlay.Files, error) {
 }
 
 // with builds a player that has the bug, for use.
-func (b bug) with(use func(program string) error) (err error) {
+func (e exam) with(b bug, use func(program string) error) (err error) {
 	defer func() {
 		if err != nil {
 			err = fmt.Errorf("%s: %w", b.name, err)
@@ -125,7 +161,7 @@ func (b bug) with(use func(program string) error) (err error) {
 	}
 	defer os.RemoveAll(dir)
 	// Debug information and inlining for go-redis's many methods are most of the build's time.
-	program, err := files.Build(dir, probe.Player, "-gcflags=./...=-dwarf=false -l")
+	program, err := files.BuildWith(e.goCommand, dir, probe.Player, "-gcflags=./...=-dwarf=false -l")
 	if err != nil {
 		return err
 	}
