@@ -28,8 +28,9 @@ func (x *index) checkLate(f *findings, c *call) {
 		return
 	}
 	running := c.running().clip(span{0, x.end})
-	cancelled := span{c.gaveUp, running.to}
-	over, why := span{min(c.gaveUp, c.closed), running.to}, "gave up on"
+	gaveUp := x.knownGiveUp(c)
+	cancelled := span{gaveUp, running.to}
+	over, why := span{min(gaveUp, c.closed), running.to}, "gave up on"
 	switch {
 	case x.Grace > 0 && cancelled.length() > x.Grace && cancelled.lengthWithout(x.trouble(c, cancelled, reaction, onlyPauses)) > x.Grace+x.clockError(c, c.running()):
 	case over.length() > max(longestLag, x.Grace) && x.untouched(c, over) > max(longestLag, x.Grace):

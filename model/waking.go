@@ -26,6 +26,15 @@ func (x *index) sleptThrough(c *call, t time.Duration) bool {
 	return x.afterReacting(c, t) > t+reaction
 }
 
+// knownGiveUp is c.gaveUp as the lock can know it. One that keeps the limit itself, and was
+// paused as the call began, may not have read its clock until it woke.
+func (x *index) knownGiveUp(c *call) time.Duration {
+	if x.Grace == 0 || c.Wait == 0 || !x.sleptThrough(c, c.At) || c.gaveUp+x.clockError(c, c.running()) < c.At+c.Wait {
+		return c.gaveUp
+	}
+	return max(c.gaveUp, x.afterReacting(c, c.At)+c.Wait)
+}
+
 // deadlineAt returns the deadline of c's hold at a notice or a check: the lock's own or, if it
 // reports none, the expiry that enough servers had promised. It is forever if neither is known.
 func (x *index) deadlineAt(c *call, e *Event) time.Duration {

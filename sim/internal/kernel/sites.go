@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"path"
 	"reflect"
+	"regexp"
 	"runtime"
 	"runtime/debug"
 	"slices"
@@ -46,8 +47,10 @@ func packageOf(f runtime.Frame) string {
 	return folder + last
 }
 
+var majorVersion = regexp.MustCompile(`/v[0-9]+$`)
+
 func placeOf(f runtime.Frame) string {
-	return fmt.Sprintf("%s/%s:%d", path.Base(packageOf(f)), path.Base(f.File), f.Line)
+	return fmt.Sprintf("%s/%s:%d", path.Base(majorVersion.ReplaceAllString(packageOf(f), "")), path.Base(f.File), f.Line)
 }
 
 func inSimulator(f runtime.Frame) bool {

@@ -32,6 +32,7 @@ const intro = `simrun runs a lock under faults on a simulated clock, and says wh
   simrun confirm CASE      try a case on real Redis servers
   simrun check HISTORY     judge a history recorded anywhere
   simrun merge SUMMARY...  join the shards of a sweep
+  simrun go test ./...     run the go command with the seeded runtime
 
 Exit status: 0 nothing is broken; 1 a property is broken, or a required one is violated;
 2 bad usage or input; 3 the result cannot be trusted. Defaults are in parentheses.
