@@ -64,6 +64,10 @@ func (p planner) plan() Plan {
 			plan[len(plan)-1].Length = p.between(clientTimeout/5, clientTimeout*9/10)
 			plan = append(plan, p.outageAfter(plan[len(plan)-1]))
 		}
+		if f.Kind == Skew && f.Shift < 0 && slices.Contains(p.Kinds, Partition) && p.oneIn(2) {
+			// A clock that is behind does harm only when renewals fail.
+			plan = append(plan, p.outageAfter(Fault{Client: f.Client, Moment: f.Moment, Nth: f.Nth, At: f.At}))
+		}
 		if f.Kind == Hang && slices.Contains(p.Kinds, Drop) && !p.oneIn(3) {
 			// A client whose connections work has no need to dial.
 			plan = append(plan, Fault{Kind: Drop, Mode: f.Moment.message(), Client: f.Client, Moment: f.Moment, Nth: f.Nth, At: f.At})

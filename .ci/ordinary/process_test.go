@@ -165,7 +165,7 @@ func (l timerLocker) Lock(ctx context.Context, r sim.Request) (sim.Hold, error) 
 
 func TestALockIsJudgedByWhatItSaysOnWaking(t *testing.T) {
 	s := sim.Scenario{Lock: locks.Lockimpl(), Workload: workloads.Counter(), Topology: sim.Single, Clients: 2, Rounds: 1, Hold: time.Second}
-	pause := faults.Fault{Kind: faults.Pause, Moment: faults.Read, Length: time.Minute}
+	pause := faults.Fault{Kind: faults.Pause, Moment: faults.Holding, Length: time.Minute}
 	for seed := range uint64(30) {
 		if v := play(t, s, seed, pause).Verdicts; v.Of(model.Exclusion).Status != model.Held || v.Of(model.Outcome).Status != model.Held {
 			t.Fatalf("seed %d: %+v", seed, v)

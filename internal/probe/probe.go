@@ -23,11 +23,11 @@ const Player = "./internal/probe/player"
 
 // Run is a scenario and a seed. Zero values stand for the scenario's defaults.
 type Run struct {
-	Lock, Workload, Topology string
-	Threads, Rounds, Acks    int
-	Faults                   []faults.Kind // nil for all
-	Lease, Hold              time.Duration
-	Seed                     uint64
+	Lock, Workload, Topology       string
+	Clients, Threads, Rounds, Acks int
+	Faults                         []faults.Kind // nil for all
+	Lease, Hold                    time.Duration
+	Seed                           uint64
 
 	Patience time.Duration // the processor time after which it has hung; a minute by default
 }
@@ -45,6 +45,7 @@ func (r Run) String() string {
 		kinds = append(kinds, string(kind))
 	}
 	add(r.Topology != "", "topology", r.Topology)
+	add(r.Clients > 0, "clients", r.Clients)
 	add(r.Threads > 0, "threads", r.Threads)
 	add(r.Rounds > 0, "rounds", r.Rounds)
 	add(r.Acks > 0, "acks", r.Acks)

@@ -37,6 +37,7 @@ var exams = []exam{
 	{subtleBugs, patch.Command, []sweep{
 		{"seeded contract", probe.Run{Lock: "lockimpl", Workload: "contract"}},
 		{"seeded, short holds", probe.Run{Lock: "lockimpl", Workload: "counter", Topology: "single", Threads: 2, Rounds: 3, Hold: 2 * time.Millisecond}},
+		{"seeded, no faults", probe.Run{Lock: "lockimpl", Workload: "counter", Topology: "single", Faults: []faults.Kind{}, Clients: 2, Rounds: 10, Hold: time.Millisecond}},
 	}},
 }
 

@@ -96,7 +96,7 @@ func scenario(run probe.Run) sim.Scenario {
 	}
 	s := sim.Scenario{
 		Lock: allLocks()[lock], Workload: allWorkloads()[workload], Topology: sim.Topology(run.Topology),
-		Threads: run.Threads, Rounds: run.Rounds, Acks: run.Acks, Faults: run.Faults, Lease: run.Lease, Hold: run.Hold,
+		Clients: run.Clients, Threads: run.Threads, Rounds: run.Rounds, Acks: run.Acks, Faults: run.Faults, Lease: run.Lease, Hold: run.Hold,
 	}
 	if _, err := s.Resolve(); err != nil {
 		log.Fatalf("%v: %v", run, err)
