@@ -30,18 +30,15 @@ func (x *index) excuseDrift(c *call) {
 		return
 	}
 	lease := x.longestLease(c.family)
-	for _, stored := range c.stored {
-		if !slices.ContainsFunc(c.records, func(r *record) bool { return r.to == stored.to && r.removedAs(causeExpired) }) {
-			continue
-		}
-		counted := span{stored.to - overrun(lease), max(c.holdsEnd, stored.to)}
-		slip := excuse{span: instant(stored.to), of: c}
+	for _, end := range c.leaseEnds() {
+		counted := span{end - overrun(lease), max(c.holdsEnd, end)}
+		slip := excuse{span: instant(end), of: c}
 		for _, drift := range x.drifts[c.Client] {
 			if drift.share() >= 0 || !drift.meets(counted) {
 				continue
 			}
 			// The margin is for the difference between the two clocks.
-			if slip.to += drift.errorIn(counted); -drift.share() > x.MaxDrift || x.firstFault(causeClock) <= stored.to {
+			if slip.to += drift.errorIn(counted); -drift.share() > x.MaxDrift || x.firstFault(causeClock) <= end {
 				slip.by = drift.Event
 			}
 		}
@@ -49,4 +46,19 @@ func (x *index) excuseDrift(c *call) {
 			c.slips, c.losses = append(c.slips, slip), append(c.losses, slip)
 		}
 	}
+}
+
+// leaseEnds returns when an owner's lease ran out, or would have if a server had not lost its record.
+func (c *call) leaseEnds() (ends []time.Duration) {
+	for _, stored := range c.stored {
+		if slices.ContainsFunc(c.records, func(r *record) bool { return r.to == stored.to && r.removedAs(causeExpired) }) {
+			ends = append(ends, stored.to)
+		}
+	}
+	for _, loss := range c.losses {
+		if loss.to == loss.by.Until {
+			ends = append(ends, loss.to)
+		}
+	}
+	return ends
 }

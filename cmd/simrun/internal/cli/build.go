@@ -10,6 +10,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/locksim/locksim/internal/seededruntime"
 	"github.com/locksim/locksim/reports"
 )
 
@@ -18,6 +19,9 @@ const module = "github.com/locksim/locksim"
 // thisBuild hashes the executable, because a version says nothing of a user's own lock or of uncommitted changes.
 func thisBuild() (reports.Build, error) {
 	build := reports.Build{Version: "(devel)", Go: runtime.Version(), GoRedis: redis.Version()}
+	if seededruntime.Active() {
+		build.Go += " seeded"
+	}
 	if info, ok := debug.ReadBuildInfo(); ok {
 		for _, m := range append(info.Deps, &info.Main) {
 			if m.Path == module {

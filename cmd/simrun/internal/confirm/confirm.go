@@ -74,6 +74,10 @@ func checkFaults(s sim.Scenario, plan faults.Plan) error {
 		switch mode := cmp.Or(keeps(s, f), faults.KeepNone); {
 		case f.Kind == faults.Clock:
 			why = "a real server's clock is the machine's, which confirm leaves alone"
+		case f.Kind == faults.Skew:
+			why = "a real client's clock is the machine's, which confirm leaves alone"
+		case f.Step > 0:
+			why = "a real process cannot be stopped at a chosen step"
 		case f.Kind == faults.Silence || f.Kind == faults.Hang:
 			why = "the proxy can hold back or reset a client's traffic, but cannot silence one connection or make a dial hang"
 		case f.Kind == faults.Refuse:

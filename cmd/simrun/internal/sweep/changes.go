@@ -78,6 +78,7 @@ func cures(p model.Property, cause string) []change {
 // precautions are for the causes that no change stops.
 var precautions = map[faults.Kind]string{
 	faults.Clock: "server clocks that are slewed, never stepped",
+	faults.Skew:  "client clocks that keep their rate, within the lock's margin",
 	faults.Pause: "a lease well above the longest pause",
 	faults.Delay: "a lease well above the longest delay",
 }
