@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -54,19 +55,20 @@ func (x *index) deadlineAt(c *call, e *Event) time.Duration {
 	return expiries[len(expiries)-enough]
 }
 
-// dateNotice moves the end of a hold back to a deadline that passed in a pause, if the lock's first word on waking was that it had ended.
+// dateNotice moves the end of a hold back to a deadline that passed in a pause, if the lock's first word on waking was that it had ended,
+// or if its process died before it could say a word.
 func (x *index) dateNotice(c *call) {
-	if c.notice == nil || len(x.pauses[c.Client]) == 0 {
+	if len(x.pauses[c.Client]) == 0 {
 		return
 	}
-	deadline := x.deadlineAt(c, c.notice)
-	if deadline >= c.notice.At || !x.sleptThrough(c, deadline) || c.notice.Kind != Check && c.notice.At > x.afterReacting(c, deadline) {
+	dated := *cmp.Or(c.notice, &Event{Kind: Notice, At: c.died})
+	told, deadline := dated.At, x.deadlineAt(c, &dated)
+	if deadline >= told || !x.sleptThrough(c, deadline) || dated.Kind != Check && told > x.afterReacting(c, deadline) {
 		return
 	}
-	dated := *c.notice
 	dated.At = max(deadline, c.locked.At)
 	for _, check := range c.checks {
-		if check.Result == OK && sent(check) <= c.notice.At {
+		if check.Result == OK && sent(check) <= told {
 			dated.At = max(dated.At, sent(check))
 		}
 	}

@@ -23,6 +23,8 @@ func TestAPausedLockIsJudgedByItsFirstWordOnWaking(t *testing.T) {
 		{"a second pause keeps it from doing so", "held", slept + "1500.5 hit cause=pause client=c1 until=1600; 1600.5 notice 1 until=980"},
 		{"its first check says live", "broken", slept + "1500 check 1 until=980; 1500.1 check 1 result=not-held until=980"},
 		{"that check began before the pause", "held", slept + "1500 check 1 sent=499 until=980; 1500.1 check 1 result=not-held until=980"},
+		{"it dies before it can say", "held", slept + "1500.5 fault cause=crash client=c1"},
+		{"it dies later", "broken", slept + "1502 fault cause=crash client=c1"},
 		{"its own deadline is too late", "broken", slept + "1500 check 1 result=not-held until=1150"},
 		{"it was running at its deadline", "broken", firstGrant + secondGrant + "990 hit cause=pause client=c1 until=1500; 1500 notice 1 until=980"},
 		{"another process slept", "broken", firstGrant + secondGrant + "500 hit cause=pause client=c9 until=1500; 1500 notice 1 until=980"},
