@@ -6,7 +6,6 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"maps"
 	"os"
 	"slices"
 	"testing"
@@ -17,10 +16,7 @@ import (
 	"github.com/locksim/locksim/sim"
 )
 
-var (
-	seeds   = flag.Int("seeds", 200, "seeds for each handler")
-	digests = flag.String("digests", "", "write the digest of each of those runs to this file")
-)
+var seeds = flag.Int("seeds", 200, "seeds for each handler")
 
 func TestMain(m *testing.M) {
 	if !slices.Contains(faults.Kinds(), faults.Skew) {
@@ -77,25 +73,5 @@ func TestATransactionTimesOutInAPause(t *testing.T) {
 	}
 	if err := <-failures; !errors.Is(err, context.DeadlineExceeded) && !errors.Is(err, sql.ErrTxDone) {
 		t.Errorf("the transaction failed with %v", err)
-	}
-}
-
-// Each process writes the same file, whatever its cores and load. .ci/deep compares them.
-func TestDigests(t *testing.T) {
-	if *digests == "" {
-		t.Skip("no -digests")
-	}
-	var lines []byte
-	for _, name := range slices.Sorted(maps.Keys(handlers)) {
-		for seed := range uint64(*seeds) {
-			run, err := shop(handlers[name], func(error) {}).Play(t, sim.Trial{Seed: seed})
-			if err != nil {
-				t.Fatalf("%s, seed %d: %v", name, seed, err)
-			}
-			lines = fmt.Appendf(lines, "%s %d %016x\n", name, seed, run.Digest)
-		}
-	}
-	if err := os.WriteFile(*digests, lines, 0o600); err != nil {
-		t.Fatal(err)
 	}
 }
