@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -11,6 +12,7 @@ import (
 	"github.com/locksim/locksim/faults"
 	"github.com/locksim/locksim/model"
 	"github.com/locksim/locksim/sim"
+	"github.com/locksim/locksim/sim/workloads"
 )
 
 // formatOneCase must open in every later build.
@@ -106,6 +108,30 @@ func TestBadCaseNamesThePlace(t *testing.T) {
 	} {
 		if _, err := sim.ReadCase(strings.NewReader(file)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
+		}
+	}
+}
+
+func TestACaseOfTheSeededRuntimeSaysSo(t *testing.T) {
+	const text = `{"format": 2, "runtime": "Seeded", "scenario": {}, "seed": 1, "faults": [],
+		"switches": [{"client": 1, "site": "shop/stock.go:38", "nth": 2, "for": "114µs"}]}`
+	saved, err := sim.ReadCase(strings.NewReader(text))
+	want := []sim.Switch{{Client: 1, Site: "shop/stock.go:38", Nth: 2, For: 114 * time.Microsecond}}
+	if err != nil || !slices.Equal(saved.Trial().Switches, want) || !strings.Contains(saved.RuntimeNote(), "simrun go test") {
+		t.Errorf("%+v, note %q, error %v", saved, saved.RuntimeNote(), err)
+	}
+	for _, c := range [][3]string{
+		{"Seeded", "stock", `need "runtime"`}, {"Seeded", "other", "stock, seeded"}, {"114µs", "1s", "switches[0]: for"},
+		{`"nth"`, `"turn"`, "switches[0]"}, {"shop/stock.go:38", "", `"site" is missing`},
+	} {
+		if _, err := sim.ReadCase(strings.NewReader(strings.Replace(text, c[0], c[1], 1))); err == nil || !strings.Contains(err.Error(), c[2]) {
+			t.Errorf("with %s, the error is %v", c[1], err)
+		}
+	}
+	s := sim.Scenario{Workload: workloads.Counter()}
+	for _, f := range []faults.Fault{{Kind: faults.Skew}, {Kind: faults.Pause, Step: 3}} {
+		if err := s.Admits(faults.Plan{f}); err == nil || !strings.Contains(err.Error(), "needs the seeded runtime") {
+			t.Errorf("%+v: %v", f, err)
 		}
 	}
 }

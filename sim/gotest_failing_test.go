@@ -133,6 +133,15 @@ var failing = map[string]func(t *testing.T){
 			return p.Redis().Set(t.Context(), "key", randv2.Int64(), 0).Err()
 		}).Sweep(t, 3)
 	},
+	"random-and-wrong": func(t *testing.T) {
+		s := handling(ping)
+		start := s.Workload.Start
+		s.Workload.Start = func(run *sim.Run) {
+			start(run)
+			run.Invariant(func() error { return fmt.Errorf("order %d was charged twice", randv2.Int64()) })
+		}
+		s.Sweep(t, 3)
+	},
 	"mutex": func(t *testing.T) {
 		var mu sync.Mutex
 		handling(func(t *sim.Thread, _ *sim.Process, _ *sim.Service) error {
@@ -211,33 +220,34 @@ func says(t *testing.T, output string, patterns ...string) {
 }
 
 func TestFailuresSayWhy(t *testing.T) {
-	const here = `at \S+check_failing_test.go:\d+`
+	const here, cure = `at \S+gotest_failing_test.go:\d+`, `Use it with: simrun go test -run '\^TestAsAUser`
 	for name, patterns := range map[string][]string{
 		"it's broken": {
 			"exclusion is broken", `clients 2, threads 1, rounds 1, faults \[\]`, "Violation at", "Saved as testdata",
 			regexp.QuoteMeta(`To repeat: go test -run '^TestAsAUser$/^it\x27s_broken$' github.com/locksim/locksim/sim`) + "\n",
 		},
-		"rapid":          {"exclusion is broken", "-rapid.seed", "Violation at", "Saved as testdata", "To repeat"},
-		"script":         {"exclusion is broken", "Violation at", "To repeat"},
-		"missed":         {"fault 2 of the script never took effect", `"renewed" fewer than 2 times`},
-		"costly":         {"cost too much", "MaxRequestsPerGrant is 100"},
-		"slow":           {"a call took 3", "MaxCall is 2s"},
-		"no-seeds":       {"at least 1 seed"},
-		"no-work":        {"no pass: the handler never returned nil"},
-		"idle-script":    {"no pass: the handler never returned nil"},
-		"late":           {"fault 1 of the script came too late: at 50m"},
-		"deadlock":       {"is stuck", "opposite orders"},
-		"blocked-holder": {"is stuck", "a holder that blocks"},
-		"exit-panic":     {"panic: oops", `check_failing_test.go:\d+`},
-		"wraps-nil":      {"charged twice"},
-		"no-contention":  {"no pass: no two calls"},
-		"no-fault":       {`no pass: .* never took effect: evict\.`},
-		"no-invariant":   {"nothing to judge"},
-		"no-context":     {"does not derive from Thread.Context"},
-		"panic":          {"panic: oops", `check_failing_test.go:\d+`, "Saved as testdata"},
-		"random":         {"seed 1 did not repeat: event", `SET key \d+`, "math/rand/v2"},
-		"mutex":          {"Do not hold one across I/O", here},
-		"socket":         {"real socket", "Run.Service", here},
+		"rapid":            {"exclusion is broken", "-rapid.seed", "Violation at", "Saved as testdata", "To repeat"},
+		"script":           {"exclusion is broken", "Violation at", "To repeat"},
+		"missed":           {"fault 2 of the script never took effect", `"renewed" fewer than 2 times`},
+		"costly":           {"cost too much", "MaxRequestsPerGrant is 100"},
+		"slow":             {"a call took 3", "MaxCall is 2s"},
+		"no-seeds":         {"at least 1 seed"},
+		"no-work":          {"no pass: the handler never returned nil"},
+		"idle-script":      {"no pass: the handler never returned nil"},
+		"late":             {"fault 1 of the script came too late: at 50m"},
+		"deadlock":         {"is stuck", "opposite orders"},
+		"blocked-holder":   {"is stuck", "a holder that blocks"},
+		"exit-panic":       {"panic: oops", `gotest_failing_test.go:\d+`},
+		"wraps-nil":        {"charged twice"},
+		"no-contention":    {"no pass: no two calls"},
+		"no-fault":         {`no pass: .* never took effect: evict\.`},
+		"no-invariant":     {"nothing to judge"},
+		"no-context":       {"does not derive from Thread.Context", cure},
+		"panic":            {"panic: oops", `gotest_failing_test.go:\d+`, "Saved as testdata"},
+		"random":           {"seed 1 did not repeat: event", `SET key \d+`, "math/rand/v2", cure},
+		"random-and-wrong": {"did not repeat", "it may not replay: the data is wrong", "Violation at", cure},
+		"mutex":            {"Do not hold one across I/O", here, cure},
+		"socket":           {"real socket", "Run.Service", here},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -2,6 +2,7 @@ package ordinary
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -38,6 +39,22 @@ func TestAPauseStopsEveryGoroutineAndTimer(t *testing.T) {
 	}
 	if len(firsts) != 3 {
 		t.Errorf("only these ever woke first: %v", firsts)
+	}
+}
+
+func TestAnOverdueTimerFiresOnWakingWhateverTheClockDoes(t *testing.T) {
+	s := alone(func(run *sim.Run) {
+		mail := run.Service("mail")
+		firstRound(func(t *sim.Thread) {
+			time.Sleep(3 * time.Second)
+			_ = mail.Call(t.Context(), "send", func() {})
+		})(run)
+	})
+	run := play(t, s, 1, faults.Fault{Kind: faults.Pause, At: time.Second, Length: 19 * time.Second},
+		faults.Fault{Kind: faults.Skew, Mode: faults.Drift, At: 2 * time.Second, Length: 8 * time.Second, Shift: 2 * time.Second})
+	i := slices.IndexFunc(run.History.Events, func(e model.Event) bool { return e.Kind == model.Note })
+	if at := run.History.Events[i].At; at.Round(10*time.Millisecond) != 20*time.Second {
+		t.Errorf("the call came at %v", at)
 	}
 }
 
