@@ -45,7 +45,7 @@ func TestCaseKeepsEverySetting(t *testing.T) {
 		Lease: time.Second, Hold: 2*time.Second + 1, Think: 3 * time.Second, Clients: 4, Threads: 5, Rounds: 6,
 	}
 	for field, value := range reflect.ValueOf(scenario).Fields() {
-		if bound := strings.HasPrefix(field.Name, "Max"); field.IsExported() && value.IsZero() && !bound { // a bound shapes no run
+		if ofTest := strings.HasPrefix(field.Name, "Max") || field.Name == "Isolated"; field.IsExported() && value.IsZero() && !ofTest { // these shape no run
 			t.Fatalf("Scenario.%s is new: add it to Settings, to simrun's flags and to this test", field.Name)
 		}
 	}
