@@ -143,7 +143,7 @@ const (
 	Healed Kind = "healed"
 	// Leak is a goroutine, named in Text, that outlived its lock.
 	Leak Kind = "leak"
-	// Deadlock is goroutines that wait for each other's mutexes. Text has their stacks.
+	// Deadlock is goroutines that wait for each other's mutexes, or for what never comes. Text says where.
 	Deadlock Kind = "deadlock"
 	// Wrong is a caller finding that the lock broke a promise, which Text tells.
 	Wrong Kind = "wrong"

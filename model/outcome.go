@@ -135,7 +135,7 @@ func (x *index) untrueOfUnlock(c *call, during span) untruth {
 			return untruth{"that it had released the lock, but its request removed no record of its own", true}
 		}
 	case NotHeld:
-		if min(when(c.notice), when(c.root.notice), c.valid) > during.to {
+		if min(when(c.notice), when(c.root.notice), c.valid) > during.to && !x.endedUnseen(c) {
 			return x.untrueOfNotHeld(c, during)
 		}
 	default:

@@ -75,6 +75,16 @@ func (x *index) dateNotice(c *call) {
 	c.notice = &dated
 }
 
+// endedUnseen reports whether c's hold may have ended after its release began, but before the lock had its turn to look.
+func (x *index) endedUnseen(c *call) bool {
+	if !x.RealPauses || len(c.checks) == 0 {
+		return false
+	}
+	began, deadline := c.unlock.At, c.checks[len(c.checks)-1].Until
+	unseen := span{began, x.afterReacting(c, began)}
+	return c.closedDuring(unseen) || deadline == 0 && x.sleptThrough(c, began) || deadline != 0 && deadline <= unseen.to
+}
+
 // checkChecks checks that a holder was never told that its hold was live once its deadline had passed.
 func (x *index) checkChecks(f *findings, c *call) {
 	for _, check := range c.checks {

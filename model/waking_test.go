@@ -55,6 +55,17 @@ func TestAPauseDelaysWhatALockCouldHaveKnown(t *testing.T) {
 	})
 }
 
+func TestAHoldCanEndBeforeItsReleaseIsSeen(t *testing.T) {
+	const released = "0 lock 1; 1 stored 1 until=1001; 2 locked 1; 10 lock 2 try; 12 locked 2 result=busy;" +
+		"500 check 1 until=980; 500 unlock 1; 992 unlocked 1 result=not-held;"
+	checkRules(t, Outcome, realPauses, []rule{
+		{"a pause took it past its deadline", "held", released + "500 hit cause=pause client=c1 until=990"},
+		{"the pause was shorter", "broken", released + "500 hit cause=pause client=c1 until=900"},
+		{"its client began to close", "held", released + "500.5 act 3 client=c1 action=close"},
+		{"that was later", "broken", released + "502 act 3 client=c1 action=close"},
+	})
+}
+
 func TestALimitThatALockKeepsStartsWhenItRuns(t *testing.T) {
 	const held = "0 lock 2; 1 stored 2 until=9000; 2 locked 2 until=9000; 10 lock 1 wait=1000; 5000 healed;"
 	setup := Setup{Lease: 9 * time.Second, RealPauses: true, Grace: 100 * ms, Complete: true}

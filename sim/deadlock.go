@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 
@@ -27,14 +28,33 @@ func (r *Run) stopIfDeadlocked() bool {
 		other := fmt.Sprintf("goroutine %d", (i+1)%len(cycle)+1)
 		text += fmt.Sprintf(" Goroutine %d, of %s, %s.", i+1, hostName(w.Host), tellWait(w, other))
 	}
-	e := model.Event{Kind: model.Deadlock, Text: text}
-	if cycle[0].Host != nil {
-		e.Client = cycle[0].Host.Name
-	}
-	k.Log(e)
+	r.endInDeadlock(text)
+	return true
+}
+
+func (r *Run) endInDeadlock(text string) {
+	k := r.k
+	k.Log(model.Event{Kind: model.Deadlock, Text: text})
 	r.deadlocked, r.ended = true, k.Now()
 	k.Stop(nil)
-	return true
+}
+
+// stopStuck ends a run in which a handler does not return. That is a finding if its code is known to be blocked, and otherwise an error.
+func (r *Run) stopStuck() {
+	k := r.k
+	text := fmt.Sprintf("%s is stuck: its handler has not returned, with no fault in effect for %v", r.laggard(), r.patience())
+	w, behindMutex := k.LongestWait()
+	if behindMutex = behindMutex && w.Waited >= r.scenario.Lease; behindMutex {
+		text += fmt.Sprintf(". A goroutine of %s %s", hostName(w.Host), tellWait(w, "one of "+hostName(w.Blocker)))
+	}
+	switch waits := k.LongWaits(r.scenario.Lease); {
+	case behindMutex && w.Blocker != nil && w.Blocker.Dead():
+		k.Stop(errors.New(text + ", which crashed. The processes share that mutex, as real ones could not: make it in the function that you give to Run.Serve"))
+	case len(waits) > 0:
+		r.endInDeadlock(text + ". These have waited for over a lease: " + strings.Join(waits, "; ") + ".")
+	default:
+		k.Stop(errors.New(text))
+	}
 }
 
 func hostName(h *kernel.Host) string {
@@ -51,19 +71,6 @@ func tellWait(w kernel.Waiter, blocker string) string {
 	}
 	if text += ", behind " + blocker; len(w.Taken) > 0 {
 		text += ", which came to that mutex at " + w.Taken[0]
-	}
-	return text
-}
-
-// mutexInWay says where a goroutine has long waited for a mutex, if one has, for the error of a run that is stuck.
-func (r *Run) mutexInWay() string {
-	w, found := r.k.LongestWait()
-	if !found || w.Waited < r.scenario.Lease {
-		return ""
-	}
-	text := fmt.Sprintf(". A goroutine of %s %s", hostName(w.Host), tellWait(w, "one of "+hostName(w.Blocker)))
-	if w.Host != w.Blocker {
-		text += ". The processes share that mutex, as real ones could not: make it in the function that you give to Run.Serve"
 	}
 	return text
 }

@@ -11,13 +11,13 @@ import (
 // timed reports whether the lock tells of the hold's end only through ValidUntil.
 func (h *Held) timed() bool { return h.hold.Context == nil && h.hold.ValidUntil != nil }
 
-// askValidity calls then with what ValidUntil says now. On the seeded runtime a goroutine asks, as it may have to wait for a mutex.
+// askValidity calls then with what ValidUntil says now. On the seeded runtime a goroutine asks, as it may read the holder's clock or wait for a mutex.
 func (h *Held) askValidity(k *observe.World, then func(until time.Duration)) {
 	if !k.Seeded() {
 		then(h.deadline(h.look()))
 		return
 	}
-	k.Go(func() {
+	h.thread.process.host.GoBeside(func() {
 		defer h.thread.process.run.catchPanic()
 		state := h.look()
 		k.Locked(func() {

@@ -10,6 +10,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"reflect"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -27,11 +29,13 @@ const jobVariable = "LOCKSIM_ISOLATED_RUN"
 type testCall struct {
 	t      *testing.T
 	number int
+	mark   string // tells its scenario from most others
 }
 
 type isolatedJob struct {
 	Test     string
 	Call     int
+	Mark     string
 	Folders  map[string]string // by test: where the answers to its earlier calls are
 	Settings Settings
 	Trial    Trial
@@ -97,6 +101,10 @@ func errorText(err error) string {
 	return err.Error()
 }
 
+func (s Scenario) mark() string {
+	return fmt.Sprintf("%+v in %s", s.Settings(), runtime.FuncForPC(reflect.ValueOf(s.Workload.Start).Pointer()).Name())
+}
+
 // enter numbers a call, and reports whether it is due. In a fresh process none is, and the one that it is there for ends the test.
 func (s Scenario) enter(t *testing.T) (call testCall, due bool) {
 	tests.Lock()
@@ -104,7 +112,7 @@ func (s Scenario) enter(t *testing.T) (call testCall, due bool) {
 		tests.calls, tests.folders = map[*testing.T]int{}, map[string]string{}
 	}
 	tests.calls[t]++
-	call, served := testCall{t, tests.calls[t]}, tests.served
+	call, served := testCall{t, tests.calls[t], s.mark()}, tests.served
 	tests.Unlock()
 	if call.number == 1 {
 		t.Cleanup(func() {
@@ -118,6 +126,9 @@ func (s Scenario) enter(t *testing.T) (call testCall, due bool) {
 		return call, true
 	}
 	if job := ownJob(); !served && job.Test == t.Name() && job.Call == call.number {
+		if job.Mark != call.mark {
+			t.Fatalf("this call had another scenario before. If the test walks a map, give each scenario a subtest:\n%s\n%s", job.Mark, call.mark)
+		}
 		run, err := job.Settings.Scenario(s.Lock, s.Workload).record(call, job.Trial, job.Vary)
 		if err := writeJSON(jobFile+".answer", keptAnswer{Run: run, Error: errorText(err)}); err != nil {
 			t.Error(err)
@@ -175,7 +186,7 @@ func (s Scenario) recordElsewhere(call testCall, trial Trial, v variation) (reco
 	path := filepath.Join(call.folder(), fmt.Sprintf("job-%d.json", call.number))
 	defer os.Remove(path + ".answer")
 	tests.Lock()
-	err = writeJSON(path, isolatedJob{call.t.Name(), call.number, tests.folders, s.Settings(), trial, v})
+	err = writeJSON(path, isolatedJob{call.t.Name(), call.number, call.mark, tests.folders, s.Settings(), trial, v})
 	tests.Unlock()
 	if err != nil {
 		return s.blank(trial), err

@@ -134,7 +134,7 @@ func (r *Run) checkProgress() {
 		return
 	}
 	if !r.stuckOnLock() {
-		k.Stop(fmt.Errorf("%s is stuck: its handler has not returned, with no fault in effect for %v%s", r.laggard(), r.patience(), r.mutexInWay()))
+		r.stopStuck()
 	}
 	r.close()
 }

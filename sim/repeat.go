@@ -48,18 +48,22 @@ func (s Scenario) whyDiffers(call testCall, trial Trial) string {
 	return "The usual causes are state kept between runs, math/rand/v2, I/O in map order, a select with two ready cases, and goroutines that race for shared state or random numbers"
 }
 
-// repeatsIsolated tries often enough that a race on the stock runtime seldom passes for a cure.
+// repeatsIsolated reports whether a fresh process is the cure. On the stock runtime
+// a rare race may hide in a few runs, so there the run must differ every time without one.
 func (s Scenario) repeatsIsolated(call testCall, trial Trial) bool {
-	const tries = 6
-	s.Isolated = true
-	digests := map[uint64]bool{}
-	for range tries {
-		run, err := s.play(call, trial)
-		if digests[run.Digest] = true; err != nil || len(digests) > 1 {
-			return false
+	const tries = 5
+	distinct := func(isolated bool) int {
+		s.Isolated = isolated
+		digests := map[uint64]bool{}
+		for range tries {
+			run, err := s.play(call, trial)
+			if digests[run.Digest] = true; err != nil {
+				return 0
+			}
 		}
+		return len(digests)
 	}
-	return true
+	return (seededruntime.Active() || distinct(false) == tries) && distinct(true) == 1
 }
 
 func withoutMessages(events []model.Event) []model.Event {

@@ -33,7 +33,7 @@ type Run struct {
 	ended        time.Duration
 	exitPanic    error
 	deadlocked   bool
-	// freeMutexes unlocks those of deadlocked goroutines, once the bubble has ended.
+	// freeMutexes unlocks those that the run left locked, once the bubble has ended.
 	freeMutexes func()
 }
 
@@ -95,7 +95,8 @@ func (r *Run) perform(switches []Switch) error {
 	}
 	// Time for retries and back-offs to notice; whatever outlasts it has leaked.
 	time.Sleep(2*r.scenario.Lease + time.Minute)
-	k.Locked(func() { err, r.freeMutexes = cmp.Or(err, r.exitPanic), k.Abandoned() })
+	r.freeMutexes = k.Abandon()
+	k.Locked(func() { err = cmp.Or(err, r.exitPanic) })
 	return err
 }
 

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"errors"
 	"fmt"
 	"iter"
 	"regexp"
@@ -11,6 +12,7 @@ import (
 	"github.com/locksim/locksim/faults"
 	"github.com/locksim/locksim/internal/seededruntime"
 	"github.com/locksim/locksim/model"
+	"github.com/locksim/locksim/sim/internal/bubble"
 )
 
 // shrinkBudget bounds the search in events, not in time, so that it ends in the same place on every machine.
@@ -65,6 +67,9 @@ func (s *shrinker) adopts(c candidate) bool {
 	}
 	run, err := c.play(s.call, Trial{Seed: s.seed, Faults: c.plan, Switches: c.switches})
 	s.spent += runOverhead + len(run.History.Events)
+	if _, hung := errors.AsType[bubble.Hang](err); hung { // each takes seconds, and may spoil the runs after it
+		s.spent = shrinkBudget + 1
+	}
 	want := s.verdict
 	v := run.Verdicts.Of(want.Property)
 	if err != nil || v.Status != want.Status || v.Violations[0].Cause != want.Violations[0].Cause || want.Property == model.Data && complaint(v) != complaint(want) {

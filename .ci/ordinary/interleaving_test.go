@@ -7,7 +7,9 @@ import (
 	"regexp"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/locksim/locksim/model"
 	"github.com/locksim/locksim/sim"
@@ -114,4 +116,59 @@ func TestADeadlockIsAFindingWithBothStacks(t *testing.T) {
 			t.Fatalf("with one order of locking: %+v", v)
 		}
 	}
+}
+
+func TestALostWakeUpIsAFindingWithItsSwitch(t *testing.T) {
+	s := alone(firstRound(func(*sim.Thread) {
+		var ready atomic.Bool
+		changed := sync.NewCond(new(sync.Mutex))
+		together(func() {
+			changed.L.Lock()
+			defer changed.L.Unlock()
+			for !ready.Load() {
+				changed.Wait()
+			}
+		}, func() {
+			ready.Store(true)
+			changed.Broadcast()
+		})
+	}))
+	_, run, err := s.Shrink(t, firstBroken(t, s, model.Liveness, 200), model.Liveness)
+	if err != nil || len(run.Switches) != 1 || !strings.Contains(texts(run, model.Deadlock), "client-1 at ordinary/interleaving_test.go:") {
+		t.Errorf("switches %v, told as %q, error %v", run.Switches, texts(run, model.Deadlock), err)
+	}
+}
+
+func TestACheckAndAnUpdateOfASyncMap(t *testing.T) {
+	firstBroken(t, alone(func(run *sim.Run) {
+		var seen sync.Map
+		var charges atomic.Int32
+		charge := func() {
+			if _, done := seen.Load("order"); !done {
+				seen.Store("order", true)
+				charges.Add(1)
+			}
+		}
+		run.Invariant(func() error {
+			if charges.Load() > 1 {
+				return errors.New("charged twice")
+			}
+			return nil
+		})
+		firstRound(func(*sim.Thread) { together(charge, charge) })(run)
+	}), model.Data, 200)
+}
+
+func TestAMutexThatARunLeavesLockedSpoilsNoOther(t *testing.T) {
+	s := alone(firstRound(func(*sim.Thread) {
+		accounts.Lock()
+		go func() {
+			ledger.RLock()
+			time.Sleep(time.Hour)
+		}()
+	}))
+	if first, second := play(t, s, 1), play(t, s, 1); first.Digest != second.Digest || !ledger.TryLock() {
+		t.Fatal("the second run differs, or the mutex is still locked")
+	}
+	ledger.Unlock()
 }

@@ -8,6 +8,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/google/uuid"
+	"github.com/redis/go-redis/v9"
+
 	"github.com/locksim/locksim/faults"
 	"github.com/locksim/locksim/model"
 	"github.com/locksim/locksim/sim"
@@ -194,8 +197,9 @@ func TestALockIsJudgedByWhatItSaysOnWaking(t *testing.T) {
 	}
 }
 
-func TestDriftIsALimitOnlyBeyondTheMargin(t *testing.T) {
-	s := sim.Scenario{Lock: locks.Lockimpl(), Topology: sim.Single, Clients: 2, Rounds: 1, Think: 1, Workload: sim.Workload{Start: func(run *sim.Run) {
+// holdingToTheEnd has two clients, one after the other, work for as long as their holds last.
+func holdingToTheEnd(lock sim.Lock) sim.Scenario {
+	return sim.Scenario{Lock: lock, Topology: sim.Single, Clients: 2, Rounds: 1, Think: 1, Workload: sim.Workload{Start: func(run *sim.Run) {
 		run.Serve(func(p *sim.Process) sim.Handler {
 			return func(t *sim.Thread) error {
 				_ = t.Sleep(t.Context(), time.Duration(p.Index())*time.Second)
@@ -208,6 +212,10 @@ func TestDriftIsALimitOnlyBeyondTheMargin(t *testing.T) {
 			}
 		})
 	}}}
+}
+
+func TestDriftIsALimitOnlyBeyondTheMargin(t *testing.T) {
+	s := holdingToTheEnd(locks.Lockimpl())
 	for _, c := range []struct {
 		margin float64
 		slow   time.Duration // in 100 s
@@ -217,6 +225,69 @@ func TestDriftIsALimitOnlyBeyondTheMargin(t *testing.T) {
 		run := play(t, s, 1, faults.Fault{Kind: faults.Skew, Mode: faults.Drift, Shift: -c.slow, Length: 100 * time.Second})
 		if v := run.Verdicts.Of(model.Exclusion); v.Status != c.want {
 			t.Errorf("with a margin of %v and a clock %v slow in 100 s: %+v", c.margin, c.slow, v)
+		}
+	}
+}
+
+func TestTimesOfTwoProcessesAreComparedByTheWallClock(t *testing.T) {
+	var read [3]time.Time
+	var apart time.Duration
+	s := alone(func(run *sim.Run) {
+		run.Serve(func(p *sim.Process) sim.Handler {
+			return func(t *sim.Thread) error {
+				if t.Round() == 0 {
+					time.Sleep(time.Duration(p.Index()) * time.Second)
+					read[p.Index()] = time.Now()
+					apart = read[2].Sub(read[1]).Round(time.Second)
+				}
+				return nil
+			}
+		})
+	})
+	s.Clients = 2
+	if play(t, s, 1, faults.Fault{Kind: faults.Skew, Shift: time.Hour}); apart != time.Second-time.Hour {
+		t.Errorf("they are %v apart", apart)
+	}
+}
+
+func TestATickerKeepsItsPhaseOverAPause(t *testing.T) {
+	var ticks []time.Duration
+	play(t, alone(firstRound(func(*sim.Thread) {
+		began, ticker := time.Now(), time.Tick(time.Second)
+		for range 4 {
+			<-ticker
+			ticks = append(ticks, time.Since(began).Round(time.Second/10)/time.Millisecond)
+		}
+	})), 1, faults.Fault{Kind: faults.Pause, At: 1500 * time.Millisecond, Length: 2200 * time.Millisecond})
+	if !slices.Equal(ticks, []time.Duration{1000, 3700, 4000, 5000}) {
+		t.Errorf("it ticked at %d ms", ticks)
+	}
+}
+
+// wallLocker is a plain lock that keeps its deadline on the wall clock, and says how much is left.
+type wallLocker struct{ rdb redis.UniversalClient }
+
+func (l wallLocker) Lock(ctx context.Context, r sim.Request) (sim.Hold, error) {
+	for ; ctx.Err() == nil; time.Sleep(time.Second / 10) {
+		deadline := time.Now().Add(9 * time.Second).Round(0)
+		if l.rdb.SetNX(ctx, r.Name, uuid.NewString(), 10*time.Second).Val() {
+			return sim.Hold{
+				Unlock:     func(context.Context) error { return sim.ErrNotHeld },
+				ValidUntil: func() time.Time { return time.Now().Add(time.Until(deadline)) },
+			}, nil
+		}
+	}
+	return sim.Hold{}, ctx.Err()
+}
+
+func TestALockThatTrustsTheWallClockIsCaught(t *testing.T) {
+	s := holdingToTheEnd(sim.Lock{Open: func(p *sim.Process) sim.Locker { return wallLocker{p.Redis()} }})
+	for _, c := range []struct {
+		at, shift time.Duration
+		want      model.Status
+	}{{0, 5 * time.Second, model.Held}, {0, -5 * time.Second, model.Held}, {5 * time.Second, -5 * time.Second, model.Broken}} {
+		if v := play(t, s, 1, faults.Fault{Kind: faults.Skew, At: c.at, Shift: c.shift}).Verdicts.Of(model.Exclusion); v.Status != c.want {
+			t.Errorf("with a jump of %v at %v: %+v", c.shift, c.at, v)
 		}
 	}
 }

@@ -31,6 +31,8 @@ type Hooks interface {
 
 	// NewProcess returns the number of a new process. Only one that mayDrift can be given a rate.
 	NewProcess(mayDrift bool) int
+	// ShareClock returns a new process that has the clock of another, but does not stop with it.
+	ShareClock(process int) int
 	// Enter moves the caller to a process. Goroutines and timers belong to the process of their maker.
 	Enter(process int) (left int)
 	// Reseed restarts the caller's random streams.
@@ -43,13 +45,14 @@ type Hooks interface {
 	Resume(process int)
 	// SetClock puts a process's wall clock jump ahead of its monotonic one, and has both run fast by rate parts in a million.
 	SetClock(process int, jump, rate int64)
-	// TrueDuration is how long d lasts, if it is measured on the caller's clock.
-	TrueDuration(d int64) int64
 
 	// OnPoint has f called, as process 0, at each mutex or channel operation. The goroutine loses its turn for lag.
-	OnPoint(f func(process int, pc uintptr, othersReady bool) (lag int64))
+	// An operation on a package variable is global.
+	OnPoint(f func(process int, pc uintptr, global, othersReady bool) (lag int64))
 	// Mutexes visits each hold of a mutex, for which waited is negative, and then each wait for one.
 	Mutexes(visit func(mutex unsafe.Pointer, mode Mode, goroutine uint64, process int, pc uintptr, waited int64, stack []uintptr))
+	// Blocked visits, in no fixed order, each goroutine that waits for a channel, a sync.Cond or a mutex.
+	Blocked(visit func(process int, pc uintptr, waited int64))
 }
 
 type provider interface {

@@ -53,12 +53,14 @@ var edits = []edit{
 	{"sync/cond.go", "func (c *Cond) Wait(", body, first("runtime." + point)},
 	{"sync/cond.go", "func (c *Cond) Signal(", body, first("runtime." + point)},
 	{"sync/cond.go", "func (c *Cond) Broadcast(", body, first("runtime." + point)},
+	{"sync/map.go", "\nimport", "(", `("internal/runtime/sys"; "runtime"; "unsafe"`},
 	{"sync/once.go", "import", "(", `("runtime"`},
 	{"sync/once.go", "func (o *Once) doSlow(", body, first("runtime.SimOnce(1); defer runtime.SimOnce(-1)")},
 
 	// Timers and clocks.
 	{timer, "type timer struct", "isFake bool", "sim simTimer; @"},
 	{timer, "func time_runtimeNow(", body, first("if SimInProcess() { return simNow() }")},
+	{"time/time.go", "\nimport", "(", `("runtime"`},
 	{"time/time.go", "func Now(", "mono -= startNano", "if !runtimeIsBubbled() { @ }"},
 	{timer, "func timeSleep(", "gp.sleepWhen = when", "when, _ = t.simSet(when, 0); @"},
 	{timer, "func newTimer(", "t.modify(", "when, period = t.simSet(when, period); @"},
@@ -109,5 +111,7 @@ var rewrites = []rewrite{
 	{"sync/mutex.go", `(?m)^(func \(m \*Mutex\) )(Lock|TryLock|Unlock)\(`, "${1}stock$2(", 3},
 	{"sync/rwmutex.go", `(?m)^(func \(rw \*RWMutex\) )(R?Lock|TryR?Lock|R?Unlock)\(`, "${1}stock$2(", 6},
 	{"sync/rwmutex.go", `rw\.w\.(Lock|TryLock|Unlock)\(`, "rw.w.stock$1(", 4},
+	{"sync/map.go", `(?m)^func \(m \*Map\) [A-Z].* \{$`, "$0 runtime.SimPointOn(unsafe.Pointer(m), sys.GetCallerPC())", 10},
+	{"time/time.go", `t\.wall&u\.wall&hasMonotonic != 0`, "$0 && runtime.SimSameClock(t.ext, u.ext)", 5},
 	{"internal/runtime/maps/*.go", `, (it\.)?m\.seed\b`, ", 0", 20},
 }

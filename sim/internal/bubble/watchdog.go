@@ -10,6 +10,8 @@ import (
 	"strings"
 	"sync/atomic"
 	"time"
+
+	"github.com/locksim/locksim/internal/seededruntime"
 )
 
 // The watchdog counts ticks, not time, so that a stopped or starved process does not look hung.
@@ -104,6 +106,8 @@ func diagnose(outOfPatience bool) error {
 	stuck := goroutines[max(slices.IndexFunc(goroutines, func(g goroutine) bool { return !strings.Contains(g.state, "Mutex") }), 0)]
 	remedy := "It waits for something outside the simulation. Create channels and timers inside the workload's Start or Serve."
 	switch {
+	case strings.Contains(stuck.state, "Mutex") && seededruntime.Active():
+		remedy = "Something outside the run holds that mutex, and does not let go."
 	case strings.Contains(stuck.state, "Mutex"):
 		remedy = "Simulated time stops while a goroutine waits for a mutex. Do not hold one across I/O or a sleep; a channel with room for one does the same job."
 	case strings.HasPrefix(stuck.state, "IO wait"), strings.HasPrefix(stuck.state, "syscall"):

@@ -3,6 +3,7 @@ package kernel
 import (
 	"slices"
 	"sync"
+	"testing/synctest"
 	"time"
 	"unsafe"
 
@@ -101,17 +102,38 @@ func (k *Kernel) LongestWait() (Waiter, bool) {
 	return Waiter{}, false
 }
 
-// Abandoned returns a function that unlocks what deadlocked goroutines hold, for a mutex in a package variable
-// is needed by the next run. Call this when the run has unwound, and the function outside its bubble.
-func (k *Kernel) Abandoned() (unlock func()) {
-	holds, waits := k.claims()
+// LongWaits names the lines of the main module at which hosts' goroutines have been blocked for atLeast.
+func (k *Kernel) LongWaits(atLeast time.Duration) (waits []string) {
+	if !k.Seeded() {
+		return nil
+	}
+	k.hooks.Blocked(func(process int, pc uintptr, waited int64) {
+		h, site := k.processes[process], siteAt(pc, k.hooks.Standard())
+		if h != nil && !h.dead && site != nil && site.Own && time.Duration(waited) >= atLeast {
+			waits = append(waits, h.Name+" at "+k.places([]uintptr{pc})[0])
+		}
+	})
+	slices.Sort(waits)
+	return slices.Compact(waits)
+}
+
+// Abandon stops what is left of the run for good. It returns a function that unlocks the mutexes which are still held,
+// as the next run needs those in package variables. Call it when the run has unwound, and the function outside the bubble.
+func (k *Kernel) Abandon() (unlock func()) {
+	if !k.Seeded() {
+		return func() {}
+	}
+	synctest.Wait()
+	for process := 1; process < len(k.processes); process++ {
+		k.hooks.Stop(process, 0)
+	}
+	holds, _ := k.claims()
 	return func() {
 		for _, h := range holds {
-			switch {
-			case !slices.ContainsFunc(waits, func(w claim) bool { return w.goroutine == h.goroutine }):
-			case h.mode == seededruntime.Plain:
+			switch h.mode {
+			case seededruntime.Plain:
 				(*sync.Mutex)(h.mutex).Unlock()
-			case h.mode == seededruntime.Write:
+			case seededruntime.Write:
 				(*sync.RWMutex)(h.mutex).Unlock()
 			default:
 				(*sync.RWMutex)(h.mutex).RUnlock()

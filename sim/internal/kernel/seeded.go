@@ -10,7 +10,7 @@ import (
 
 type seeded struct {
 	hooks     seededruntime.Hooks
-	processes []*Host // by their numbers in the runtime; nil for the kernel itself and for the bystander
+	processes []*Host // by their numbers in the runtime; nil for those that no fault stops
 	bystander int
 	visitor   int // the process of the goroutine that has locked the kernel
 }
@@ -18,6 +18,7 @@ type seeded struct {
 // process is a host's part.
 type process struct {
 	number int // 0 until it has a goroutine, and on the stock runtime
+	shadow int // a process with its clock, which is never stopped
 	clock
 }
 
@@ -79,6 +80,7 @@ func (k *Kernel) newProcess(h *Host, mayDrift bool) int {
 func (h *Host) Start(mayDrift bool, main func()) {
 	if k := h.k; k.Seeded() {
 		h.number = k.newProcess(h, mayDrift)
+		h.shadow, k.processes = k.hooks.ShareClock(h.number), append(k.processes, nil)
 		from := k.hooks.Enter(h.number)
 		h.born, h.rates = time.Now(), []rate{{since: k.now}}
 		k.hooks.Enter(from)
@@ -89,11 +91,15 @@ func (h *Host) Start(mayDrift bool, main func()) {
 }
 
 // Go starts a goroutine of the host's.
-func (h *Host) Go(f func()) {
-	k := h.k
+func (h *Host) Go(f func()) { h.k.goIn(h.number, f) }
+
+// GoBeside starts a goroutine that has the host's clock, and that no fault stops.
+func (h *Host) GoBeside(f func()) { h.k.goIn(h.shadow, f) }
+
+func (k *Kernel) goIn(process int, f func()) {
 	k.Woke()
-	if h.number != 0 {
-		defer k.hooks.Enter(k.hooks.Enter(h.number))
+	if process != 0 {
+		defer k.hooks.Enter(k.hooks.Enter(process))
 	}
 	go f()
 }
@@ -141,9 +147,10 @@ func (k *Kernel) resumeAll() {
 // It loses it for the time that at returns. Call it before Run, on the seeded runtime.
 func (k *Kernel) OnPoint(at func(h *Host, site *Site, othersReady bool) time.Duration) {
 	standard := k.hooks.Standard()
-	k.hooks.OnPoint(func(process int, pc uintptr, othersReady bool) int64 {
+	k.hooks.OnPoint(func(process int, pc uintptr, global, othersReady bool) int64 {
 		site := siteAt(pc, standard)
-		if site == nil || !k.mu.TryLock() {
+		// A library's package variable is most often a cache, which takes more steps until it is warm.
+		if site == nil || global && !site.Own || !k.mu.TryLock() {
 			return 0
 		}
 		defer k.mu.Unlock()
