@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -80,10 +81,11 @@ func TestAPauseCanStrikeBetweenTwoLines(t *testing.T) {
 
 func TestACrashRunsNoDeferredCallWithinTheRun(t *testing.T) {
 	s := alone(func(run *sim.Run) {
-		gateway, refunds, unwound, first := run.Service("gateway"), 0, false, true
+		gateway, refunds, first := run.Service("gateway"), 0, true
+		var unwound atomic.Bool
 		run.Invariant(func() error {
-			if refunds > 0 || unwound {
-				t.Errorf("%d refunds were made; unwound: %v", refunds, unwound)
+			if refunds > 0 || unwound.Load() {
+				t.Errorf("%d refunds were made; unwound: %v", refunds, unwound.Load())
 			}
 			return nil
 		})
@@ -92,7 +94,7 @@ func TestACrashRunsNoDeferredCallWithinTheRun(t *testing.T) {
 				if first {
 					first = false
 					defer func() {
-						unwound = true
+						unwound.Store(true)
 						run.Tally("deferred", 1)
 						_ = gateway.Call(context.Background(), "refund", func() { refunds++ })
 					}()
@@ -230,15 +232,18 @@ func TestDriftIsALimitOnlyBeyondTheMargin(t *testing.T) {
 }
 
 func TestTimesOfTwoProcessesAreComparedByTheWallClock(t *testing.T) {
-	var read [3]time.Time
 	var apart time.Duration
 	s := alone(func(run *sim.Run) {
+		read := make(chan time.Time, 1)
 		run.Serve(func(p *sim.Process) sim.Handler {
 			return func(t *sim.Thread) error {
 				if t.Round() == 0 {
 					time.Sleep(time.Duration(p.Index()) * time.Second)
-					read[p.Index()] = time.Now()
-					apart = read[2].Sub(read[1]).Round(time.Second)
+					if p.Index() == 1 {
+						read <- time.Now()
+					} else {
+						apart = time.Now().Sub(<-read).Round(time.Second) //nolint:staticcheck // Since has a path of its own
+					}
 				}
 				return nil
 			}
