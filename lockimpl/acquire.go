@@ -128,12 +128,12 @@ func (a *acquisition) waitLeft() time.Duration { return a.wait - time.Since(a.st
 // attempt sends the request once, and returns nil if the hold is now granted.
 func (a *acquisition) attempt(ctx context.Context) (reply, error) {
 	m, c := a.mutex, a.mutex.client
-	timeout := c.requestTimeout()
+	req, timeout := a.nextRequest(), c.requestTimeout()
 	if a.wait > 0 && a.waitLeft() < timeout-waitGrace {
 		timeout = a.waitLeft() + waitGrace
 	}
 	sent := time.Now()
-	r := c.ask(ctx, a.nextRequest(), timeout)
+	r := c.ask(ctx, req, timeout)
 	switch {
 	case r.err != nil:
 		if mayHaveRun(r.err) {

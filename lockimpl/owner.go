@@ -68,7 +68,9 @@ func (o *owner) extend(until time.Time) {
 // recountRequest tells Redis the present count. It is a number, not a difference, so a repeat changes nothing.
 func (o *owner) recountRequest(lease time.Duration) request {
 	o.steps++
-	return o.mutex.recountRequest(o.id, len(o.holds), o.steps, lease)
+	r := o.mutex.recountRequest(o.id, len(o.holds), o.steps, lease)
+	r.recounts = o
+	return r
 }
 
 // releaseRequest tells Redis that a hold has ended.

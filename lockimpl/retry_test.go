@@ -211,6 +211,19 @@ func TestCancelledReentryIsUndone(t *testing.T) {
 	})
 }
 
+func TestAReplyToACancelledReentryStillEndsTheHold(t *testing.T) {
+	inBubble(t, kinds, func(w *world) {
+		p := w.process()
+		outer := w.lock(p)
+		w.server.Del(name)
+		p.breakNext(lateReply(time.Second), lateRequest(4*time.Second)) // the re-entry, and its clean-up
+		inner := startLock(outer.Context(), p.Mutex)
+		time.Sleep(instant)
+		matches(w, inner.giveUp(), lockimpl.ErrUnknownOutcome, context.Canceled)
+		matches(w, awaitEnd(w, outer, time.Second), lockimpl.ErrLost, lockimpl.ErrNotHeld)
+	})
+}
+
 func TestGrantThatArrivesTooLateIsAskedAgain(t *testing.T) {
 	inBubble(t, kinds, func(w *world) {
 		p := w.process()

@@ -51,6 +51,8 @@ type request struct {
 	keys   []string // the lock comes first
 	args   []any
 	acked  bool // it extends a lease, so it counts only once the replicas have it
+
+	recounts *owner // whose hold count it sets, if anyone's
 }
 
 // How far a lock call has come when it asks.

@@ -55,9 +55,10 @@ func scriptMissing(err error) bool { return err != nil && redis.HasErrorPrefix(e
 // go-redis does not interrupt a read for a context, so the request runs on a goroutine of its own,
 // unless there is nothing to interrupt it for.
 func (c *Client) ask(ctx context.Context, req request, timeout time.Duration) reply {
+	deadline := time.Now().Add(timeout) // first, as the process may be paused at any step
 	if limit := readTimeout(c.rdb); ctx.Done() == nil && limit > 0 && limit <= timeout {
 		// The read time-out leaves out dialling and waiting for a pooled connection, which heed the context.
-		bounded, cancel := context.WithTimeout(ctx, timeout)
+		bounded, cancel := context.WithDeadline(ctx, deadline)
 		defer cancel()
 		r := c.send(bounded, req)
 		if errors.Is(r.err, context.DeadlineExceeded) && mayHaveRun(r.err) && ended(bounded) != nil {
@@ -67,10 +68,19 @@ func (c *Client) ask(ctx context.Context, req request, timeout time.Duration) re
 	}
 	sending, abandon := context.WithCancel(context.WithoutCancel(ctx))
 	defer abandon()
-	replies := make(chan reply, 1)
-	c.running.Go(func() { replies <- c.send(sending, req) })
+	replies := make(chan reply)
+	c.running.Go(func() {
+		r := c.send(sending, req)
+		select {
+		case replies <- r:
+		case <-sending.Done():
+			if req.recounts != nil && r.err == nil && r.number(0) == statusAbsent {
+				c.loseInBackground(req.recounts) // its other holds need to know, though this caller has left
+			}
+		}
+	})
 
-	timer := time.NewTimer(timeout)
+	timer := time.NewTimer(time.Until(deadline))
 	defer timer.Stop()
 	select {
 	case r := <-replies:
@@ -78,8 +88,10 @@ func (c *Client) ask(ctx context.Context, req request, timeout time.Duration) re
 	case <-ctx.Done():
 	case <-timer.C:
 	}
-	if len(replies) > 0 {
-		return <-replies
+	select {
+	case r := <-replies:
+		return r
+	default:
 	}
 	if err := ended(ctx); err != nil {
 		return reply{err: err}
