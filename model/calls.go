@@ -79,7 +79,7 @@ type call struct {
 	ownerEnd    time.Duration // when the last of its calls and holds ended
 	holdsEnd    time.Duration // when the last of its holds did
 	records     []*record
-	writes      []*Event // of its records: Stored and Renewed
+	changes     []*Event // to its records: Stored, Renewed and Removed
 	lost, heard []*Event
 	stored      []span   // when enough servers had its record
 	losses      []excuse // when they should have had it
@@ -146,14 +146,15 @@ func (x *index) addCalls() {
 				}
 				p.living = nil
 			}
+			x.fired[e.Cause] = min(x.firstFault(e.Cause), e.At)
 			drifted[e.Client] = drifted[e.Client] || e.Cause == causeSkew && e.Value != 0
 		case Hit:
 			if e.Cause == causePause && x.RealPauses {
 				x.pauses[e.Client] = union(append(x.pauses[e.Client], span{e.At, e.Until}))
 			}
-		case Stored, Renewed:
+		case Stored, Renewed, Removed:
 			if c := x.owner(e.Hold); c != nil && x.RealPauses {
-				c.writes = append(c.writes, e)
+				c.changes = append(c.changes, e)
 			}
 		case GiveUp, Locked, Extended, Check, Notice, Unlock, Unlocked:
 			if c := x.byID[e.Hold]; c != nil && c.died > e.At {

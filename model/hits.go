@@ -138,7 +138,6 @@ func (x *index) addFault(e *Event) {
 		return
 	}
 	f := &hit{span: span{e.At, forever}, Event: e}
-	x.fired[e.Cause] = min(x.firstFault(e.Cause), e.At)
 	x.faults, x.faultsByNumber[e.Fault] = append(x.faults, f), f
 	if e.Cause == causeSkew && e.Value != 0 {
 		x.drifts[e.Client] = append(x.drifts[e.Client], f)

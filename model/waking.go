@@ -43,9 +43,17 @@ func (x *index) deadlineAt(c *call, e *Event) time.Duration {
 		return e.Until
 	}
 	promised := map[string]time.Duration{}
-	for _, w := range c.root.writes {
-		if w.At <= e.At && w.Until != 0 && (w.Cause == "" || w.Until > promised[w.Node]) {
-			promised[w.Node] = w.Until
+	for _, change := range c.root.changes {
+		node := change.Node
+		if x.Quorum == 0 {
+			node = "" // an heir keeps the promises of the server that it replaces
+		}
+		switch until, made := promised[node]; {
+		case change.At > e.At:
+		case change.Kind != Removed && change.Cause == "" && change.Until != 0: // a copy that a fault brings back promises nothing
+			promised[node] = change.Until
+		case made && change.Kind == Removed && change.Cause == causeExpired && x.firstFault(causeClock) <= change.At:
+			promised[node] = min(until, change.At) // the promise was on a clock that ran fast
 		}
 	}
 	expiries, enough := slices.Sorted(maps.Values(promised)), max(x.Quorum, 1)

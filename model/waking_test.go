@@ -1,6 +1,7 @@
 package model
 
 import (
+	"strings"
 	"testing"
 	"time"
 )
@@ -28,6 +29,14 @@ func TestAPausedLockIsJudgedByItsFirstWordOnWaking(t *testing.T) {
 		{"its own deadline is too late", "broken", slept + "1500 check 1 result=not-held until=1150"},
 		{"it was running at its deadline", "broken", firstGrant + secondGrant + "990 hit cause=pause client=c1 until=1500; 1500 notice 1 until=980"},
 		{"another process slept", "broken", firstGrant + secondGrant + "500 hit cause=pause client=c9 until=1500; 1500 notice 1 until=980"},
+	})
+	const paused = "0 lock 1; 1 stored 1 until=1001; 2 locked 1; 500 hit cause=pause client=c1 until=1500; 1500 check 1 result=not-held;"
+	const early = "990 removed 1 cause=expired; 991 lock 2; 992 stored 2 until=1992; 993 locked 2; 1200 unlock 2;"
+	checkRules(t, Exclusion, realPauses, []rule{
+		{"it reports no deadline, and the server's clock ran fast", "held", paused + early + "0 fault cause=clock"},
+		{"no clock did", "broken", paused + early},
+		{"it was running when its record expired", "broken", strings.Replace(paused, "500 hit", "995 hit", 1) + early + "0 fault cause=clock"},
+		{"a restart brought its record back", "held", slept + "1300 stored 1 cause=restart until=1300; 1300 removed 1 cause=expired; 1500 check 1 result=not-held"},
 	})
 	timersRan := realPauses
 	timersRan.RealPauses = false

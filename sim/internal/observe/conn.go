@@ -46,7 +46,6 @@ type Conn struct {
 	muted, hung *Strike // the silence that it suffers, and the hang during which it was dialled
 	muteEnd     *kernel.Timer
 	hits        []int // their places in the history
-
 }
 
 // ConnOf returns the connection behind what Dial gave.
@@ -111,8 +110,22 @@ func (c *Conn) Send(data []byte, call *Call) { c.Answer(c.Received, data, call) 
 // Push sends the client what it did not ask for.
 func (c *Conn) Push(data []byte) { c.Answer(0, data, nil) }
 
+// Announce pushes word that a fault has replaced a server. The client then drops its connections to that server,
+// so the fault reaches one that was paused only now.
+func (c *Conn) Announce(data []byte, s *Strike, replaced *Host) {
+	w := c.Client.w
+	due := w.Now() + kernel.MaxLatency
+	c.send(0, data, nil, func() {
+		if w.Seeded() && w.Now() > due {
+			s.Hit(c.Client, replaced, time.Millisecond)
+		}
+	})
+}
+
 // Answer is Send for a server that may have received later requests.
-func (c *Conn) Answer(request int64, data []byte, call *Call) {
+func (c *Conn) Answer(request int64, data []byte, call *Call) { c.send(request, data, call, func() {}) }
+
+func (c *Conn) send(request int64, data []byte, call *Call, arrived func()) {
 	if c.detached {
 		return
 	}
@@ -130,6 +143,7 @@ func (c *Conn) Answer(request int64, data []byte, call *Call) {
 			if call != nil {
 				call.Node = c.Server.Name
 			}
+			arrived()
 			c.socket.Feed(data)
 		},
 	})

@@ -129,7 +129,7 @@ func (f *failover) promote() {
 		// A little after the old primary has learnt, so that some requests find it a replica.
 		k.After(delay+time.Duration(index)*time.Microsecond, func() {
 			delete(sh.misled, index)
-			f.set.sentinel.announce(index, f.old, heir)
+			f.set.sentinel.announce(index, f.old, heir, f.strike)
 		})
 	}
 }

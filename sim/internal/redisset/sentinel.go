@@ -30,7 +30,7 @@ func newSentinel(set *Set) *sentinel {
 }
 
 // announce tells one client of a switch. A cluster has no sentinel, and its clients find out by asking.
-func (s *sentinel) announce(client int, old, heir *server) {
+func (s *sentinel) announce(client int, old, heir *server, failover *observe.Strike) {
 	if s == nil {
 		return
 	}
@@ -38,7 +38,7 @@ func (s *sentinel) announce(client int, old, heir *server) {
 	for _, c := range s.host.Conns() {
 		if c.Client.Index == client && s.subscribed[c] {
 			push := resp.Bulk(resp.Bulk(resp.Bulk(resp.PushHeader(nil, 3), "message"), switchChannel), payload)
-			c.Push(push)
+			c.Announce(push, failover, old.host)
 		}
 	}
 }
