@@ -52,8 +52,8 @@ func (x *index) deadlineAt(c *call, e *Event) time.Duration {
 		case change.At > e.At:
 		case change.Kind != Removed && change.Cause == "" && change.Until != 0: // a copy that a fault brings back promises nothing
 			promised[node] = change.Until
-		case made && change.Kind == Removed && change.Cause == causeExpired && x.firstFault(causeClock) <= change.At:
-			promised[node] = min(until, change.At) // the promise was on a clock that ran fast
+		case made && change.Kind == Removed && change.Cause == causeExpired && x.firstFault(causeClock) <= change.At && x.sleptThrough(c, change.At):
+			promised[node] = min(until, change.At) // a fast clock cut it short, and the lock may well have allowed for that
 		}
 	}
 	expiries, enough := slices.Sorted(maps.Values(promised)), max(x.Quorum, 1)

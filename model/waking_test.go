@@ -36,6 +36,7 @@ func TestAPausedLockIsJudgedByItsFirstWordOnWaking(t *testing.T) {
 		{"it reports no deadline, and the server's clock ran fast", "held", paused + early + "0 fault cause=clock"},
 		{"no clock did", "broken", paused + early},
 		{"it was running when its record expired", "broken", strings.Replace(paused, "500 hit", "995 hit", 1) + early + "0 fault cause=clock"},
+		{"a jump had lost its record before the pause", "held", paused + secondGrant + "400 fault cause=clock; 400 removed 1 cause=expired; 400 lost 1 cause=clock until=1001"},
 		{"a restart brought its record back", "held", slept + "1300 stored 1 cause=restart until=1300; 1300 removed 1 cause=expired; 1500 check 1 result=not-held"},
 	})
 	timersRan := realPauses
