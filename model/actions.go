@@ -73,8 +73,21 @@ func (x *index) untrueOfState(a *call, during span, records []*record) string {
 		if promised(r.first) || slices.ContainsFunc(r.renewals, promised) {
 			return ""
 		}
+		// On a copy that lags, a short renewal is recorded with the longer promise that still stands.
+		for _, e := range r.renewals {
+			if e.At <= during.to && r.lags(e.Until) && expiry.meets(span{r.first.Until, e.Until}) {
+				return ""
+			}
+		}
 	}
 	return fmt.Sprintf("that the lock had %v to live, which is not what the server had been asked for", time.Duration(answer))
+}
+
+// lags reports whether r is a copy that lacks a renewal, until that time, which its original had.
+func (r *record) lags(until time.Duration) bool {
+	return r.owner != nil && r.first.Cause != "" && r.first.Until < until && slices.ContainsFunc(r.owner.records, func(original *record) bool {
+		return slices.ContainsFunc(original.renewals, func(e *Event) bool { return e.At <= r.from && e.Until == until })
+	})
 }
 
 func (x *index) untrueOfForce(a *call, during span, records []*record) string {

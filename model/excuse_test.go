@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 )
 
 // Each file is named NAME.PROPERTY-STATUS.jsonl after the status that it must get. The statuses are model-labelled.
@@ -134,5 +135,20 @@ func TestAFaultExplainsOnlyItsOwnShareOfALateWrite(t *testing.T) {
 	checkRules(t, Data, Setup{Invariant: true}, []rule{
 		{"all of it", "limit pause", late + "20 hit cause=pause client=c1 until=4000"},
 		{"a millisecond", "broken", late + "20 hit cause=pause client=c1 until=21"},
+	})
+}
+
+func TestACopyThatLagsMayHaveLessTimeThanWasPromised(t *testing.T) {
+	const renewed = "0 lock 1; 1 stored 1 until=1001; 2 locked 1; 10 lock 3 try; 12 locked 3 result=busy; 300 renewed 1 until=1300; 400 removed 1 cause=failover;"
+	const lagging = renewed + "400 stored 1 node=n2 cause=failover until=1001; 500 renewed 1 node=n2 until=1300;"
+	left := func(ms string) string {
+		return "600 act 2 client=c1 action=ttl; 601 acted 2 node=n2 value=" + ms + "000000"
+	}
+	checkRules(t, Outcome, Setup{Lease: time.Second, ServerFacts: true}, []rule{
+		{"between its own expiry and the promise", "held", lagging + left("500")},
+		{"less than it came with", "broken", lagging + left("300")},
+		{"more than the promise", "broken", lagging + left("800")},
+		{"renewed in full", "broken", strings.Replace(lagging, "node=n2 until=1300", "node=n2 until=1500", 1) + left("500")},
+		{"a copy that did not lag", "broken", strings.Replace(lagging, "failover until=1001", "failover until=1300", 1) + left("500")},
 	})
 }
