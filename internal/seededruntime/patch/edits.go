@@ -10,6 +10,7 @@ const (
 	chans = "runtime/chan.go"
 	// Go 1.27, then 1.26.
 	hashKeys = "internal/runtime/maps/runtime_alg.go runtime/alg.go"
+	mapWalks = "internal/runtime/maps/table.go"
 
 	body  = "{\n" // the start of a function's body
 	point = "SimPoint(sys.GetCallerPC());"
@@ -77,6 +78,8 @@ var edits = []edit{
 	{hashKeys, "", "uintptr(bootstrapRand())", "uintptr(0x9e3779b97f4a7c15 * uint64(i+1))"},
 	{hashKeys, "", "key[i] = bootstrapRand()", "key[i] = 0x9e3779b97f4a7c15 * uint64(i+1)"},
 	{"runtime/rand.go", "func maps_rand(", body, first("if run := simRunOf(getg()); run != nil { return run.mapSeed }")},
+	{mapWalks, "func (it *Iter) Init(", "it.clearSeq = m.clearSeq", "@; it.simRank()"},
+	{mapWalks, "func (it *Iter) Next(", "if it.dirIdx < 0 {", "if it.dirIdx == simByRank { it.simNext(); return }; @"},
 	{"internal/sync/hashtriemap.go", "", "ht.seed = uintptr(runtime_rand())", "ht.seed = 0"},
 
 	// Random numbers.

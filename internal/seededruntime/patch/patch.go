@@ -18,6 +18,9 @@ import (
 //go:embed source
 var added embed.FS
 
+// packages says where an added file goes, by the first word of its name.
+var packages = map[string]string{"sim": "runtime", "sync": "sync", "maps": "internal/runtime/maps"}
+
 // source is the standard library with the changes made so far.
 type source struct {
 	installed fs.FS
@@ -98,11 +101,8 @@ func (s source) addFiles() error {
 		if err != nil {
 			return err
 		}
-		pkg := "runtime"
-		if strings.HasPrefix(file.Name(), "sync_") {
-			pkg = "sync"
-		}
-		s.changed[path.Join(pkg, strings.TrimSuffix(file.Name(), ".txt"))] = string(text)
+		prefix, _, _ := strings.Cut(file.Name(), "_")
+		s.changed[path.Join(packages[prefix], strings.TrimSuffix(file.Name(), ".txt"))] = string(text)
 	}
 	top, err := fs.ReadDir(s.installed, ".")
 	standard := " "
