@@ -5,6 +5,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 
@@ -114,6 +115,25 @@ type errorReply string
 
 func (e errorReply) Error() string { return string(e) }
 func (errorReply) RedisError()     {}
+
+// A connection that was dialled before a failover can reach the old primary after it.
+func TestAReplicaThatLacksTheLockEndsNoHold(t *testing.T) {
+	t.Parallel()
+	ctx, server := t.Context(), redistest.Single(t)
+	renewals := make(chan error, 100)
+	locks := single(server.Addr).with(lockimpl.WithLease(6*time.Second), lockimpl.WithHooks(lockimpl.Hooks{
+		OnRenew: func(e lockimpl.Event) { renewals <- e.Err },
+	})).locks(t)
+	m := locks.Mutex("held")
+	hold := mustLock(ctx, t, m)
+	do(t, server, "del held")
+	do(t, server, "replicaof 127.0.0.1 "+redistest.Single(t, "requirepass unknown").Port())
+	_, err := m.TryLock(hold.Context())
+	failsWith(t, err, "READONLY")
+	eventually(t, "a renewal", func() bool { return len(renewals) > 0 })
+	failsWith(t, <-renewals, "READONLY")
+	must(t, hold.Context().Err())
+}
 
 func TestReplicaIsNeverBelieved(t *testing.T) {
 	t.Parallel()

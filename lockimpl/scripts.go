@@ -12,13 +12,13 @@ import (
 var luaFiles embed.FS
 
 var (
-	acquireScript     = loadScript("occupant", "grant", "acquire")
-	fairAcquireScript = loadScript("occupant", "grant", "publish", "queue", "acquire_fair")
+	acquireScript     = loadScript("replica", "occupant", "grant", "acquire")
+	fairAcquireScript = loadScript("replica", "occupant", "grant", "publish", "queue", "acquire_fair")
 	releaseScript     = loadScript("remove", "publish", "release")
 	fairReleaseScript = loadScript("remove", "publish", "queue", "release_fair")
-	recountScript     = loadScript("recount")
-	renewScript       = loadScript("renew")
-	inspectScript     = loadScript("occupant", "inspect")
+	recountScript     = loadScript("replica", "recount")
+	renewScript       = loadScript("replica", "renew")
+	inspectScript     = loadScript("replica", "occupant", "inspect")
 )
 
 // The first number in an answer.

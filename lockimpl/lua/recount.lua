@@ -4,7 +4,7 @@ local lock, step, receipt = KEYS[1], KEYS[2], KEYS[3]
 local owner, count, number, lease, retention = ARGV[1], ARGV[2], ARGV[3], tonumber(ARGV[4]), ARGV[5]
 
 if not holds(lock, owner) then
-  return {call('get', receipt) == owner and 2 or 0}
+  return on_replica(lock, owner) and REPLICA or {call('get', receipt) == owner and 2 or 0}
 end
 if tonumber(number) > tonumber(call('get', step) or '0') then
   call('hset', lock, owner, count)

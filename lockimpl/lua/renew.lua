@@ -7,6 +7,8 @@ for i, lock in ipairs(KEYS) do
   if holds(lock, ARGV[i]) then
     call('pexpire', lock, string.format('%.0f', math.max(lease, call('pttl', lock))))
     held[i] = 1
+  elseif on_replica(lock, ARGV[i]) then
+    return REPLICA
   end
 end
 return held

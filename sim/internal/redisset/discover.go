@@ -21,6 +21,8 @@ var (
 	luaTakes   = regexp.MustCompile(`(?i)["'](set|m?setnx|hset|hsetnx|hincrby)["']`)
 	luaDeletes = regexp.MustCompile(`(?i)["'](del|unlink|hdel)["']`)
 	luaExpires = regexp.MustCompile(`(?i)["'](p?expire(at)?|nx|px|ex)["']`)
+	// A field that the script itself spells out is no caller's hold.
+	luaFixedField = regexp.MustCompile(`(?i)["']hdel["']\s*,[^,()]*,\s*["']`)
 )
 
 type abilities struct{ takes, deletes, expires bool }
@@ -50,7 +52,7 @@ func (set *Set) learn(source string) func() abilities {
 	if set.scripts[sha] == nil {
 		// The patterns are slow, and few scripts are ever asked about.
 		set.scripts[sha] = sync.OnceValue(func() abilities {
-			return abilities{luaTakes.MatchString(source), luaDeletes.MatchString(source), luaExpires.MatchString(source)}
+			return abilities{luaTakes.MatchString(source), luaDeletes.MatchString(luaFixedField.ReplaceAllString(source, "")), luaExpires.MatchString(source)}
 		})
 	}
 	return set.scripts[sha]
