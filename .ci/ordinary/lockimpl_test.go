@@ -54,3 +54,29 @@ func TestAFailoverReachesAPausedClientAsItWakes(t *testing.T) {
 		t.Error("no release lost its connection")
 	}
 }
+
+func TestSentinelsWordExcusesOnlyAMomentAndOnlyIfItIsLate(t *testing.T) {
+	s := alone(firstRound(func(t *sim.Thread) {
+		if held, err := t.Lock(t.Context(), sim.Request{Name: "order"}); err == nil {
+			_ = held.Unlock()
+		}
+		time.Sleep(2 * time.Minute)
+	}))
+	s.Lock, s.Topology = locks.Lockimpl(), sim.Sentinel
+	failover := faults.Fault{Kind: faults.Failover, Mode: faults.Killed, At: 2 * time.Second, Length: 2 * time.Second, Detect: time.Second}
+	// excused returns how long each of the failover's hits lasts, of those from its promotion on that last at all.
+	excused := func(plan ...faults.Fault) (lengths []time.Duration) {
+		for _, e := range play(t, s, 1, plan...).History.Events {
+			if e.Kind == model.Hit && e.Cause == string(faults.Failover) && e.Client != "" && e.At >= failover.At+failover.Detect && e.Until > e.At {
+				lengths = append(lengths, e.Until-e.At)
+			}
+		}
+		return lengths
+	}
+	if onTime := excused(failover); len(onTime) > 0 {
+		t.Errorf("a running client is excused for %v", onTime)
+	}
+	if late := excused(faults.Fault{Kind: faults.Pause, At: time.Second, Length: time.Minute}, failover); len(late) != 1 || late[0] != time.Millisecond {
+		t.Errorf("a paused client is excused for %v", late)
+	}
+}
