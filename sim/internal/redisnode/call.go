@@ -29,6 +29,7 @@ type call struct {
 func (c *call) run(cmd *command, args []string) {
 	c.command = cmd
 	cmd.run(c, args)
+	c.session.track(cmd, args)
 }
 
 func (c *call) ok()              { c.out = resp.Simple(c.out, "OK") }

@@ -19,6 +19,7 @@ func init() {
 
 func defineServerCommands() {
 	define("hello", -1, noScript, noKeys, hello)
+	define("auth", -2, noScript, noKeys, authenticate)
 	define("client", -2, noScript, noKeys, client)
 	define("command", -1, 0, noKeys, describeCommands)
 	define("ping", -1, whenSubscribed, noKeys, ping)

@@ -24,13 +24,17 @@ func hello(c *call, args []string) {
 		}
 		resp3 = protocol == 3
 	}
-	if len(args) > 2 {
-		if len(args) != 4 || !strings.EqualFold(args[2], "setname") {
-			c.unmodelledForm("hello", args[2])
+	for options := args[min(2, len(args)):]; len(options) > 0; {
+		switch option := strings.ToLower(options[0]); {
+		case option == "auth" && len(options) > 2: // see authenticate
+			options = options[3:]
+		case option != "setname" || len(options) < 2:
+			c.fail("ERR Syntax error in HELLO option '" + options[0] + "'")
 			return
-		}
-		if !c.setName(args[3]) {
+		case !c.setName(options[1]):
 			return
+		default:
+			options = options[2:]
 		}
 	}
 	s.resp3, c.resp3 = resp3, resp3
@@ -55,6 +59,15 @@ func hello(c *call, args []string) {
 		c.bulk(text)
 	}
 	c.array(0)
+}
+
+// authenticate is AUTH. It accepts anyone, since production code brings credentials of its own.
+func authenticate(c *call, args []string) {
+	if len(args) > 3 {
+		c.fail(errSyntax)
+		return
+	}
+	c.ok()
 }
 
 func (c *call) setName(name string) bool {
@@ -82,7 +95,17 @@ func client(c *call, args []string) {
 		} else {
 			c.bulk(c.session.name)
 		}
-	case sub == "maint_notifications": // go-redis probes for it; only Redis's hosted service has it
+	case sub == "tracking" && len(args) > 2:
+		setTracking(c, args)
+	case sub == "caching" && len(args) == 3:
+		setCaching(c, args)
+	case (sub == "no-evict" || sub == "no-touch") && len(args) == 3: // no eviction here goes by size or by use
+		if strings.EqualFold(args[2], "on") || strings.EqualFold(args[2], "off") {
+			c.ok()
+		} else {
+			c.fail(errSyntax)
+		}
+	case sub == "maint_notifications" || sub == "capa": // clients probe for what only a hosted service or Valkey has
 		c.fail("ERR unknown subcommand '" + args[1] + "'. Try CLIENT HELP.")
 	default:
 		c.unmodelledForm(args[:2]...)

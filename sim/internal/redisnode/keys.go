@@ -86,8 +86,12 @@ func flush(c *call, args []string) {
 		return
 	}
 	c.forward(args[:1]) // miniredis does not know SYNC
-	for _, key := range sortedKeys(c.node.keys) {
-		c.node.record(Change{Key: key})
+	n := c.node
+	n.pending.flushed = true
+	n.invalidateAll()
+	for _, key := range sortedKeys(n.keys) {
+		n.breakWatches(key)
+		n.recordUnwatched(Change{Key: key})
 	}
 }
 

@@ -182,7 +182,7 @@ func TestUnmodelledStopsTheRun(t *testing.T) {
 		"waitaof 1 0 0":                   "WAITAOF",
 		"blpop k 1":                       "BLPOP (" + whyNoBlocking + ")",
 		"select 1":                        "SELECT 1",
-		"client tracking on":              "CLIENT TRACKING",
+		"client pause 1":                  "CLIENT PAUSE",
 		"set k v ifeq old":                "SET IFEQ",
 		"info server":                     "INFO SERVER",
 		"eval <<#!lua\nreturn 1>> 0":      "a script with a #! line",

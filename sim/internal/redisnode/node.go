@@ -53,6 +53,7 @@ type Write struct {
 	// as it was, such as a repeated PEXPIRE, still counts.
 	Changes   []Change
 	Published []Message
+	flushed   bool // it emptied a database
 }
 
 // A Node is one Redis server. It starts as an empty primary.
@@ -74,11 +75,17 @@ type Node struct {
 	waiting      []*wait
 
 	lastSessionID int64
+	sessions      []*Session // the open ones, by id
 	watchers      map[string][]*Session
 	subscribers   [families]map[string][]*Session
 	scripts       map[string]*script
 
+	everTracked   bool
+	readers       map[string][]*Session // who is to be told when a key changes
+	invalidations []invalidation
+
 	call    call
+	running *Session     // whose command call is, while it runs
 	picks   int64        // how many commands have picked at random
 	engine  *engine      // borrowed at first use
 	sandbox *interpreter // borrowed at first use
@@ -91,6 +98,7 @@ func New(config Config) *Node {
 		keys:     map[string]*entry{},
 		touched:  map[string]int{},
 		watchers: map[string][]*Session{},
+		readers:  map[string][]*Session{},
 		scripts:  map[string]*script{},
 	}
 }
@@ -125,6 +133,7 @@ func (n *Node) Snapshot() map[string]*Value {
 
 // Load replaces all data, as a full sync or a restart does.
 func (n *Node) Load(data map[string]*Value, offset int64) {
+	n.invalidateAll()
 	for key := range n.keys {
 		n.replace(key, nil)
 	}
@@ -132,14 +141,22 @@ func (n *Node) Load(data map[string]*Value, offset int64) {
 		n.replace(key, value)
 	}
 	n.offset = offset
+	n.sendInvalidations(nil)
 }
 
 // Apply performs a primary's write on this replica.
 func (n *Node) Apply(w Write) {
+	if w.flushed {
+		n.invalidateAll()
+	}
 	for _, change := range w.Changes {
 		n.replace(change.Key, change.Value)
+		if !w.flushed || change.Value != nil {
+			n.invalidate(change.Key)
+		}
 	}
 	n.offset = w.Offset
+	n.sendInvalidations(nil)
 	for _, m := range w.Published {
 		n.Deliver(m)
 	}
@@ -175,6 +192,7 @@ func (n *Node) write(change Change) {
 // record is write for a change that miniredis has made, or that is only to a TTL.
 func (n *Node) record(change Change) {
 	n.breakWatches(change.Key)
+	n.invalidate(change.Key)
 	n.recordUnwatched(change)
 }
 
@@ -191,7 +209,7 @@ func (n *Node) recordUnwatched(change Change) {
 // commit ends the pending Write, if there is one.
 func (n *Node) commit(by *Session) {
 	w := n.pending
-	if w.Changes == nil && w.Published == nil {
+	if w.Changes == nil && w.Published == nil && !w.flushed {
 		return
 	}
 	n.pending = Write{}
@@ -206,6 +224,7 @@ func (n *Node) commit(by *Session) {
 			n.config.OnWrite(w, by)
 		}
 	}
+	n.sendInvalidations(by)
 	for _, m := range w.Published {
 		n.Deliver(m)
 	}

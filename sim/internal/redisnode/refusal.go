@@ -17,9 +17,9 @@ const (
 
 // The modelled commands to which Redis 7.0 gives the flags loading, allow_busy and denyoom.
 var (
-	runWhileLoading = strings.Fields(`client command discard echo exec hello info multi psubscribe publish pubsub punsubscribe quit
+	runWhileLoading = strings.Fields(`auth client command discard echo exec hello info multi psubscribe publish pubsub punsubscribe quit
 		readonly readwrite role select spublish ssubscribe subscribe sunsubscribe time unsubscribe unwatch watch`)
-	runWhileBusy = strings.Fields(`discard hello multi quit script|kill unwatch watch`)
+	runWhileBusy = strings.Fields(`auth discard hello multi quit script|kill unwatch watch`)
 	needMemory   = strings.Fields(`append bitop copy decr decrby geoadd georadius georadiusbymember getset hincrby hincrbyfloat hmset
 		hset hsetnx incr incrby incrbyfloat linsert lmove lpush lpushx lset mset msetnx pfadd pfmerge psetex rpoplpush rpush rpushx
 		sadd sdiffstore set setbit setex setnx setrange sinterstore sunionstore xadd xgroup|create xgroup|createconsumer

@@ -29,6 +29,7 @@ func TestConnectionMatchesRedis(t *testing.T) {
 		w := connect()
 		w.same("ping", "PiNg a", "ping a b", "echo a", "select 0", "hello 4", "hello x",
 			"client getname", "client setname <<a b>>", "client setname a", "client getname",
+			"hello 3 auth a", "hello 3 what", "auth a b c", "client no-evict on", "client no-evict x", "client capa redirect",
 			"client maint_notifications on", "asking", "readonly", "cluster keyslot a",
 			"wait 0 0", "wait x 0", "wait 0 x", "wait 0 -1", "role", "flushall x", "flushdb async")
 		for _, command := range []string{"hello", "time"} {

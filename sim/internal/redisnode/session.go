@@ -28,18 +28,30 @@ type Session struct {
 	watchBroken bool
 
 	subscriptions [families][]string // sorted
+	tracking      *tracking          // nil if it is off
 }
 
 // Open starts a session. send is called once for each reply and each published message, and may keep b.
-// push is true for what the session did not ask for: a message, or the end of a moved slot's subscription.
+// push is true for what the session did not ask for: a message, an invalidation, or the end of a moved slot's subscription.
 func (n *Node) Open(send func(b []byte, push bool)) *Session {
 	n.lastSessionID++
-	return &Session{node: n, send: send, id: n.lastSessionID}
+	s := &Session{node: n, send: send, id: n.lastSessionID}
+	n.sessions = append(n.sessions, s)
+	return s
+}
+
+// session returns the open session that has an id, or nil.
+func (n *Node) session(id int64) *Session {
+	if i := slices.IndexFunc(n.sessions, func(s *Session) bool { return s.id == id }); i >= 0 {
+		return n.sessions[i]
+	}
+	return nil
 }
 
 // Close ends the session. Nothing more is sent to it, and commands that were still queued never run.
 func (s *Session) Close() {
-	s.closed, s.backlog = true, nil
+	s.closed, s.backlog, s.tracking = true, nil, nil
+	s.node.sessions = slices.DeleteFunc(s.node.sessions, func(other *Session) bool { return other == s })
 	s.endTransaction()
 	s.node.waiting = slices.DeleteFunc(s.node.waiting, func(w *wait) bool { return w.session == s })
 	for f := range families {
@@ -63,7 +75,12 @@ func (s *Session) Do(args []string) {
 	c := &n.call
 	*c = call{node: n, session: s, out: c.out[:0], resp3: s.resp3}
 	cmd := find(args[0])
+	n.running = s
 	s.process(c, cmd, args)
+	n.running = nil
+	if s.tx == nil && s.tracking != nil && (cmd == nil || cmd.name != "client") {
+		s.tracking.exception = false
+	}
 	if s.tx == nil && (cmd == nil || cmd.name != "asking") {
 		s.asking = false
 	}
@@ -72,6 +89,7 @@ func (s *Session) Do(args []string) {
 	if len(reply) > 0 {
 		s.emit(reply, false)
 	}
+	n.sendInvalidations(nil)
 	if hangUp {
 		s.hangUp()
 	}

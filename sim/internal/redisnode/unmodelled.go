@@ -16,7 +16,6 @@ var refusals = []struct{ names, why string }{
 	{"hexpire hexpireat hpersist httl hpttl hsetex", "only whole keys expire"},
 	{"xinfo dump restore object memory", "miniredis does not answer it as Redis does"},
 	{"move swapdb", "there is one database"},
-	{"auth", "there are no users"},
 }
 
 // unmodelled stops the run. The error keeps the client from waiting for a reply meanwhile.

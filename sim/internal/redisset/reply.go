@@ -27,7 +27,7 @@ func (ss *session) send(data []byte, push bool) {
 	}
 	s, k := ss.server, ss.server.set.k
 	if push || ss.last == nil {
-		if bytes.Contains(data[:min(len(data), 20)], []byte("message\r\n")) {
+		if head := data[:min(len(data), 21)]; bytes.Contains(head, []byte("message\r\n")) || bytes.Contains(head, []byte("invalidate\r\n")) {
 			k.Moment(faults.Woken, observe.Where{Client: ss.conn.Client, Server: s.host})
 		}
 		ss.conn.Push(data)
