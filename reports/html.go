@@ -68,7 +68,7 @@ type wording struct {
 var wordings = map[model.Property]wording{
 	model.Exclusion: {"Two callers hold one lock", "two holders at once", "two callers hold the lock at once"},
 	model.Overlap:   {"Two callers work under one lock at once", "two at work at once", "two callers work at once"},
-	model.Data:      {"The data goes wrong", "data lost", "the data go wrong"},
+	model.Data:      {"The data goes wrong", "data wrong", "the data go wrong"},
 	model.Tokens:    {"A fencing token fails to rise", "token does not rise", "a fencing token fail to rise"},
 	model.Outcome:   {"A call gives a false answer", "false answer", "a call give a false answer"},
 	model.Liveness:  {"The lock is stuck, or lost for no reason", "stuck or lost", "the lock get stuck or lost"},

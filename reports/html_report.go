@@ -66,7 +66,7 @@ func (r Report) pages() (map[string][]byte, error) {
 			return nil, err
 		}
 		s.ID, s.Name, s.Title = "run", "the whole run", "The whole run"
-		s.Lead = fmt.Sprintf("%s and %s.", plural(r.Run.Acquisitions, "acquisition"), plural(len(r.Run.History.Events), "event"))
+		s.Lead = fmt.Sprintf("%s and %s.", r.Summary.achieved(), plural(len(r.Run.History.Events), "event"))
 		view.Scenes = append(view.Scenes, s)
 	}
 	var err error
@@ -114,6 +114,9 @@ type propertyView struct {
 func (r reportView) Properties() []propertyView {
 	var views []propertyView
 	for _, p := range model.Properties() {
+		if r.Lockless() && r.Summary.Properties[p].Status == model.Skipped {
+			continue
+		}
 		shown := slices.ContainsFunc(r.Scenes, func(s scene) bool { return s.ID == string(p) })
 		views = append(views, propertyView{p, r.Summary.Properties[p].Status, shown, slices.Contains(r.Required, p)})
 	}

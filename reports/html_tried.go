@@ -20,6 +20,8 @@ type counted struct {
 	N, Percent int // of the highest in its table
 }
 
+func (r reportView) Lockless() bool { return r.Summary.lockless() }
+
 // Facts name the set-up that the verdict is about.
 func (r reportView) Facts() []labelled {
 	c := r.Summary.Scenario
@@ -30,10 +32,11 @@ func (r reportView) Facts() []labelled {
 	if len(c.Faults) == len(c.Topology.Faults()) {
 		kinds = fmt.Sprintf("all %d kinds", len(c.Faults))
 	}
-	facts := []labelled{
-		{"Lock", c.Lock}, {"Topology", string(c.Topology)}, {"Workload", c.Workload},
-		{"Faults", kinds}, {"Lease", c.Lease.String()}, {"Fencing", string(c.Fence)},
+	facts := []labelled{{"Topology", string(c.Topology)}, {"Workload", c.Workload}, {"Faults", kinds}}
+	if r.Lockless() {
+		return facts
 	}
+	facts = slices.Concat([]labelled{{"Lock", lockName(c)}}, facts, []labelled{{"Lease", c.Lease.String()}, {"Fencing", string(c.Fence)}})
 	if c.Acks > 0 {
 		facts = append(facts, labelled{"Replica acks", thousands(c.Acks)})
 	}
@@ -54,13 +57,17 @@ func (r reportView) Figures() []labelled {
 		}
 	}
 	if s.Requests > 0 {
+		grant, call := s.costUnits()
 		figures = append(figures,
-			labelled{"Requests for each grant", fmt.Sprintf("%.1f", s.requestsPerGrant())},
-			labelled{"Longest call", fmt.Sprintf("%.3f s", s.LongestCallSeconds)},
+			labelled{"Requests for each " + grant, fmt.Sprintf("%.1f", s.requestsPerGrant())},
+			labelled{"Longest " + call, fmt.Sprintf("%.3f s", s.LongestCallSeconds)},
 		)
 	}
+	figures = append(figures, labelled{span, roughly(s.SimulatedSeconds)})
+	if r.Lockless() {
+		return figures
+	}
 	return append(figures,
-		labelled{span, roughly(s.SimulatedSeconds)},
 		labelled{"Acquisitions", thousands(s.Acquisitions)},
 		labelled{"Time a wanted lock had no holder", fmt.Sprintf("%.1f%%", 100*(1-s.obtainable()))},
 	)
@@ -148,17 +155,27 @@ func (r reportView) Settings() []labelled {
 		}
 		return "for up to " + d.String()
 	}
+	callers := labelled{"Callers", fmt.Sprintf("%s with %s each, for %s", plural(c.Clients, "client"), plural(c.Threads, "thread"), plural(c.Rounds, "round"))}
+	servers := labelled{"Servers", topologyWords[c.Topology]}
+	redis := fmt.Sprintf("min-replicas-to-write %d; persistence: %s", c.MinReplicas, c.Persist)
+	if r.Lockless() { // the lease, the fencing and the client's options are then in the handler's code
+		settings = append(settings, callers, labelled{"Pace", "they rest " + longest(c.Think)}, servers)
+		if c.Topology != sim.Ensemble {
+			settings = append(settings, labelled{"Redis", redis})
+		}
+		return settings
+	}
 	settings = append(settings,
-		labelled{"Callers", fmt.Sprintf("%s with %s each, for %s", plural(c.Clients, "client"), plural(c.Threads, "thread"), plural(c.Rounds, "round"))},
+		callers,
 		labelled{"Pace", fmt.Sprintf("they hold %s, and rest %s", longest(c.Hold), longest(c.Think))},
 		labelled{"Data", fmt.Sprintf("in %s; fencing: %s", c.Store, c.Fence)},
-		labelled{"Servers", topologyWords[c.Topology]},
+		servers,
 	)
 	if c.Topology == sim.Ensemble {
 		return append(settings, labelled{"Session", fmt.Sprintf("times out after %v", c.Lease)})
 	}
 	return append(settings,
-		labelled{"Redis", fmt.Sprintf("min-replicas-to-write %d; persistence: %s; a grant waits for %s", c.MinReplicas, c.Persist, plural(c.Acks, "replica"))},
+		labelled{"Redis", redis + "; a grant waits for " + plural(c.Acks, "replica")},
 		labelled{"go-redis", "unmodified, with its default timeouts and retries, and a pool of 20 connections"},
 	)
 }
@@ -180,11 +197,15 @@ func (r reportView) Unmodelled() []string {
 	if c.Topology == sim.Ensemble {
 		server = "ZooKeeper's consensus protocol. The ensemble is modelled by its guarantees."
 	}
+	const mishaps = "Corrupt data, full disks, overload, and mistakes by operators."
+	if strings.HasSuffix(r.Summary.Build.Go, " seeded") {
+		return []string{server, mishaps}
+	}
 	return []string{
 		server,
 		"A client's clock going wrong. Only servers' clocks jump or drift.",
 		"A pause that stops timers. A paused client does no I/O and no work, but its timers still fire.",
 		"Races between the goroutines of one process, which the simulator runs a step at a time.",
-		"Corrupt data, full disks, overload, and mistakes by operators.",
+		mishaps,
 	}
 }

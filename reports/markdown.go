@@ -93,7 +93,11 @@ func (f Finding) markdown() []byte {
 		b = fmt.Appendf(b, "%d. %s\n", i+1, markdownText(step))
 	}
 	b = append(b, "\n</details>\n\n"...)
-	if f.Case != nil {
+	switch {
+	case f.Case == nil:
+	case f.Command == "":
+		b = fmt.Appendf(b, "Run it again:\n\n%s", markdownCode(f.Replay))
+	default:
 		b = fmt.Appendf(b, "Run it again, as the saved case or as it was found:\n\n%s", markdownCode(f.Replay, f.Command))
 	}
 	return b

@@ -204,7 +204,7 @@ func (s Summary) facts() []summaryFact {
 		facts = append(facts,
 			summaryFact{"set-up", s.setUp()},
 			summaryFact{"tried", fmt.Sprintf("%s%s%s; %v simulated; %s",
-				plural(s.Runs, "run"), s.seedsTried(), s.repeated(), simulated, plural(s.Acquisitions, "acquisition"))},
+				plural(s.Runs, "run"), s.seedsTried(), s.repeated(), simulated, s.achieved())},
 		)
 	}
 	for _, fact := range []summaryFact{{"not run", describeSeeds(s.gaps())}, {"cost", s.cost()}, {"faults", textual.Counts(s.FaultsFired)}, {"workload", textual.Counts(s.Tallies)}} {
@@ -215,6 +215,22 @@ func (s Summary) facts() []summaryFact {
 	return facts
 }
 
+// achieved counts what the runs got done.
+func (s Summary) achieved() string {
+	if s.lockless() {
+		return plural(s.Work, "round") + " of work"
+	}
+	return plural(s.Acquisitions, "acquisition")
+}
+
+// costUnits names what a [sim.Cost] counts as a grant, and as a call.
+func (s Summary) costUnits() (grant, call string) {
+	if s.lockless() {
+		return "round", "round"
+	}
+	return "grant", "call"
+}
+
 func (s Summary) requestsPerGrant() float64 {
 	return sim.Cost{Requests: s.Requests, Grants: cmp.Or(s.Acquisitions, s.Work)}.RequestsPerGrant()
 }
@@ -223,8 +239,9 @@ func (s Summary) cost() string {
 	if s.Requests == 0 {
 		return ""
 	}
-	return fmt.Sprintf("%.1f requests for each grant, %.1f in the worst run; the longest call took %.3f s",
-		s.requestsPerGrant(), s.MostRequestsPerGrant, s.LongestCallSeconds)
+	grant, call := s.costUnits()
+	return fmt.Sprintf("%.1f requests for each %s, %.1f in the worst run; the longest %s took %.3f s",
+		s.requestsPerGrant(), grant, s.MostRequestsPerGrant, call, s.LongestCallSeconds)
 }
 
 func (s Summary) repeated() string {
@@ -249,10 +266,16 @@ func (s Summary) seedsTried() string {
 	return fmt.Sprintf(" (seeds %v)", s.Seeds[0])
 }
 
+func lockName(c *sim.Settings) string { return cmp.Or(c.Lock, "an unnamed lock") }
+
 func (s Summary) setUp() string {
 	c := s.Scenario
-	text := fmt.Sprintf("%s on %s, workload %s; %s, %s, %s; lease %v; fence %s",
-		c.Lock, c.Topology, c.Workload, plural(c.Clients, "client"), plural(c.Threads, "thread"), plural(c.Rounds, "round"), c.Lease, c.Fence)
+	text := fmt.Sprintf("%s, workload %s; %s, %s, %s",
+		c.Topology, c.Workload, plural(c.Clients, "client"), plural(c.Threads, "thread"), plural(c.Rounds, "round"))
+	if s.lockless() {
+		return text
+	}
+	text = fmt.Sprintf("%s on %s; lease %v; fence %s", lockName(c), text, c.Lease, c.Fence)
 	if c.Acks > 0 {
 		text += fmt.Sprintf("; acks %d", c.Acks)
 	}

@@ -11,16 +11,25 @@ import (
 	"github.com/locksim/locksim/model"
 )
 
+// lockless reports whether the runs judged no lock. A handler may have had its own, but nothing was measured of it.
+func (s Summary) lockless() bool {
+	return s.Scenario != nil && s.Scenario.Lock == "" && s.Properties[model.Exclusion].Status == model.Skipped
+}
+
 // headline is the verdict in a sentence or two.
 func (s Summary) headline() string {
 	with := func(status model.Status) []model.Property {
 		return slices.DeleteFunc(model.Properties(), func(p model.Property) bool { return s.Properties[p].Status != status })
 	}
 	var said []string
-	if data := s.Properties[model.Data]; data.Violations > 0 {
+	data := s.Properties[model.Data]
+	if data.Violations > 0 {
 		said = append(said, fmt.Sprintf("This set-up can lose data: it did in %s.", s.share(data.Violations)))
 	}
 	switch broken, limits, unknown := with(model.Broken), with(model.Limit), with(model.Unknown); {
+	case s.lockless() && slices.Equal(s.Violated(), []model.Property{model.Data}):
+		// Excuses are a lock's, so none was looked for.
+		said = []string{fmt.Sprintf("The data went wrong in %s.", s.share(data.Violations))}
 	case len(broken) > 0:
 		said = append(said, fmt.Sprintf("Broken, with no fault to excuse it: %s.", textual.List(broken)))
 	case len(limits) > 0:

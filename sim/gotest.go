@@ -13,6 +13,7 @@ import (
 // Sweep runs seeds 1 to seeds, and stops t at the first run in which a property is broken, or
 // an invariant is false whatever the excuse (but see Workload.TestsLock). That run is shrunk, told as a story and saved
 // under testdata/locksim, and later calls from the same test try the saved cases first.
+// For an HTML report of it too, import [github.com/locksim/locksim/reports/testreport].
 //
 // Sweep also fails if a run hangs or does not repeat, or if the runs put nothing to the test.
 func (s Scenario) Sweep(t *testing.T, seeds int) {
@@ -29,10 +30,10 @@ func (s Scenario) Sweep(t *testing.T, seeds int) {
 	for seed := range uint64(seeds) {
 		result, err := c.play(c.Scenario, Trial{Seed: seed + 1})
 		if err != nil {
-			t.Fatal(c.noVerdict(result, err))
+			c.stop(c.noVerdict(c.Scenario, result, err))
 		}
 		if c.failed(result) != "" {
-			t.Fatal(c.shrinkAndSave(c.Scenario, result))
+			c.stop(c.shrinkAndSave(c.Scenario, result))
 		}
 	}
 	c.conclude()
@@ -52,7 +53,7 @@ func (s Scenario) Rapid(t *testing.T) {
 	defer func() { // rapid does not return from a failure
 		t.Helper()
 		if smallest != nil {
-			t.Error(c.shrinkAndSave(c.Scenario, *smallest))
+			c.fail(c.shrinkAndSave(c.Scenario, *smallest))
 		}
 	}()
 	rapid.Check(t, func(rt *rapid.T) {
@@ -61,7 +62,9 @@ func (s Scenario) Rapid(t *testing.T) {
 		result, err := c.play(c.Scenario, Trial{Seed: seed, Faults: plan})
 		if err != nil {
 			// Past rapid, because a run that hangs or varies cannot be shrunk.
-			t.Fatal(c.noVerdict(result, err) + "\n" + c.save(c.Case(result, "")))
+			f := c.noVerdict(c.Scenario, result, err)
+			f.text += "\n" + c.save(c.Case(result, ""))
+			c.stop(f)
 		}
 		if p := c.failed(result); p != "" {
 			smallest = &result
@@ -91,10 +94,10 @@ func (c *testDriver) script(plan faults.Plan) Result {
 	}
 	result, err := c.play(c.Scenario, Trial{Seed: 1, Faults: append(faults.Plan{}, plan...)})
 	if err != nil {
-		t.Fatal(c.noVerdict(result, err))
+		c.stop(c.noVerdict(c.Scenario, result, err))
 	}
-	if p := c.failed(result); p != "" {
-		t.Fatal(tell(c.Scenario, result, p) + "\n" + c.repeatLine())
+	if c.failed(result) != "" {
+		c.stop(c.violation(c.Scenario, result))
 	}
 	for i, f := range plan {
 		if !slices.ContainsFunc(result.History.Events, func(e model.Event) bool { return e.Kind == model.Fault && e.Fault == i+1 }) {

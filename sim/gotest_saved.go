@@ -26,17 +26,18 @@ func (c *testDriver) savedDir() string {
 	return filepath.Join("testdata", "locksim", string(name[:min(len(name), longest)]))
 }
 
-// shrinkAndSave returns the report of a failed run.
-func (c *testDriver) shrinkAndSave(s Scenario, found Result) string {
+// shrinkAndSave returns the failure of a run, at its smallest.
+func (c *testDriver) shrinkAndSave(s Scenario, found Result) failure {
 	p := c.failed(found)
 	small, result, err := s.shrink(c.testCall, found, p)
 	if err == nil && len(result.Verdicts.Of(p).Violations) == 0 {
 		err = fmt.Errorf("seed %d did not repeat: it violated %s, and then did not", found.Seed, p)
 	}
 	if err != nil {
-		return c.noVerdict(found, err)
+		return c.noVerdict(s, found, err)
 	}
-	return tell(small, result, p) + "\n" + c.save(small.Case(result, p)) + "\n" + c.repeatLine()
+	text := tell(small, result, p) + "\n" + c.save(small.Case(result, p)) + "\n" + c.repeatLine()
+	return failure{text: text, scenario: small, run: result, traced: true}
 }
 
 // save writes a case, and says how that went.
@@ -78,10 +79,10 @@ func (c *testDriver) trySaved() {
 		}
 		result, err := c.play(s, saved.Trial())
 		if err != nil {
-			c.t.Fatalf("the saved case %s has no verdict: %s", path, c.noVerdict(result, err))
+			c.stop(c.noVerdict(s, result, err).prefixed("the saved case " + path + " has no verdict: "))
 		}
-		if p := c.failed(result); p != "" {
-			c.t.Fatalf("the saved case %s still fails: %s\n%s", path, tell(s, result, p), c.repeatLine())
+		if c.failed(result) != "" {
+			c.stop(c.violation(s, result).prefixed("the saved case " + path + " still fails: "))
 		}
 		if saved.Digest != 0 && result.Digest != saved.Digest {
 			c.searchAround(path, s, saved)
@@ -112,10 +113,10 @@ func (c *testDriver) searchAround(path string, s Scenario, saved Case) {
 		}
 		result, err := c.play(near, trial)
 		if err != nil {
-			c.t.Fatalf("a run near the saved case %s has no verdict: %s", path, c.noVerdict(result, err))
+			c.stop(c.noVerdict(near, result, err).prefixed("a run near the saved case " + path + " has no verdict: "))
 		}
 		if c.failed(result) != "" {
-			c.t.Fatalf("the run of the saved case %s has changed, but its faults still fail with another seed: %s", path, c.shrinkAndSave(near, result))
+			c.stop(c.shrinkAndSave(near, result).prefixed("the run of the saved case " + path + " has changed, but its faults still fail with another seed: "))
 		}
 	}
 }

@@ -30,12 +30,17 @@ func asJSON(plan faults.Plan) string {
 	return string(text)
 }
 
-func (c *testDriver) noVerdict(r Result, err error) string {
+// violation is the failure of a run, told as it is.
+func (c *testDriver) violation(s Scenario, r Result) failure {
+	return failure{text: tell(s, r, c.failed(r)) + "\n" + c.repeatLine(), scenario: s, run: r}
+}
+
+func (c *testDriver) noVerdict(s Scenario, r Result, err error) failure {
 	text := fmt.Sprintf("%v\nseed %d, faults %s\n%s", err, r.Seed, asJSON(r.Faults), c.repeatLine())
 	if p := c.failed(r); p != "" {
-		text += "\n\nThis violation was seen, but it may not replay: " + tell(c.Scenario, r, p)
+		text += "\n\nThis violation was seen, but it may not replay: " + tell(s, r, p)
 	}
-	return text
+	return failure{text: text, scenario: s, run: r, doubt: err}
 }
 
 func neverStruck(number int, f faults.Fault, r Result) string {
@@ -47,9 +52,11 @@ func neverStruck(number int, f faults.Fault, r Result) string {
 		number, asJSON(faults.Plan{f}), why, strings.Join(story.Tell(r.History, model.Violation{}), "\n"))
 }
 
-func (c *testDriver) repeatLine() string {
+func (c *testDriver) repeatLine() string { return "To repeat: " + c.repeatCommand() }
+
+func (c *testDriver) repeatCommand() string {
 	if seededruntime.Active() {
-		return "To repeat: simrun " + goTestLine(c.t)
+		return "simrun " + goTestLine(c.t)
 	}
-	return "To repeat: " + goTestLine(c.t)
+	return goTestLine(c.t)
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/go-redsync/redsync/v4/redis/goredis/v9"
 
 	"github.com/locksim/locksim/faults"
+	_ "github.com/locksim/locksim/reports/testreport" // a failure also writes an HTML report
 	"github.com/locksim/locksim/sim"
 )
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/locksim/locksim/cmd/simrun/internal/catalog"
 	"github.com/locksim/locksim/faults"
+	"github.com/locksim/locksim/internal/thisbuild"
 	"github.com/locksim/locksim/model"
 	"github.com/locksim/locksim/reports"
 	"github.com/locksim/locksim/sim"
@@ -55,7 +56,7 @@ func check(_ catalog.Catalog, args []string) (int, error) {
 	if err := refuseSkipped(*required, report.Summary); err != nil {
 		return 0, err
 	}
-	if report.Summary.Build, err = thisBuild(); err != nil {
+	if report.Summary.Build, err = thisbuild.Describe(); err != nil {
 		return 0, err
 	}
 	out.aside, out.inputs = "check", paths

@@ -11,6 +11,7 @@ import (
 	"github.com/locksim/locksim/cmd/simrun/internal/matrix"
 	"github.com/locksim/locksim/internal/bounded"
 	"github.com/locksim/locksim/internal/folder"
+	"github.com/locksim/locksim/internal/thisbuild"
 	"github.com/locksim/locksim/reports"
 	"github.com/locksim/locksim/sim"
 )
@@ -69,7 +70,7 @@ func runMatrix(known catalog.Catalog, args []string) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	build, err := thisBuild()
+	build, err := thisbuild.Describe()
 	if err != nil {
 		return 0, err
 	}

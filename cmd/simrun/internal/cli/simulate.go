@@ -10,6 +10,7 @@ import (
 
 	"github.com/locksim/locksim/cmd/simrun/internal/catalog"
 	"github.com/locksim/locksim/cmd/simrun/internal/sweep"
+	"github.com/locksim/locksim/internal/thisbuild"
 	"github.com/locksim/locksim/model"
 	"github.com/locksim/locksim/reports"
 	"github.com/locksim/locksim/sim"
@@ -75,7 +76,7 @@ func simulate(known catalog.Catalog, args []string) (int, error) {
 	}
 
 	if version {
-		build, err := thisBuild()
+		build, err := thisbuild.Describe()
 		fmt.Println("simrun:", build)
 		return ExitOK, err
 	}
@@ -175,5 +176,5 @@ func (r request) prepare(empty reports.Summary) (reports.Build, error) {
 	if err := r.out.prepare(); err != nil {
 		return reports.Build{}, err
 	}
-	return thisBuild()
+	return thisbuild.Describe()
 }

@@ -1,4 +1,5 @@
-package cli
+// Package thisbuild identifies the running program, for its reports.
+package thisbuild
 
 import (
 	"crypto/sha256"
@@ -16,8 +17,8 @@ import (
 
 const module = "github.com/locksim/locksim"
 
-// thisBuild hashes the executable, because a version says nothing of a user's own lock or of uncommitted changes.
-func thisBuild() (reports.Build, error) {
+// Describe hashes the executable, because a version says nothing of a user's own lock or of uncommitted changes.
+func Describe() (reports.Build, error) {
 	build := reports.Build{Version: "(devel)", Go: runtime.Version(), GoRedis: redis.Version()}
 	if seededruntime.Active() {
 		build.Go += " seeded"
@@ -33,10 +34,13 @@ func thisBuild() (reports.Build, error) {
 	if err != nil {
 		return build, err
 	}
-	build.ID, err = readFile(self, fileKind{}, func(r io.Reader) (string, error) {
-		hash := sha256.New()
-		_, err := io.Copy(hash, r)
-		return fmt.Sprintf("%.8x", hash.Sum(nil)), err
-	})
+	file, err := os.Open(self)
+	if err != nil {
+		return build, err
+	}
+	defer file.Close()
+	hash := sha256.New()
+	_, err = io.Copy(hash, file)
+	build.ID = fmt.Sprintf("%.8x", hash.Sum(nil))
 	return build, err
 }
