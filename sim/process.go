@@ -8,8 +8,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/redis/go-redis/v9"
-
 	"github.com/locksim/locksim/faults"
 	"github.com/locksim/locksim/sim/internal/bubble"
 	"github.com/locksim/locksim/sim/internal/kernel"
@@ -29,8 +27,7 @@ type Process struct {
 	closing bool
 	timed   []*Held // live holds that end by their ValidUntil
 
-	connect sync.Once
-	clients []redis.UniversalClient
+	redisClients
 
 	mu       sync.Mutex
 	cleanups []func()
@@ -41,24 +38,6 @@ func (p *Process) Index() int { return p.host.Index }
 
 // Scenario returns the scenario, with its defaults and the seed's choices filled in.
 func (p *Process) Scenario() Scenario { return p.run.scenario }
-
-// Redis returns the process's go-redis client: a Client, FailoverClient or ClusterClient,
-// as the topology needs. In a quorum it is the first of RedisNodes.
-func (p *Process) Redis() redis.UniversalClient { return p.RedisNodes()[0] }
-
-// RedisNodes returns a client for each server of a quorum. In other topologies it returns the one client.
-func (p *Process) RedisNodes() []redis.UniversalClient {
-	if p.run.redis == nil {
-		panic(fmt.Sprintf("topology %s has no Redis", p.run.scenario.Topology))
-	}
-	p.connect.Do(func() {
-		p.clients = p.run.redis.Connect(p.host)
-		for _, rdb := range p.clients {
-			p.OnExit(func() { _ = rdb.Close() })
-		}
-	})
-	return slices.Clone(p.clients)
-}
 
 // OnExit has f called when the run is over, the latest first.
 // In a scenario with a Lock, a goroutine that is left after that violates liveness.

@@ -1,6 +1,7 @@
 package redisset
 
 import (
+	"cmp"
 	"context"
 	"net"
 	"slices"
@@ -27,41 +28,78 @@ type client struct {
 	stockClient
 }
 
+// clientOf returns what is known of a process's requests, whichever library sends them.
+func (set *Set) clientOf(host *observe.Host) *client {
+	if set.clients[host] == nil {
+		set.clients[host] = &client{k: set.k, host: host, stockClient: stockClient{crowded: &set.Crowded, unmarked: set.Discover}}
+	}
+	return set.clients[host]
+}
+
+// ClientAddrs lists the addresses that a client is configured with.
+func (set *Set) ClientAddrs() []string {
+	if set.Layout == Sentinel {
+		return []string{set.sentinel.host.Addr}
+	}
+	return set.Addrs()
+}
+
+// MasterName is what a client asks the Sentinels for, or "" if there are none.
+func (set *Set) MasterName() string {
+	if set.Layout == Sentinel {
+		return masterName
+	}
+	return ""
+}
+
 // Connect returns an unmodified go-redis client for each independent part of the deployment:
 // one, except in a quorum. It is for client goroutines.
 func (set *Set) Connect(host *observe.Host) []redis.UniversalClient {
-	c := &client{k: set.k, host: host, stockClient: stockClient{crowded: &set.Crowded, unmarked: set.Discover}}
-	set.k.Locked(func() { set.clients[host] = c })
-	options := redis.UniversalOptions{
-		Dialer:   c.dial,
-		PoolSize: PoolSize, ReadBufferSize: bufferSize, WriteBufferSize: bufferSize, DisableIdentity: true,
-		MaintNotificationsConfig: &maintnotifications.Config{Mode: maintnotifications.ModeDisabled},
+	addrs := set.ClientAddrs()
+	if set.Layout != Quorum {
+		addrs = addrs[:1]
 	}
-	var clients []redis.UniversalClient
-	switch set.Layout {
-	case Sentinel:
-		options.Addrs, options.MasterName = []string{set.sentinel.host.Addr}, masterName
-		failover := options.Failover()
-		failover.DialerRetryBackoff = c.redialBackoff()
-		clients = append(clients, redis.NewFailoverClient(failover))
-	case Cluster:
-		return []redis.UniversalClient{set.connectCluster(c, options.Cluster())}
-	default:
-		for _, s := range set.servers {
-			options.Addrs = []string{s.host.Addr}
-			simple := options.Simple()
-			simple.DialerRetryBackoff = c.redialBackoff()
-			clients = append(clients, redis.NewClient(simple))
-		}
-	}
-	for i, rdb := range clients {
-		rdb.AddHook(hook{c, i})
+	clients := make([]redis.UniversalClient, len(addrs))
+	for i := range clients {
+		clients[i] = set.Open(host, redis.UniversalOptions{Addrs: addrs[i : i+1], DisableIdentity: true})
 	}
 	return clients
 }
 
-func (set *Set) connectCluster(c *client, options *redis.ClusterOptions) *redis.ClusterClient {
-	options.Addrs, options.DialerRetryBackoff = set.Addrs(), c.redialBackoff()
+// Open returns an unmodified go-redis client with the given options, but for where it connects and how.
+// In a quorum its server is the first of options.Addrs, if that is one of them. It is for client goroutines.
+func (set *Set) Open(host *observe.Host, options redis.UniversalOptions) redis.UniversalClient {
+	var c *client
+	set.k.Locked(func() { c = set.clientOf(host) })
+	server := 0
+	if set.Layout == Quorum && len(options.Addrs) > 0 {
+		server = max(slices.Index(set.Addrs(), options.Addrs[0]), 0)
+	}
+	options.Addrs, options.MasterName, options.Dialer, options.TLSConfig = set.ClientAddrs()[server:], set.MasterName(), c.dial, nil
+	options.PoolSize = cmp.Or(options.PoolSize, PoolSize)
+	options.ReadBufferSize, options.WriteBufferSize = cmp.Or(options.ReadBufferSize, bufferSize), cmp.Or(options.WriteBufferSize, bufferSize)
+	options.MaintNotificationsConfig = &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
+	backoff := c.redialBackoff(options.DialerRetryTimeout)
+	var rdb *redis.Client
+	switch set.Layout {
+	case Cluster:
+		cluster := options.Cluster()
+		cluster.DialerRetryBackoff = backoff
+		return set.openCluster(c, cluster)
+	case Sentinel:
+		failover := options.Failover()
+		failover.DialerRetryBackoff = backoff
+		rdb = redis.NewFailoverClient(failover)
+	default:
+		simple := options.Simple()
+		simple.DialerRetryBackoff = backoff
+		rdb = redis.NewClient(simple)
+	}
+	rdb.AddHook(hook{c, server})
+	return rdb
+}
+
+func (set *Set) openCluster(c *client, options *redis.ClusterOptions) *redis.ClusterClient {
 	var rdb *redis.ClusterClient
 	if set.k.Seeded() {
 		rdb = redis.NewClusterClient(options)

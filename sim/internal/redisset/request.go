@@ -20,8 +20,8 @@ type request struct {
 
 func (r *request) is(commands ...string) bool { return isCommand(r.args, commands...) }
 
-// handshake lists the commands with which go-redis opens a connection.
-var handshake = []string{"hello", "client", "command", "readonly"}
+// handshake lists the commands with which a client opens a connection.
+var handshake = []string{"hello", "auth", "select", "client", "command", "readonly"}
 
 // isSetUp reports whether the request only prepares a client for others.
 func (r *request) isSetUp() bool { return r.is(handshake...) || r.is("cluster") }

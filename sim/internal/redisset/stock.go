@@ -62,14 +62,17 @@ func (c *client) hasTwin(cmd *command) bool {
 	})
 }
 
-// redialBackoff is go-redis's default, plus nanoseconds that differ from one command to the next. Dials take
+// redialBackoff is the user's wait or go-redis's default, plus nanoseconds that differ from one command to the next. Dials take
 // no time, so redials would otherwise tie: with a caller's round time-out, or with those of a command
 // that was refused at the same instant, and then the two would race for math/rand.
-func (c *client) redialBackoff() func(int) time.Duration {
+func (c *client) redialBackoff(wait time.Duration) func(int) time.Duration {
 	if c.k.Seeded() {
 		return nil
 	}
-	return func(int) time.Duration { return 100*time.Millisecond + time.Duration(1009+c.admitted.Load()%997) }
+	if wait <= 0 {
+		wait = 100 * time.Millisecond
+	}
+	return func(int) time.Duration { return wait + time.Duration(1009+c.admitted.Load()%997) }
 }
 
 // mayWaitToDial reports whether the dial is on one of the goroutines that go-redis's pool starts for dialling, which hold

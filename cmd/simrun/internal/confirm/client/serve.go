@@ -57,12 +57,13 @@ func open(known catalog.Catalog, setup Setup) (sim.Locker, error) {
 	if err != nil {
 		return nil, err
 	}
-	rdb := redis.NewUniversalClient(&redis.UniversalOptions{
+	servers := redis.UniversalOptions{
 		Addrs: []string{setup.Addr}, MasterName: setup.MasterName, Dialer: faultnet.Dialer(setup.Name),
 		DialTimeout: setup.Timeout, ReadTimeout: setup.Timeout, WriteTimeout: setup.Timeout,
 		PoolSize: 20, DisableIdentity: true,
 		MaintNotificationsConfig: &maintnotifications.Config{Mode: maintnotifications.ModeDisabled},
-	})
+	}
+	rdb := redis.NewUniversalClient(&servers)
 	for range warmConnections {
 		conn := rdb.(*redis.Client).Conn()
 		defer conn.Close()
@@ -70,7 +71,7 @@ func open(known catalog.Catalog, setup Setup) (sim.Locker, error) {
 			return nil, err
 		}
 	}
-	return scenario.OpenOn(rdb, setup.Index), nil
+	return scenario.OpenOn(rdb, servers, setup.Index), nil
 }
 
 // service is the callers of one process.
