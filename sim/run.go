@@ -10,6 +10,7 @@ import (
 	"github.com/locksim/locksim/model"
 	"github.com/locksim/locksim/sim/internal/observe"
 	"github.com/locksim/locksim/sim/internal/redisset"
+	"github.com/locksim/locksim/sim/internal/tcp"
 )
 
 // Run is one run of a scenario, as its workload sees it.
@@ -19,6 +20,7 @@ type Run struct {
 	plan     faults.Plan
 	k        *observe.World
 	redis    *redisset.Set // nil unless the servers are Redis
+	network  *tcp.Network
 
 	serve      func(p *Process) Handler
 	invariants []func() error
@@ -42,7 +44,7 @@ type Run struct {
 type Handler func(t *Thread) error
 
 func newRun(s Scenario, plan faults.Plan, k *observe.World) *Run {
-	return &Run{scenario: s, plan: plan, k: k, tallies: map[string]int{}}
+	return &Run{scenario: s, plan: plan, k: k, network: tcp.New(k), tallies: map[string]int{}}
 }
 
 // Scenario returns the scenario, with its defaults and the seed's choices filled in.
@@ -93,6 +95,7 @@ func (r *Run) perform(switches []Switch) error {
 	for _, p := range r.processes {
 		p.exit()
 	}
+	r.network.Shut()
 	// Time for retries and back-offs to notice; whatever outlasts it has leaked.
 	time.Sleep(2*r.scenario.Lease + time.Minute)
 	r.freeMutexes = k.Abandon()

@@ -3,13 +3,17 @@
 package seededruntime
 
 import (
+	"context"
 	"fmt"
+	"net"
+	"net/http"
+	"net/netip"
 	"runtime"
 	"unsafe"
 )
 
 // Version numbers the Hooks. The simrun that makes the runtime may not be of the program's own release.
-const Version = 1
+const Version = 2
 
 // Mode is a way to lock a mutex.
 type Mode = int
@@ -46,6 +50,9 @@ type Hooks interface {
 	// SetClock puts a process's wall clock jump ahead of its monotonic one, and has both run fast by rate parts in a million.
 	SetClock(process int, jump, rate int64)
 
+	// SetNetwork gives the run its Network. The runtime cannot name that type.
+	SetNetwork(network any)
+
 	// OnPoint has f called, as process 0, at each mutex or channel operation. The goroutine loses its turn for lag.
 	// An operation on a package variable is global.
 	OnPoint(f func(process int, pc uintptr, global, othersReady bool) (lag int64))
@@ -53,6 +60,15 @@ type Hooks interface {
 	Mutexes(visit func(mutex unsafe.Pointer, mode Mode, goroutine uint64, process int, pc uintptr, waited int64, stack []uintptr))
 	// Blocked visits, in no fixed order, each goroutine that waits for a channel, a sync.Cond or a mutex.
 	Blocked(visit func(process int, pc uintptr, waited int64))
+}
+
+// Network stands in for the real one. Its methods are called by the goroutine that uses package net or net/http.
+type Network interface {
+	Dial(ctx context.Context, network, address string) (net.Conn, error)
+	Listen(network, address string) (net.Listener, error)
+	Lookup(name string) (netip.Addr, error)
+	// InPlaceOf returns what carries a transport's requests, or nil if it may do so itself.
+	InPlaceOf(t *http.Transport) http.RoundTripper
 }
 
 type provider interface {

@@ -47,6 +47,9 @@ func Shorten(s string, width int) string {
 	return string([]rune(s)[:width-1]) + "…"
 }
 
+// Excerpt puts s on one line of at most width characters.
+func Excerpt(s string, width int) string { return Shorten(strings.Join(strings.Fields(s), " "), width) }
+
 // Quote shows a name in a sentence.
 func Quote(name string) string { return `"` + clip(name) + `"` }
 

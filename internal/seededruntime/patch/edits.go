@@ -14,6 +14,9 @@ const (
 
 	body  = "{\n" // the start of a function's body
 	point = "SimPoint(sys.GetCallerPC());"
+
+	noRecord = "if err := simNoRecord(name); err != nil { return nil, err }"
+	noSocket = "if err = simNoSocket(); err != nil { return }"
 )
 
 func first(code string) string { return "{ " + code + "\n" }
@@ -99,6 +102,21 @@ var edits = []edit{
 	{"sync/pool.go", "func (p *Pool) Put(", body, first("if runtime.SimInProcess() { return }")},
 	{"sync/pool.go", "func (p *Pool) Get(", body, first("if runtime.SimInProcess() { if p.New == nil { return nil }; return p.New() }")},
 
+	// The network. A rewrite below keeps a run from the real sockets that were open before it.
+	{"net/dial.go", "func (d *Dialer) DialContext(", "defer cancel()", "@; if n := simNetwork(); n != nil { return n.Dial(ctx, network, address) }"},
+	{"net/dial.go", "func (lc *ListenConfig) Listen(", body, first("if n := simNetwork(); n != nil { return n.Listen(network, address) }")},
+	{"net/lookup.go", "func (r *Resolver) LookupHost(", "return r.lookupHost(", "if n := simNetwork(); n != nil { return simLookupHost(n, host) }; @"},
+	{"net/lookup.go", "func (r *Resolver) lookupIPAddr(", "trace, _ :=", "if n := simNetwork(); n != nil { return simLookupIP(n, host) }; @"},
+	{"net/lookup.go", "func (r *Resolver) LookupCNAME(", body, first(`if err := simNoRecord(host); err != nil { return "", err }`)},
+	{"net/lookup.go", "func (r *Resolver) LookupSRV(", body, first(`if err := simNoRecord(name); err != nil { return "", nil, err }`)},
+	{"net/lookup.go", "func (r *Resolver) LookupMX(", body, first(noRecord)},
+	{"net/lookup.go", "func (r *Resolver) LookupNS(", body, first(noRecord)},
+	{"net/lookup.go", "func (r *Resolver) LookupTXT(", body, first(noRecord)},
+	{"net/lookup.go", "func (r *Resolver) LookupAddr(", body, first("if err := simNoRecord(addr); err != nil { return nil, err }")},
+	{"net/sock_posix.go", "func socket(", body, first(noSocket)},
+	{"net/http/roundtrip.go", "func (t *Transport) RoundTrip(", "return t.roundTrip(", "if other := simInPlaceOf(t); other != nil { return other.RoundTrip(req) }; @"},
+	{"net/http/transport.go", "func ProxyFromEnvironment(", body, first("if simOn() { return nil, nil }")},
+
 	// Clean-ups run outside the bubble, at no fixed time. What a run makes gets none.
 	{"runtime/mcleanup.go", "\nfunc AddCleanup[", body, first("if SimOn() { return Cleanup{} }")},
 	{"runtime/mfinal.go", "\nfunc SetFinalizer(", body, first("if SimOn() { return }")},
@@ -116,5 +134,6 @@ var rewrites = []rewrite{
 	{"sync/rwmutex.go", `rw\.w\.(Lock|TryLock|Unlock)\(`, "rw.w.stock$1(", 4},
 	{"sync/map.go", `(?m)^func \(m \*Map\) [A-Z].* \{$`, "$0 runtime.SimPointOn(unsafe.Pointer(m), sys.GetCallerPC())", 10},
 	{"time/time.go", `t\.wall&u\.wall&hasMonotonic != 0`, "$0 && runtime.SimSameClock(t.ext, u.ext)", 5},
+	{"net/*ix.go", `(?m)^func \(fd \*netFD\) (?i:read|write|accept)\w*\(.*err error\) \{$`, "$0 " + noSocket, 16},
 	{"internal/runtime/maps/*.go", `, (it\.)?m\.seed\b`, ", 0", 20},
 }

@@ -1,5 +1,5 @@
 // Package patch makes the seeded runtime: an overlay, for the go command, on the source of the installed Go.
-// It edits copies of about twenty files, and adds those in the folder source.
+// It edits copies of about thirty files, and adds those in the folder source.
 package patch
 
 import (
@@ -19,7 +19,7 @@ import (
 var added embed.FS
 
 // packages says where an added file goes, by the first word of its name.
-var packages = map[string]string{"sim": "runtime", "sync": "sync", "maps": "internal/runtime/maps"}
+var packages = map[string]string{"sim": "runtime", "sync": "sync", "maps": "internal/runtime/maps", "net": "net", "http": "net/http"}
 
 // source is the standard library with the changes made so far.
 type source struct {

@@ -93,23 +93,30 @@ func (h *Host) Sleep(ctx context.Context, order Order, d time.Duration) bool {
 // Await blocks a client goroutine, and posts begin, which must arrange for an event of this host to call wake.
 // If ctx ends first, Await yields instead. It reports false once the run is over.
 func (h *Host) Await(ctx context.Context, order Order, begin func(wake func())) bool {
-	woken := make(chan struct{})
+	woken, live := h.AwaitOrLeave(ctx, order, begin)
+	return woken || live && h.Yield(order)
+}
+
+// AwaitOrLeave is Await that returns at once when ctx ends. That is for a caller which holds a mutex
+// that others want then: on the stock runtime the scheduler cannot move while they wait.
+func (h *Host) AwaitOrLeave(ctx context.Context, order Order, begin func(wake func())) (woken, live bool) {
+	wakes := make(chan struct{})
 	h.Post(order, func() {
 		begin(func() {
 			h.k.Woke()
-			close(woken)
+			close(wakes)
 		})
 	})
 	select {
-	case <-woken:
-		return true
+	case <-wakes:
+		return true, true
 	case <-ctx.Done():
-		return h.Yield(order)
+		return false, true
 	case <-h.k.over:
-		time.Sleep(afterlifeLag)
-		return false
+		h.k.Linger()
+		return false, false
 	}
 }
 
-// afterlifeLag makes a retry loop pass time once the run is over, where it would spin.
-const afterlifeLag = 100 * time.Millisecond
+// Linger makes a retry loop pass time once the run is over, where it would spin. It is for client goroutines.
+func (*Kernel) Linger() { time.Sleep(100 * time.Millisecond) }

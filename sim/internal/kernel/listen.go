@@ -15,8 +15,11 @@ type listener struct {
 	accept Acceptor
 }
 
-// Serve puts a server that is made of callbacks at an address.
+// Serve puts a server at an address, in place of any that was there.
 func (h *Host) Serve(addr string, accept Acceptor) { h.k.listeners[addr] = listener{h, accept} }
+
+// Served reports whether a server was ever put at an address.
+func (k *Kernel) Served(addr string) bool { return k.listeners[addr].host != nil }
 
 // Dial connects in zero time: even across a severed link, for a dead host, and once the run is over.
 // What is written then suffers for it. It is for client goroutines.
@@ -33,24 +36,8 @@ func (h *Host) Dial(addr string) (net.Conn, error) {
 	return nil, &net.OpError{Op: "dial", Net: "tcp", Err: syscall.ECONNREFUSED}
 }
 
-// Listen is Serve for a server that is made of goroutines. It is for client goroutines.
-func (h *Host) Listen(addr string) (net.Listener, error) {
-	at, err := netip.ParseAddrPort(addr)
-	l := &netListener{host: h, addr: at, arrived: make(chan struct{}, 1), closed: make(chan struct{})}
-	h.k.Locked(func() {
-		if _, taken := h.k.listeners[addr]; taken {
-			err = syscall.EADDRINUSE
-		} else if err == nil {
-			h.Serve(addr, l.connect)
-		}
-	})
-	if err != nil {
-		return nil, &net.OpError{Op: "listen", Net: "tcp", Err: err}
-	}
-	return l, nil
-}
-
-type netListener struct {
+// Listener hands connections to a server that is made of goroutines. Its net.Listener methods are for those.
+type Listener struct {
 	host            *Host
 	addr            netip.AddrPort
 	backlog         []*Socket
@@ -58,32 +45,34 @@ type netListener struct {
 	closing         bool
 }
 
-func (l *netListener) connect(near *Socket) Peer {
-	k := l.host.k
-	far := newSocket(l.host, near.Host, "127.0.0.1:0")
-	there := &direction{k.NewPipe(near.Host, l.host), far}
-	far.Peer = &direction{k.NewPipe(l.host, near.Host), near}
-	near.Host.Defer(Order{Rank: RankRecord}, func() {
-		near.Open()
-		far.Open()
-		there.send(func() {
-			if l.closing {
-				far.Peer.HungUp()
-				return
-			}
-			l.backlog = append(l.backlog, far)
-			k.Woke()
-			signal(l.arrived)
-		})
-	})
-	return there
+// Listen returns a listener that gives addr as its own. Connections come to it through Admit.
+func (h *Host) Listen(addr netip.AddrPort) *Listener {
+	return &Listener{host: h, addr: addr, arrived: make(chan struct{}, 1), closed: make(chan struct{})}
 }
 
-func (l *netListener) Accept() (conn net.Conn, _ error) {
+// Listening reports whether the listener is open and its host alive.
+func (l *Listener) Listening() bool { return !l.closing && !l.host.dead }
+
+// Admit queues the server's end of a connection for Accept.
+func (l *Listener) Admit(remote *Host, remoteAddr string, peer Peer) *Socket {
+	s := newSocket(l.host, remote, remoteAddr)
+	s.Peer = peer
+	s.Open()
+	l.backlog = append(l.backlog, s)
+	l.host.k.Woke()
+	signal(l.arrived)
+	return s
+}
+
+// Accept implements net.Listener. It also fails once the run is over.
+func (l *Listener) Accept() (conn net.Conn, _ error) {
 	for {
 		l.host.k.Peek(func() {
 			if len(l.backlog) > 0 {
 				conn, l.backlog = l.backlog[0], l.backlog[1:]
+			}
+			if len(l.backlog) > 0 { // for another goroutine in Accept
+				signal(l.arrived)
 			}
 		})
 		if conn != nil {
@@ -91,18 +80,21 @@ func (l *netListener) Accept() (conn net.Conn, _ error) {
 		}
 		select {
 		case <-l.arrived:
+			continue
 		case <-l.closed:
-			return nil, net.ErrClosed
+		case <-l.host.k.over:
+			l.host.k.Linger()
 		}
+		return nil, &net.OpError{Op: "accept", Net: "tcp", Addr: l.Addr(), Err: net.ErrClosed}
 	}
 }
 
-func (l *netListener) Close() error {
+// Close implements net.Listener.
+func (l *Listener) Close() error {
 	l.host.k.Locked(func() {
 		if l.closing {
 			return
 		}
-		delete(l.host.k.listeners, l.addr.String())
 		for _, s := range l.backlog {
 			l.host.Defer(s.order(RankClose), s.Peer.HungUp)
 		}
@@ -112,20 +104,5 @@ func (l *netListener) Close() error {
 	return nil
 }
 
-func (l *netListener) Addr() net.Addr { return net.TCPAddrFromAddrPort(l.addr) }
-
-// direction takes what one socket writes to another.
-type direction struct {
-	pipe *Pipe
-	to   *Socket
-}
-
-func (*direction) Inline([]byte) ([]byte, bool) { return nil, false }
-func (d *direction) Written(data []byte)        { d.send(func() { d.to.Feed(data) }) }
-func (d *direction) HungUp()                    { d.send(d.to.EndOfStream) }
-func (d *direction) send(arrive func())         { d.pipe.Carry(plainPacket(arrive), d.pipe.Latency()) }
-
-type plainPacket func()
-
-func (p plainPacket) Arrive() { p() }
-func (plainPacket) HeldUp()   {}
+// Addr implements net.Listener.
+func (l *Listener) Addr() net.Addr { return net.TCPAddrFromAddrPort(l.addr) }

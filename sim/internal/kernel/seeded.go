@@ -53,6 +53,13 @@ func (k *Kernel) unlock() {
 // Visitor returns the host of the client goroutine that has locked the kernel. It is nil on the stock runtime.
 func (k *Kernel) Visitor() *Host { return k.processes[k.visitor] }
 
+// SetNetwork sends what the run asks of packages net and net/http to n, on the seeded runtime.
+func (k *Kernel) SetNetwork(n seededruntime.Network) {
+	if k.Seeded() {
+		k.hooks.SetNetwork(n)
+	}
+}
+
 // Goroutine identifies the calling goroutine, which may be any. The number differs from one run to the next.
 func (k *Kernel) Goroutine() uint64 {
 	if k.Seeded() {

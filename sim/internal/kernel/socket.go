@@ -152,7 +152,7 @@ func (s *Socket) Read(p []byte) (int, error) {
 		select {
 		case <-s.readable:
 		case <-over:
-			time.Sleep(afterlifeLag)
+			k.Linger()
 		}
 		k.lock()
 	}

@@ -51,8 +51,18 @@ type Conn struct {
 // ConnOf returns the connection behind what Dial gave.
 func ConnOf(dialled net.Conn) *Conn { return dialled.(*kernel.Socket).Peer.(*Conn) }
 
+// Topical is a Session that can say what its client is asking for, so that a fault can say what it struck.
+type Topical interface {
+	Topic() string
+}
+
 func (h *Host) serve(addr string, server Server) {
 	h.Addr = addr
+	h.Offer(addr, server)
+}
+
+// Offer puts a server at one of the host's addresses. It may refuse with no fault to blame.
+func (h *Host) Offer(addr string, server Server) {
 	h.Serve(addr, func(socket *kernel.Socket) kernel.Peer {
 		client := h.w.hosts[socket.Host.ID()]
 		c := &Conn{Client: client, Server: h, socket: socket}
@@ -60,6 +70,8 @@ func (h *Host) serve(addr string, server Server) {
 		if down != nil {
 			// After many refusals go-redis fails fast, and probes once a second.
 			client.Defer(kernel.Order{Rank: kernel.RankRecord, ID: -int64(h.ID())}, func() { down.Hit(client, h, time.Second) })
+		}
+		if session == nil || down != nil {
 			return nil
 		}
 		c.session = session
@@ -80,6 +92,17 @@ func (c *Conn) open() {
 	c.up.conn, c.down.conn = c, c
 }
 
+// Greet sends the server word of a new connection, for a server that may speak first.
+func (c *Conn) Greet(arrived func()) {
+	c.Client.Defer(kernel.Order{Rank: kernel.RankRecord}, func() {
+		c.open()
+		c.up.Send(Packet{Deliver: arrived})
+	})
+}
+
+// Sever ends the client's reads, once the run is over.
+func (c *Conn) Sever() { c.socket.EndOfStream() }
+
 // Inline implements kernel.Peer.
 func (c *Conn) Inline(data []byte) ([]byte, bool) { return c.session.Inline(data) }
 
@@ -95,13 +118,20 @@ func (c *Conn) Written(data []byte) {
 	}
 	call, request := c.session.Sent(data), c.Client.w.NumberRequest()
 	c.up.Send(Packet{
-		Data: data, Call: call, Request: request,
+		Data: data, Call: call, Request: request, Topic: c.topic(),
 		Text: func() string { return c.session.Describe(data, false) },
 		Deliver: func() {
 			c.Received = request
 			c.session.Receive(data, call)
 		},
 	})
+}
+
+func (c *Conn) topic() string {
+	if s, ok := c.session.(Topical); ok {
+		return s.Topic()
+	}
+	return ""
 }
 
 // Send answers the last request received. The call behind it may be nil.
@@ -134,7 +164,7 @@ func (c *Conn) send(request int64, data []byte, call *Call, arrived func()) {
 		call.Answered(c.Server.Name, data)
 	}
 	c.down.Send(Packet{
-		Data: data, Call: call, Request: request,
+		Data: data, Call: call, Request: request, Topic: c.topic(),
 		Text: func() string { return c.session.Describe(data, true) },
 		Deliver: func() {
 			if c.socket.Closed() {

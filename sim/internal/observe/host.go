@@ -2,6 +2,7 @@ package observe
 
 import (
 	"fmt"
+	"iter"
 	"slices"
 
 	"github.com/locksim/locksim/sim/internal/kernel"
@@ -30,6 +31,8 @@ type Host struct {
 	Discovering int
 	// OnHeard, if set, is called when the client has heard that one of its records is gone.
 	OnHeard func()
+	// OnDeath are called as a client crashes, while it can still send.
+	OnDeath []func()
 
 	w      *World
 	conns  []*Conn
@@ -88,3 +91,6 @@ func (h *Host) Conns() []*Conn {
 	})
 	return conns
 }
+
+// AllHosts yields every host, dead or alive.
+func (w *World) AllHosts() iter.Seq[*Host] { return slices.Values(w.hosts) }

@@ -216,7 +216,7 @@ func (s *Strike) hit(client, server *Host, call *Call, d time.Duration) {
 		Client: client.name(), Node: server.name(), Until: w.Now() + max(d, 0),
 	}
 	if server != nil {
-		if e.Store = server.Role == Service; server.Role == Node && (client == nil || client.Discovering == 0) {
+		if e.Store = server.Role == Service || server.Role == Client; server.Role == Node && (client == nil || client.Discovering == 0) {
 			e.Shard, _ = w.Topology.Serves(server)
 		}
 	}

@@ -22,6 +22,8 @@ type Packet struct {
 	Text func() string
 	// Request is a request's number, from NumberRequest. Its replies repeat it.
 	Request int64
+	// Topic, if set, names the request in the account of a fault that strikes it or its reply.
+	Topic string
 
 	sent time.Duration
 }
@@ -110,8 +112,16 @@ func (p *Pipe) patience() time.Duration {
 	return ReadTimeout
 }
 
+// carriesReplies tells the direction. A client process may serve too, even itself.
+func (p *Pipe) carriesReplies() bool {
+	if p.conn != nil {
+		return p == p.conn.down
+	}
+	return p.To.Role == Client
+}
+
 func (p *Pipe) ends() (client, server *Host) {
-	if p.To.Role == Client {
+	if p.carriesReplies() {
 		return p.To, p.From
 	}
 	return p.From, p.To
@@ -131,7 +141,7 @@ func (p *Pipe) trace(packet Packet, cause string) {
 	client, server := p.ends()
 	e := model.Event{
 		At: w.Now(), Kind: model.Message, Sent: packet.sent, Client: client.Name, Node: server.Name,
-		Reply: p.To == client, Version: packet.Request, Text: packet.Text(), Cause: cause,
+		Reply: p.carriesReplies(), Version: packet.Request, Text: packet.Text(), Cause: cause,
 	}
 	if c := packet.Call; c != nil {
 		e.Hold, e.Thread, e.Name = c.Hold, c.Thread, c.Name

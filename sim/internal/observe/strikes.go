@@ -81,7 +81,14 @@ func (s *Strike) crash() {
 	}
 	s.Begin(victim, nil, "%s crashes%s; a new process starts after %v", victim.Name, s.place, Round(s.Length))
 	for _, c := range victim.Conns() {
-		c.HungUp()
+		if c.Client == victim {
+			c.HungUp()
+		} else {
+			c.Reset(nil)
+		}
+	}
+	for _, hangUp := range victim.OnDeath {
+		hangUp()
 	}
 	victim.Kill()
 	s.w.After(s.Length, func() {
@@ -135,7 +142,7 @@ func (w *World) takeMessageFault(p *Pipe, packet Packet) *Strike {
 	}
 	client, server := p.ends()
 	mode := faults.Request
-	if p.To == client {
+	if p.carriesReplies() {
 		mode = faults.Reply
 	}
 	for _, s := range w.messageFaults {
@@ -144,14 +151,18 @@ func (w *World) takeMessageFault(p *Pipe, packet Packet) *Strike {
 			continue
 		}
 		w.messageFaults = without(w.messageFaults, s)
+		topic := ""
+		if packet.Topic != "" {
+			topic = " (" + packet.Topic + ")"
+		}
 		if s.Kind == faults.Delay {
-			s.Begin(client, server, "a %s between %s and %s is %v late", mode, client.Name, server.Name, Round(s.Length))
+			s.Begin(client, server, "a %s between %s and %s is %v late%s", mode, client.Name, server.Name, Round(s.Length), topic)
 			p.hit(s, packet, s.Length+kernel.MaxLatency)
 			w.After(s.Length+kernel.MaxLatency, s.End)
 			return s
 		}
 		when := map[faults.Mode]string{faults.Request: "before a request runs", faults.Reply: "before a reply arrives"}[mode]
-		s.Begin(client, server, "%s's connection to %s is reset %s", client.Name, server.Name, when)
+		s.Begin(client, server, "%s's connection to %s is reset %s%s", client.Name, server.Name, when, topic)
 		p.hit(s, packet, kernel.MaxLatency)
 		w.After(kernel.MaxLatency, s.End)
 		return s
