@@ -33,6 +33,7 @@ func defineServerCommands() {
 	define("wait", 3, noScript, noKeys, waitForReplicas)
 	define("role", 1, noScript, noKeys, role)
 	define("info", -1, 0, noKeys, info)
+	define("sentinel", -2, noScript, noKeys, askSentinel)
 
 	define("multi", 1, noScript|immediate, noKeys, multi)
 	define("exec", 1, noScript|immediate, noKeys, exec)

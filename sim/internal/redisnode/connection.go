@@ -1,14 +1,12 @@
 package redisnode
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/locksim/locksim/sim/internal/resp"
 )
-
-// version is what HELLO reports.
-const version = "8.0.0"
 
 func hello(c *call, args []string) {
 	s, resp3 := c.session, c.resp3
@@ -38,24 +36,25 @@ func hello(c *call, args []string) {
 		}
 	}
 	s.resp3, c.resp3 = resp3, resp3
-	protocol, mode, role := 2, "standalone", "master"
+	protocol, role := 2, "master"
 	if resp3 {
 		protocol = 3
-	}
-	if c.node.config.Route != nil {
-		mode = "cluster"
 	}
 	if c.node.primary != "" {
 		role = "replica"
 	}
-	c.pairs(7)
+	last := []string{"mode", c.node.mode(), "role", role, "modules"}
+	if c.node.isSentinel() {
+		last = slices.Delete(last, 2, 4)
+	}
+	c.pairs(5 + len(last)/2)
 	for _, text := range [...]string{"server", "redis", "version", version, "proto"} {
 		c.bulk(text)
 	}
 	c.count(protocol)
 	c.bulk("id")
 	c.integer(s.id)
-	for _, text := range [...]string{"mode", mode, "role", role, "modules"} {
+	for _, text := range last {
 		c.bulk(text)
 	}
 	c.array(0)

@@ -99,6 +99,7 @@ func newBench(t tester, route func(slot int) Route) *bench {
 		OnUnmodelled: func(command string) { b.unmodelled = append(b.unmodelled, command) },
 		OnHangUp:     func(*Session) { b.hungUp++ },
 		Route:        route,
+		Linked:       func() bool { return true },
 	})
 	t.Cleanup(b.Release)
 	return b

@@ -184,7 +184,7 @@ func TestUnmodelledStopsTheRun(t *testing.T) {
 		"select 1":                        "SELECT 1",
 		"client pause 1":                  "CLIENT PAUSE",
 		"set k v ifeq old":                "SET IFEQ",
-		"info server":                     "INFO SERVER",
+		"info server cpu":                 "INFO CPU",
 		"eval <<#!lua\nreturn 1>> 0":      "a script with a #! line",
 		"eval <<return bit.bor(1, 2)>> 0": "Lua's bit",
 		"eval <<return math.random()>> 0": "Lua's math.random",

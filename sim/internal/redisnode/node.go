@@ -12,8 +12,10 @@ import (
 	"time"
 )
 
-// Config connects a node to the simulation. Now and After are required.
+// Config connects a node to the simulation. Now is required, and so are After and Linked except on a Sentinel.
 type Config struct {
+	// Addr is where clients reach the node.
+	Addr string
 	// Now is this server's clock, which may jump either way. TIME and expiry follow it.
 	Now func() time.Time
 	// After calls f once d has passed. It times out WAIT.
@@ -21,6 +23,10 @@ type Config struct {
 	// OnWrite is called on a primary once for each command, script or EXEC that wrote or published,
 	// before the reply is sent. by is nil for expiry and Put. Apply and Load do not call it.
 	OnWrite func(w Write, by *Session)
+	// Linked reports whether a replica has its primary's data and is connected to it.
+	Linked func() bool
+	// Monitored is what a Sentinel tells the client that is asking. It is nil unless this is a Sentinel.
+	Monitored func() Monitored
 	// Route says who serves a slot. It is nil unless this is a cluster node.
 	Route func(slot int) Route
 	// Slots is the map that a cluster node gives a session. If nil, CLUSTER SLOTS and SHARDS are not modelled.
@@ -61,6 +67,10 @@ type Node struct {
 	config Config
 	now    time.Time // read once for each command, so time stands still in a script or EXEC
 
+	started    time.Time
+	restarts   int
+	askedNames []string // by which clients have asked a Sentinel for its primary, sorted
+
 	keys     map[string]*entry
 	expiries expiryQueue
 	offset   int64
@@ -68,7 +78,7 @@ type Node struct {
 	touched  map[string]int // where each key is in pending.Changes
 
 	primary      string // empty on a primary
-	acked        []int64
+	replicas     []Replica
 	refuseWrites bool
 	refusal      Refusal
 	onRefusal    func(*Session)
@@ -95,6 +105,7 @@ type Node struct {
 func New(config Config) *Node {
 	return &Node{
 		config:   config,
+		started:  config.Now().Add(-24 * time.Hour), // so that no client takes it for just restarted
 		keys:     map[string]*entry{},
 		touched:  map[string]int{},
 		watchers: map[string][]*Session{},
@@ -191,9 +202,14 @@ func (n *Node) write(change Change) {
 
 // record is write for a change that miniredis has made, or that is only to a TTL.
 func (n *Node) record(change Change) {
-	n.breakWatches(change.Key)
-	n.invalidate(change.Key)
+	n.modified(change.Key)
 	n.recordUnwatched(change)
+}
+
+// modified tells those who watch or track a key.
+func (n *Node) modified(key string) {
+	n.breakWatches(key)
+	n.invalidate(key)
 }
 
 func (n *Node) recordUnwatched(change Change) {

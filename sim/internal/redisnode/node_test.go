@@ -144,7 +144,7 @@ func TestWaitCoversOnlyItsOwnLastWrite(t *testing.T) {
 	early, late := b.connect(t), b.connect(t)
 	early.do("set", "a", "1")
 	late.do("set", "a", "2")
-	b.SetReplicas([]int64{1, 0})
+	b.SetReplicas([]Replica{{Acked: 1}, {Acked: 0}})
 	early.expect("wait 1 0", ":1")
 	b.connect(t).expect("wait 2 0", ":2")
 	early.expect("eval <<return redis.pcall('wait', 0, 0)>> 0", "-ERR This Redis command is not allowed from script")
@@ -152,11 +152,11 @@ func TestWaitCoversOnlyItsOwnLastWrite(t *testing.T) {
 	late.send("wait", "2", "100")
 	late.send("wait", "3", "100")
 	late.send("del", "a")
-	b.SetReplicas([]int64{2, 1})
+	b.SetReplicas([]Replica{{Acked: 2}, {Acked: 1}})
 	if len(late.unread) > 0 {
 		t.Fatalf("WAIT answered early: %q", late.unread)
 	}
-	b.SetReplicas([]int64{2, 2})
+	b.SetReplicas([]Replica{{Acked: 2}, {Acked: 2}})
 	b.timers[0]() // the first WAIT's time-out must not end the second
 	if got := string(late.unread); got != ":2\r\n" {
 		t.Fatalf("got %q, want the first WAIT's answer alone", got)

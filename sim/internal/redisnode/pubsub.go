@@ -152,12 +152,19 @@ func (s *Session) onlyListens() bool {
 	return !s.resp3 && s.subscriptionCount(classic)+s.subscriptionCount(sharded) > 0
 }
 
-func (s *Session) push(parts ...string) {
+// Listens reports whether the session has subscribed to a channel by its name.
+func (s *Session) Listens(channel string) bool {
+	return slices.Contains(s.subscriptions[classic], channel)
+}
+
+func (s *Session) push(parts ...string) { s.emit(s.pushed(parts...), true) }
+
+func (s *Session) pushed(parts ...string) []byte {
 	b := s.appendPushHeader(make([]byte, 0, 128), len(parts))
 	for _, part := range parts {
 		b = resp.Bulk(b, part)
 	}
-	s.emit(b, true)
+	return b
 }
 
 func (s *Session) appendConfirmation(dst []byte, kind string, f family, name string) []byte {

@@ -1,12 +1,8 @@
 package redisnode
 
 import (
-	"fmt"
 	"math"
-	"net"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/locksim/locksim/sim/internal/resp"
@@ -24,7 +20,7 @@ func (n *Node) SetPrimary(addr string) {
 	if addr == "" {
 		return
 	}
-	n.acked = nil
+	n.replicas = nil
 	for len(n.waiting) > 0 {
 		s := n.waiting[0].session
 		n.waiting = n.waiting[1:]
@@ -34,9 +30,15 @@ func (n *Node) SetPrimary(addr string) {
 	}
 }
 
-// SetReplicas records the offset that each connected replica has acknowledged.
-func (n *Node) SetReplicas(acked []int64) {
-	n.acked = append(n.acked[:0], acked...)
+// A Replica is one that is connected, and the offset that it has acknowledged.
+type Replica struct {
+	Addr  string
+	Acked int64
+}
+
+// SetReplicas records the connected replicas. It keeps the slice.
+func (n *Node) SetReplicas(replicas []Replica) {
+	n.replicas = replicas
 	for {
 		i := slices.IndexFunc(n.waiting, func(w *wait) bool { return n.acknowledgements(w.session) >= w.replicas })
 		if i < 0 {
@@ -63,8 +65,8 @@ func (n *Node) writeRefusal() string {
 // acknowledgements counts the replicas that have the session's own last write. A session that
 // never wrote counts every connected replica, however far behind.
 func (n *Node) acknowledgements(s *Session) (count int64) {
-	for _, offset := range n.acked {
-		if offset >= s.lastWrite {
+	for _, r := range n.replicas {
+		if r.Acked >= s.lastWrite {
 			count++
 		}
 	}
@@ -106,53 +108,4 @@ func (n *Node) finishWait(w *wait) {
 	n.waiting = slices.Delete(n.waiting, i, i+1)
 	w.session.emit(resp.Int(nil, n.acknowledgements(w.session)), false)
 	w.session.resume()
-}
-
-// A node does not know its replicas' addresses, so ROLE and INFO give one that nobody can dial.
-const replicaHost, replicaPort = "127.0.0.1", "0"
-
-func role(c *call, _ []string) {
-	n := c.node
-	if n.primary == "" {
-		c.array(3)
-		c.bulk("master")
-		c.integer(n.offset)
-		c.array(len(n.acked))
-		for _, offset := range n.acked {
-			c.out = resp.Strings(c.out, replicaHost, replicaPort, strconv.FormatInt(offset, 10))
-		}
-		return
-	}
-	host, portText, _ := net.SplitHostPort(n.primary)
-	port, _ := parseInt(portText)
-	c.array(5)
-	c.bulk("slave")
-	c.bulk(host)
-	c.integer(port)
-	c.bulk("connected")
-	c.integer(n.offset)
-}
-
-func info(c *call, args []string) {
-	if len(args) != 2 || !strings.EqualFold(args[1], "replication") {
-		c.unmodelledForm(args...)
-		return
-	}
-	n, text := c.node, "# Replication\r\n"
-	if n.primary == "" {
-		text += "role:master\r\n"
-	} else {
-		host, port, _ := net.SplitHostPort(n.primary)
-		text += fmt.Sprintf("role:slave\r\nmaster_host:%s\r\nmaster_port:%s\r\nslave_repl_offset:%d\r\n", host, port, n.offset)
-	}
-	text += fmt.Sprintf("connected_slaves:%d\r\n", len(n.acked))
-	for i, offset := range n.acked {
-		text += fmt.Sprintf("slave%d:ip=%s,port=%s,state=online,offset=%d,lag=0\r\n", i, replicaHost, replicaPort, offset)
-	}
-	text += fmt.Sprintf("master_repl_offset:%d\r\n", n.offset)
-	if c.resp3 {
-		c.out = fmt.Appendf(c.out, "=%d\r\ntxt:%s\r\n", len("txt:")+len(text), text)
-	} else {
-		c.bulk(text)
-	}
 }

@@ -48,7 +48,7 @@ func TestCommandTableMatchesRedis(t *testing.T) {
 	for _, sim := range newBench(t, nil).connect(t).do("command").items {
 		name := sim.items[0].text
 		want := real.do("command", "info", name).items[0]
-		if want.items == nil && (name == "delex" || name == "xackdel") { // new in Redis 8.4 and 8.2
+		if want.items == nil && (name == "delex" || name == "xackdel" || name == "sentinel") { // of Redis 8.4, 8.2 and Sentinel
 			continue
 		}
 		if name == "xgroup" { // Redis describes its subcommands
@@ -150,7 +150,7 @@ func TestReplicationMatchesRedis(t *testing.T) {
 		for _, w := range primary.writes[replica.Offset():] {
 			replica.Apply(w)
 		}
-		primary.SetReplicas([]int64{replica.Offset()})
+		primary.SetReplicas([]Replica{{replicaAddr, replica.Offset()}})
 	}
 	refusals := func(w twin, code string) {
 		t.Helper()

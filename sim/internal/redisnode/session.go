@@ -102,6 +102,10 @@ func (s *Session) process(c *call, cmd *command, args []string) {
 		c.unmodelledCommand(args[0])
 		return
 	}
+	if c.misdirected(cmd) {
+		s.spoilTransaction()
+		return
+	}
 	if !cmd.accepts(args) {
 		s.reject(c, cmd, errArity(cmd.name))
 		return

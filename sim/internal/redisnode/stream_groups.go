@@ -26,7 +26,7 @@ func manageGroup(c *call, args []string) {
 		return
 	}
 	if before == nil {
-		n.breakWatches(key)
+		n.modified(key)
 	}
 	n.recordStep(args, 2, streamID{})
 }

@@ -92,7 +92,7 @@ func streamAdd(c *call, args []string) {
 		args[at] = streamID{top[0], top[1] + 1}.String()
 	}
 	if reply := c.forward(args); reply.Kind == '$' && !reply.IsNull() {
-		n.breakWatches(key)
+		n.modified(key)
 		n.recordStep(args, 1, parseStreamID(string(reply.Text)))
 	}
 }
@@ -118,7 +118,7 @@ func changeStream(c *call, args []string) {
 	for token := range resp.Tokens(c.out[start:]) {
 		if token.Kind == ':' && !isZero(token) && token.Text[0] != '-' {
 			if left, _ := n.engine.db.Stream(key); len(left) != len(entries) {
-				n.breakWatches(key)
+				n.modified(key)
 			}
 			n.recordStep(args, 1, streamID{})
 			return

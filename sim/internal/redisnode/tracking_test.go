@@ -70,6 +70,10 @@ func TestInvalidationsMatchRedis(t *testing.T) {
 	writer.same("pexpire a 100000", "del h")
 	reader.told(invalid("a"), invalid("h"))
 
+	reader.same("xlen s")
+	writer.same("xadd s 1-1 f v")
+	reader.told(invalid("s"))
+
 	// Its own write is told after the reply, and never inside that of a transaction or a script.
 	reader.same("get a", "set a 4")
 	reader.told(invalid("a"))

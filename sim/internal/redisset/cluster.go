@@ -61,10 +61,10 @@ func (set *Set) slotsFor(client *observe.Host) []redisnode.SlotRange {
 	for i := range ranges {
 		sh := set.ownerOf(starts[i])
 		primary := sh.believedBy(client)
-		servers := []netip.AddrPort{netip.MustParseAddrPort(primary.host.Addr)}
+		servers := []netip.AddrPort{primary.addr()}
 		for _, m := range sh.members {
 			if m != primary && m.down == nil {
-				servers = append(servers, netip.MustParseAddrPort(m.host.Addr))
+				servers = append(servers, m.addr())
 			}
 		}
 		ranges[i] = redisnode.SlotRange{First: starts[i], Last: starts[i+1] - 1, Servers: servers}

@@ -156,6 +156,7 @@ func (f *failover) reunite() {
 		}
 	}
 	if old.down != nil {
+		old.node.Restarted()
 		rejoin()
 	} else {
 		k.After(f.strike.Notify/2, rejoin)

@@ -1,6 +1,9 @@
 package redisset
 
 import (
+	"slices"
+	"strings"
+
 	"github.com/locksim/locksim/faults"
 	"github.com/locksim/locksim/sim/internal/observe"
 	"github.com/locksim/locksim/sim/internal/redisnode"
@@ -11,7 +14,7 @@ func (ss *session) announce(r *request) {
 	set := ss.server.set
 	where := observe.Where{Client: r.client, Server: ss.server.host}
 	c := set.clients[r.client]
-	set.asksAfterReplicas = set.asksAfterReplicas || r.is("wait", "info")
+	set.asksAfterReplicas = set.asksAfterReplicas || r.asksAfterReplicas()
 	switch {
 	case r.is("subscribe", "ssubscribe", "psubscribe"):
 		set.k.Moment(faults.SubscribeSent, where)
@@ -42,6 +45,11 @@ func (ss *session) announce(r *request) {
 			set.k.Moment(faults.RenewalSent, where)
 		}
 	}
+}
+
+// asksAfterReplicas reports whether the request is WAIT, or an INFO that names the replicas' section.
+func (r *request) asksAfterReplicas() bool {
+	return r.is("wait") || r.is("info") && slices.ContainsFunc(r.args, func(arg string) bool { return strings.EqualFold(arg, "replication") })
 }
 
 var sentMoments = map[observe.Op]faults.Moment{

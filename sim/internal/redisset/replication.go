@@ -8,8 +8,11 @@ import (
 	"github.com/locksim/locksim/sim/internal/redisnode"
 )
 
-// maxReplicaLag is Redis's default min-replicas-max-lag.
-const maxReplicaLag = 10 * time.Second
+// Redis's defaults for min-replicas-max-lag and repl-timeout.
+const (
+	maxReplicaLag      = 10 * time.Second
+	replicationTimeout = time.Minute
+)
 
 // replication is the stream from a primary to one replica, and the acknowledgements that come back.
 type replication struct {
@@ -99,13 +102,19 @@ func (r *replication) acknowledge(offset int64) {
 }
 
 func (s *server) countReplicas() {
-	acked := make([]int64, 0, len(s.replicas))
+	acked := make([]redisnode.Replica, 0, len(s.replicas))
 	for _, r := range s.replicas {
 		if r.acked >= 0 {
-			acked = append(acked, r.acked)
+			acked = append(acked, redisnode.Replica{Addr: r.replica.host.Addr, Acked: r.acked})
 		}
 	}
 	s.node.SetReplicas(acked)
+}
+
+// linked reports whether a replica has its primary's data, and has not timed out waiting for more.
+func (s *server) linked() bool {
+	silence, _ := s.set.k.OutOfTouch(s.master.host, s.host)
+	return s.current && silence <= replicationTimeout && slices.ContainsFunc(s.master.replicas, func(r *replication) bool { return r.replica == s })
 }
 
 // tooFewReplicas applies min-replicas-to-write.

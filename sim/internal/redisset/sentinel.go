@@ -2,104 +2,118 @@ package redisset
 
 import (
 	"bytes"
-	"net"
-	"strings"
+	"fmt"
+	"net/netip"
+	"time"
 
 	"github.com/locksim/locksim/sim/internal/observe"
+	"github.com/locksim/locksim/sim/internal/redisnode"
 	"github.com/locksim/locksim/sim/internal/resp"
 )
 
-const (
-	masterName    = "primary"
-	switchChannel = "+switch-master"
-)
+const masterName = "primary"
 
 // sentinel stands for whichever Sentinel a client asks. It answers with what that client's
 // side of the network has heard so far. On the stock runtime that takes no time, as go-redis asks with a mutex held.
 type sentinel struct {
-	set  *Set
-	host *observe.Host
-	// subscribed are the connections that wait for a switch.
-	subscribed map[*observe.Conn]bool
+	set    *Set
+	host   *observe.Host
+	node   *redisnode.Node
+	asking *observe.Host // the client that it is answering
 }
 
 func newSentinel(set *Set) *sentinel {
-	s := &sentinel{set: set, subscribed: map[*observe.Conn]bool{}}
+	s := &sentinel{set: set}
 	s.host = set.k.AddGuide("sentinel", s)
+	s.node = redisnode.New(redisnode.Config{
+		Addr: s.host.Addr, Monitored: s.monitored, OnUnmodelled: set.k.Unmodelled,
+		Now: func() time.Time { return set.k.Start().Add(set.k.Now()) },
+	})
 	return s
 }
+
+func (s *sentinel) monitored() redisnode.Monitored {
+	sh := s.set.shards[0]
+	m, primary := redisnode.Monitored{Name: masterName}, sh.believedBy(s.asking)
+	for _, server := range sh.members {
+		member := redisnode.Member{Addr: server.addr(), Down: server.down != nil, Offset: server.node.Offset()}
+		if server == primary {
+			m.Primary = member
+			continue
+		}
+		// A deposed primary that has yet to rejoin is out of Sentinel's reach.
+		member.Down = member.Down || server.host.Isolated() || server.master == nil && server.deposed()
+		m.Replicas = append(m.Replicas, member)
+	}
+	return m
+}
+
+func (s *server) addr() netip.AddrPort { return netip.MustParseAddrPort(s.host.Addr) }
 
 // announce tells one client of a switch. A cluster has no sentinel, and its clients find out by asking.
 func (s *sentinel) announce(client int, old, heir *server, failover *observe.Strike) {
 	if s == nil {
 		return
 	}
-	payload := strings.ReplaceAll(masterName+" "+old.host.Addr+" "+heir.host.Addr, ":", " ")
 	for _, c := range s.host.Conns() {
-		if c.Client.Index == client && s.subscribed[c] {
-			push := resp.Bulk(resp.Bulk(resp.Bulk(resp.PushHeader(nil, 3), "message"), switchChannel), payload)
-			c.Announce(push, failover, old.host)
+		if c.Client.Index != client {
+			continue
+		}
+		s.asking = c.Client
+		for _, message := range c.Session().(*sentinelSession).redis.SwitchMessages(old.addr(), heir.addr()) {
+			c.Announce(message, failover, old.host)
 		}
 	}
 }
 
 func (s *sentinel) Accept(c *observe.Conn) (observe.Session, *observe.Strike) {
-	return &sentinelSession{s, c}, nil
+	ss := &sentinelSession{sentinel: s, conn: c}
+	ss.redis = s.node.Open(func(b []byte, _ bool) { ss.reply = append(ss.reply, b...) })
+	return ss, nil
 }
 
 type sentinelSession struct {
 	*sentinel
-	conn *observe.Conn
+	conn    *observe.Conn
+	redis   *redisnode.Session
+	partial []byte // the start of a request that a later write completes
+	reply   []byte
 }
 
 var ping = resp.Strings(nil, "ping")
 
 func (s *sentinelSession) Inline(data []byte) ([]byte, bool) {
-	if s.set.k.Seeded() && !bytes.Equal(data, ping) {
+	// go-redis, which alone listens here, pings its subscription every 3 s and waits for no answer.
+	if bytes.Equal(data, ping) && s.redis.Listens("+slave-reconf-done") {
+		return nil, true
+	}
+	if s.set.k.Seeded() {
 		return nil, false
 	}
-	return s.answerAll(data), true
+	return s.answer(data), true
 }
 
 func (s *sentinelSession) Receive(data []byte, _ *observe.Call) {
-	if reply := s.answerAll(data); len(reply) > 0 {
+	if reply := s.answer(data); len(reply) > 0 {
 		s.conn.Send(reply, nil)
 	}
 }
 
-func (s *sentinelSession) answerAll(data []byte) (reply []byte) {
-	for _, args := range parseAll(data) {
-		reply = s.answer(reply, args)
-	}
-	return reply
-}
-
-func (s *sentinelSession) answer(reply []byte, args []string) []byte {
-	command := strings.ToLower(args[0])
-	if command == "sentinel" && len(args) > 1 {
-		command += " " + strings.ToLower(args[1])
-	}
-	switch command {
-	case "hello":
-		return resp.Int(resp.Bulk(resp.MapHeader(reply, 1), "proto"), 3)
-	case "ping":
-		return reply // go-redis pings its subscription every 3 s, and waits for no answer
-	case "sentinel get-master-addr-by-name":
-		host, port, _ := net.SplitHostPort(s.set.shards[0].believedBy(s.conn.Client).host.Addr)
-		return resp.Strings(reply, host, port)
-	case "sentinel sentinels":
-		return resp.ArrayHeader(reply, 0)
-	case "subscribe":
-		s.subscribed[s.conn] = true
-		for i, channel := range args[1:] {
-			reply = resp.Int(resp.Bulk(resp.Bulk(resp.PushHeader(reply, 3), "subscribe"), channel), int64(i+1))
+func (s *sentinelSession) answer(data []byte) []byte {
+	s.asking, s.reply, s.partial = s.conn.Client, nil, append(s.partial, data...)
+	for {
+		args, n, err := resp.Parse(s.partial)
+		if err != nil {
+			s.set.k.Stop(fmt.Errorf("%s sent Sentinel something that is not RESP: %w", s.asking.Name, err))
 		}
-		return reply
+		if n == 0 || err != nil {
+			return s.reply
+		}
+		s.partial = s.partial[n:]
+		s.redis.Do(args)
 	}
-	s.set.k.Unmodelled(command)
-	return reply
 }
 
 func (s *sentinelSession) Sent([]byte) *observe.Call           { return nil }
-func (s *sentinelSession) Closed()                             { delete(s.subscribed, s.conn) }
+func (s *sentinelSession) Closed()                             { s.redis.Close() }
 func (s *sentinelSession) Describe(data []byte, _ bool) string { return resp.Render(data) }

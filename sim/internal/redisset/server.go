@@ -40,7 +40,7 @@ func (set *Set) addServer(sh *shard) *server {
 	s := &server{set: set, shard: sh}
 	s.host = set.k.AddNode(fmt.Sprintf("redis-%d", len(set.servers)+1), s)
 	config := redisnode.Config{
-		Now: s.now, OnWrite: s.wrote, OnUnmodelled: set.k.Unmodelled,
+		Addr: s.host.Addr, Now: s.now, Linked: s.linked, OnWrite: s.wrote, OnUnmodelled: set.k.Unmodelled,
 		After:    func(d time.Duration, f func()) { s.host.After(d, f) },
 		OnHangUp: s.hangUp,
 	}
@@ -148,6 +148,7 @@ func (s *server) restart(strike *observe.Strike) {
 	data, offset := s.disk.recover(k.Now(), keeps)
 	k.After(strike.Length, func() {
 		s.down = nil
+		s.node.Restarted()
 		s.load(data, offset)
 		if s == s.shard.primary {
 			s.takeOver(s, faults.Restart)
