@@ -43,6 +43,11 @@ func (r *Run) endInDeadlock(text string) {
 func (r *Run) stopStuck() {
 	k := r.k
 	text := fmt.Sprintf("%s is stuck: its handler has not returned, with no fault in effect for %v", r.laggard(), r.patience())
+	for _, d := range r.databases {
+		for _, wait := range d.server.Waits() {
+			text += ". " + wait
+		}
+	}
 	w, behindMutex := k.LongestWait()
 	if behindMutex = behindMutex && w.Waited >= r.scenario.Lease; behindMutex {
 		text += fmt.Sprintf(". A goroutine of %s %s", hostName(w.Host), tellWait(w, "one of "+hostName(w.Blocker)))

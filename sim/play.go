@@ -76,9 +76,9 @@ func (s Scenario) record(call testCall, trial Trial, v variation) (recording, er
 	rec := s.blank(trial)
 	var run *Run
 	var failure error
-	leak, err := bubble.Run(call.t, trial.Seed, func(progress *atomic.Int64, hooks seededruntime.Hooks) bool {
+	leak, err := bubble.Run(call.t, trial.Seed, func(progress *atomic.Int64, hooks seededruntime.Hooks, outside *bubble.Outside) bool {
 		run = newRun(s, trial.Faults, observe.New(kernel.New(trial.Seed, progress, hooks), trial.Trace))
-		run.variation = v
+		run.variation, run.outside = v, outside
 		failure = run.perform(trial.Switches)
 		return run.redis != nil && run.redis.Crowded || !s.builtIn()
 	})

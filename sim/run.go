@@ -8,6 +8,7 @@ import (
 
 	"github.com/locksim/locksim/faults"
 	"github.com/locksim/locksim/model"
+	"github.com/locksim/locksim/sim/internal/bubble"
 	"github.com/locksim/locksim/sim/internal/observe"
 	"github.com/locksim/locksim/sim/internal/redisset"
 	"github.com/locksim/locksim/sim/internal/tcp"
@@ -21,10 +22,12 @@ type Run struct {
 	k        *observe.World
 	redis    *redisset.Set // nil unless the servers are Redis
 	network  *tcp.Network
+	outside  *bubble.Outside
 
 	serve      func(p *Process) Handler
 	invariants []func() error
 	processes  []*Process
+	databases  []*SQL
 	phases
 
 	holds        int64
@@ -96,6 +99,9 @@ func (r *Run) perform(switches []Switch) error {
 		p.exit()
 	}
 	r.network.Shut()
+	for _, d := range r.databases {
+		_ = d.direct.Close()
+	}
 	// Time for retries and back-offs to notice; whatever outlasts it has leaked.
 	time.Sleep(2*r.scenario.Lease + time.Minute)
 	r.freeMutexes = k.Abandon()

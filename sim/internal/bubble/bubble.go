@@ -33,7 +33,7 @@ var turn sync.Mutex
 // and reports whether timers or channels of the bubble may be left in a sync.Pool.
 // If it finds progress negative, it was given up as hung, and must go no further.
 // The hooks are nil on the stock runtime.
-type Body func(progress *atomic.Int64, hooks seededruntime.Hooks) (pooled bool)
+type Body func(progress *atomic.Int64, hooks seededruntime.Hooks, outside *Outside) (pooled bool)
 
 // Run runs body. It returns where a goroutine was started that outlived body, if one did.
 func Run(t *testing.T, seed uint64, body Body) (leak string, err error) {
@@ -48,6 +48,8 @@ func Run(t *testing.T, seed uint64, body Body) (leak string, err error) {
 	if hooks == nil {
 		defer seedGlobals(seed)()
 	}
+	outside := newOutside()
+	defer outside.close()
 	var progress atomic.Int64
 	type ending struct {
 		leak   string
@@ -77,10 +79,10 @@ func Run(t *testing.T, seed uint64, body Body) (leak string, err error) {
 					end.pooled, end.err = true, Panic(cause)
 				}
 			}()
-			end.pooled = body(&progress, hooks)
+			end.pooled = body(&progress, hooks, outside)
 		})
 	}()
-	end, hang := watch(ended, &progress)
+	end, hang := watch(ended, &progress, &outside.busy)
 	if hang != nil {
 		progress.Store(math.MinInt64)
 	}

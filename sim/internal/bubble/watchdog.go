@@ -22,7 +22,7 @@ const (
 )
 
 // watch waits for the bubble to end, or to stop making progress.
-func watch[T any](ended <-chan T, progress *atomic.Int64) (end T, hang error) {
+func watch[T any](ended <-chan T, progress *atomic.Int64, busyOutside *atomic.Bool) (end T, hang error) {
 	ticker := time.NewTicker(tick)
 	defer ticker.Stop()
 	seen, idle := int64(-1), 0
@@ -32,7 +32,7 @@ func watch[T any](ended <-chan T, progress *atomic.Int64) (end T, hang error) {
 			return end, nil
 		case <-ticker.C:
 		}
-		if now := progress.Load(); now != seen {
+		if now := progress.Load(); now != seen || busyOutside.Load() {
 			seen, idle = now, 0
 		} else if idle++; idle%ticksBlocked == 0 {
 			if hang = diagnose(idle >= ticksSpinning); hang != nil && progress.Load() == seen {
@@ -111,7 +111,7 @@ func diagnose(outOfPatience bool) error {
 	case strings.Contains(stuck.state, "Mutex"):
 		remedy = "Simulated time stops while a goroutine waits for a mutex. Do not hold one across I/O or a sleep; a channel with room for one does the same job."
 	case strings.HasPrefix(stuck.state, "IO wait"), strings.HasPrefix(stuck.state, "syscall"):
-		remedy = "It uses a real socket or file. Take Redis clients from Process.Redis, and put other services behind Run.Service."
+		remedy = "It uses a real socket or file. Take clients from Process.Redis, Process.DB and Process.HTTPClient, or dial with Process.Dial."
 	}
 	// The goroutines of net/http name no caller, but one that waits for them does.
 	site := stuck.site()

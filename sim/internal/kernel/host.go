@@ -94,10 +94,13 @@ func (h *Host) Sleep(ctx context.Context, order Order, d time.Duration) bool {
 // If ctx ends first, Await yields instead. It reports false once the run is over.
 func (h *Host) Await(ctx context.Context, order Order, begin func(wake func())) bool {
 	woken, live := h.AwaitOrLeave(ctx, order, begin)
+	if !live {
+		h.k.Linger()
+	}
 	return woken || live && h.Yield(order)
 }
 
-// AwaitOrLeave is Await that returns at once when ctx ends. That is for a caller which holds a mutex
+// AwaitOrLeave is Await that returns at once when ctx or the run ends. That is for a caller which holds a mutex
 // that others want then: on the stock runtime the scheduler cannot move while they wait.
 func (h *Host) AwaitOrLeave(ctx context.Context, order Order, begin func(wake func())) (woken, live bool) {
 	wakes := make(chan struct{})
@@ -113,7 +116,6 @@ func (h *Host) AwaitOrLeave(ctx context.Context, order Order, begin func(wake fu
 	case <-ctx.Done():
 		return false, true
 	case <-h.k.over:
-		h.k.Linger()
 		return false, false
 	}
 }
