@@ -22,13 +22,21 @@ type call struct {
 	resp3   bool
 	inExec  bool
 	hangUp  bool
+	blocks  *blockedPop // set in place of a reply
 
+	inScript    bool
 	scriptWrote bool // the running script has called a command that writes
 }
 
 func (c *call) run(cmd *command, args []string) {
 	c.command = cmd
-	cmd.run(c, args)
+	if aliased := c.session.withAliases(cmd, args); aliased != nil {
+		start := len(c.out)
+		cmd.run(c, aliased)
+		c.hideAliases(start)
+	} else {
+		cmd.run(c, args)
+	}
 	c.session.track(cmd, args)
 }
 
@@ -54,6 +62,13 @@ func appendNull(dst []byte, resp3 bool) []byte {
 		return resp.Null(dst)
 	}
 	return resp.NullBulk(dst)
+}
+
+func appendNullArray(dst []byte, resp3 bool) []byte {
+	if resp3 {
+		return resp.Null(dst)
+	}
+	return resp.ArrayHeader(dst, -1)
 }
 
 func (c *call) pairs(n int) {

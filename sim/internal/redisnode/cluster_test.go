@@ -65,6 +65,10 @@ func TestClusterMatchesRedis(t *testing.T) {
 	listener.same("ssubscribe {t}moving")
 	target.both("ssubscribe {t}moving", "-MOVED")
 
+	waiter := newTwin(t, nodes[0], addrs[0])
+	waiter.block(source, 1, "blpop {t}jobs 0")
+	source.same("select 0", "select 1")
+
 	move, err := real.BeginMove(ctx, "{t}")
 	check(t, err)
 	routes[0].MigratingTo, routes[1].Importing = addrs[1], true
@@ -85,6 +89,7 @@ func TestClusterMatchesRedis(t *testing.T) {
 	}
 	nodes[0].DropSlot(slot)
 	listener.sameNext("the end of a moved slot's subscription")
+	waiter.sameNext("the end of a wait for a moved slot's key")
 	target.both("get {t}here", "$1")
 	probe()
 }

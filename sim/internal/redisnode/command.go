@@ -23,7 +23,7 @@ const (
 // A keySpec says which arguments are keys.
 type keySpec struct {
 	first, last, step int                          // a negative last counts from the end
-	locate            func(args []string) []string // if not all have fixed places
+	locate            func(args []string) []string // those without a fixed place, as a part of args
 }
 
 var (
@@ -33,10 +33,9 @@ var (
 	allKeys    = keySpec{first: 1, last: -1, step: 1}
 	pairedKeys = keySpec{first: 1, last: -1, step: 2}
 
-	resultAndCountedKeys = keySpec{first: 1, last: 1, step: 1, locate: func(args []string) []string {
-		return slices.Concat(args[1:2], countedKeys(args, 2))
-	}}
-	streamKeys = keySpec{locate: func(args []string) []string { keys, _ := streamsAndIDs(args); return keys }}
+	keysBeforeTimeout    = keySpec{first: 1, last: -2, step: 1}
+	resultAndCountedKeys = keySpec{first: 1, last: 1, step: 1, locate: keysCountedAt(2).locate}
+	streamKeys           = keySpec{locate: func(args []string) []string { keys, _ := streamsAndIDs(args); return keys }}
 )
 
 func keysCountedAt(at int) keySpec {
@@ -93,6 +92,8 @@ func (cmd *command) accepts(args []string) bool {
 // keys returns the keys among args, which the command must accept.
 func (cmd *command) keys(args []string) []string {
 	switch spec := &cmd.spec; {
+	case spec.locate != nil && spec.step > 0:
+		return slices.Concat(args[spec.first:spec.last+1], spec.locate(args))
 	case spec.locate != nil:
 		return spec.locate(args)
 	case spec.step == 0 || spec.first >= len(args):
@@ -100,7 +101,7 @@ func (cmd *command) keys(args []string) []string {
 	case spec.last > 0:
 		return args[spec.first : spec.last+1 : spec.last+1]
 	case spec.step == 1:
-		return args[spec.first:]
+		return slices.Clip(args[spec.first : len(args)+spec.last+1])
 	default:
 		var keys []string
 		for i := spec.first; i < len(args); i += spec.step {
@@ -108,6 +109,24 @@ func (cmd *command) keys(args []string) []string {
 		}
 		return keys
 	}
+}
+
+// renameKeys returns a copy of args in which each key is replaced.
+func (cmd *command) renameKeys(args []string, rename func(key string) string) []string {
+	args, spec := slices.Clone(args), cmd.spec
+	if spec.locate != nil {
+		keys := spec.locate(args)
+		for i, key := range keys {
+			keys[i] = rename(key)
+		}
+	}
+	if spec.last < 0 {
+		spec.last += len(args)
+	}
+	for i := spec.first; spec.step > 0 && i <= spec.last && i < len(args); i += spec.step {
+		args[i] = rename(args[i])
+	}
+	return args
 }
 
 // Keys returns the keys, or shard channels, that a command names. The result may share memory with args.

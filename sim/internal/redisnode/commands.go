@@ -15,6 +15,7 @@ func init() {
 	defineSortedSetCommands()
 	defineGeoCommands()
 	defineStreamCommands()
+	defineBlockingPops()
 }
 
 func defineServerCommands() {
@@ -84,7 +85,7 @@ func defineKeyCommands() {
 	define("keys", 2, 0, noKeys, listKeys)
 	define("scan", -2, 0, noKeys, shaped(`0( match $word| count $positive| type (string|hash|list|set|zset|stream))*`, scan))
 	define("randomkey", 1, 0, noKeys, pickKey)
-	define("dbsize", 1, 0, noKeys, delegate)
+	define("dbsize", 1, 0, noKeys, countKeys)
 	define("flushall flushdb", -1, writes, noKeys, flush)
 }
 
@@ -188,6 +189,14 @@ func defineSortedSetCommands() {
 	define("zinter zunion", -3, 0, keysCountedAt(1), afterKeys(1, weighted+`( withscores)?`, combineSorted))
 	define("zinterstore zunionstore", -4, writes, resultAndCountedKeys, afterKeys(2, weighted, storeSorted))
 	define("zintercard", -3, 0, keysCountedAt(1), afterKeys(1, `( limit $count)?`, delegate))
+}
+
+func defineBlockingPops() {
+	define("blpop brpop bzpopmin bzpopmax", -3, writes, keysBeforeTimeout, blockingPop)
+	define("brpoplpush", 4, writes, twoKeys, blockingMove)
+	define("blmove", 6, writes, twoKeys, blockingMove)
+	define("blmpop", -5, writes, keysCountedAt(2), afterKeys(2, ` (left|right)( count $positive)?`, blockingMultiPop))
+	define("bzmpop", -5, writes, keysCountedAt(2), afterKeys(2, ` (min|max)( count $positive)?`, blockingMultiPop))
 }
 
 func defineGeoCommands() {

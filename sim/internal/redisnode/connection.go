@@ -157,14 +157,6 @@ func ping(c *call, args []string) {
 
 func echo(c *call, args []string) { c.bulk(args[1]) }
 
-func selectDatabase(c *call, args []string) {
-	if args[1] != "0" {
-		c.unmodelledForm(args...)
-		return
-	}
-	c.ok()
-}
-
 func quit(c *call, _ []string) {
 	c.hangUp = true
 	c.ok()

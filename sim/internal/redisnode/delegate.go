@@ -6,7 +6,7 @@ import "github.com/locksim/locksim/sim/internal/resp"
 func (c *call) ask(name string, args ...string) resp.Token {
 	n, start := c.node, len(c.out)
 	e := n.currentEngine()
-	if n.primary != "" && name != "DBSIZE" {
+	if n.primary != "" {
 		n.hideExpired()
 	}
 	c.out = e.dispatch(c.out, n.now, c.resp3, name, args)

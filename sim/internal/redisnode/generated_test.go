@@ -22,6 +22,7 @@ type trial struct {
 	observer      *conn // to Redis, over RESP2
 	story         []string
 	changes       int
+	db            int
 }
 
 func (r *trial) failf(format string, args ...any) {
@@ -32,6 +33,7 @@ func (r *trial) failf(format string, args ...any) {
 // refusedThoughValid names what the generator makes that Redis accepts and that stops a run.
 var refusedThoughValid = []string{
 	"the bytes of a HyperLogLog", "a lexical range over unequal scores", "combining huge or infinite scores", "a score that is no place",
+	"COPY to another database",
 }
 
 // step runs args, which is the command named or a script that calls it. It returns the node's reply,
@@ -40,7 +42,11 @@ func (r *trial) step(named, args []string, odd bool) (reply, bool) {
 	name, offset := named[0], r.node.Offset()
 	r.story = append(r.story, fmt.Sprintf("%q", args))
 	r.standby.Load(r.node.Snapshot(), offset)
-	sim, again, real := r.sim.do(args...), r.second.do(args...), r.real.do(args...)
+	r.sim.send(args...)
+	r.second.send(args...)
+	r.node.timeOut()
+	r.standby.timeOut()
+	sim, again, real := r.sim.receive(), r.second.receive(), r.real.do(args...)
 	if sim.String() != again.String() {
 		r.failf("   node: %q\nstandby: %q", sim, again)
 	}
@@ -71,6 +77,14 @@ func (r *trial) step(named, args []string, odd bool) (reply, bool) {
 	return sim, true
 }
 
+// selectDatabase moves every connection to a database. In any but 0, the key a is stored under an alias.
+func (r *trial) selectDatabase(db int) {
+	r.db, r.node.config.Homes["a"], r.standby.config.Homes = db, 0, r.node.config.Homes
+	for _, c := range []*conn{r.sim, r.second, r.real, r.observer} {
+		c.expect("select "+strconv.Itoa(db), "+OK")
+	}
+}
+
 // countsOtherwise names the two cases in which the node and Redis disagree on what is a write.
 func countsOtherwise(args []string, nodeWrote bool) bool {
 	if !nodeWrote {
@@ -87,8 +101,9 @@ func countsOtherwise(args []string, nodeWrote bool) bool {
 // compareKeys checks both what miniredis holds and the Value that replicas get.
 func (r *trial) compareKeys(keys []string) {
 	inspector := r.node.connect(r.t)
+	inspector.do("select", strconv.Itoa(r.db))
 	for _, key := range keys {
-		v := r.node.Get(key)
+		v := r.node.Get(r.node.config.Homes.storedAs(r.db, key, false))
 		sketch := v != nil && v.Type == "hll"
 		sim, real := inspect(inspector, key, sketch), inspect(r.observer, key, sketch)
 		if !sameValue(sim, real) || !sameValue(v, real) && (v == nil || v.Type != "stream" && !sketch) {
@@ -99,7 +114,7 @@ func (r *trial) compareKeys(keys []string) {
 
 func TestGeneratedCommandsMatchRedis(t *testing.T) {
 	seedRapid(t)
-	addr := startRedis(t)
+	addr := startRedis(t, "hz 500") // so that pops time out promptly
 	observer := dial(t, addr)
 	old, answered, tallies := observer.isOld(), map[string]bool{}, TallyCommands(t)
 	lacks := func(name string) bool { return observer.do("command", "info", name).items[0].items == nil }
@@ -112,6 +127,7 @@ func TestGeneratedCommandsMatchRedis(t *testing.T) {
 		protocol := rapid.SampledFrom([]string{"2", "3"}).Draw(t, "protocol")
 		r.useProtocol(protocol)
 		r.second.do("hello", protocol)
+		r.selectDatabase(rapid.SampledFrom([]int{0, 3}).Draw(t, "database"))
 		g := &generator{t: t, start: b.clock.Unix()}
 		theme := rapid.Permutation(sortedKeys(forms)).Draw(t, "themes")[0]
 		for _, line := range openings[theme] {
@@ -126,7 +142,7 @@ func TestGeneratedCommandsMatchRedis(t *testing.T) {
 			if enrol := enrolment(named); old && enrol != nil {
 				r.step(enrol, enrol, false)
 			}
-			if name != "eval" && g.chance(5) {
+			if blocks := name[0] == 'b' && name[1] != 'i'; name != "eval" && !(old && blocks) && g.chance(5) { // Redis 7.0 lets no script call a blocking pop
 				args = append([]string{"eval", "return redis." + rapid.SampledFrom([]string{"call", "pcall"}).Draw(t, "call") + "(unpack(ARGV))", "0"}, args...)
 			}
 			got, comparable := r.step(named, args, g.odd)

@@ -44,6 +44,8 @@ var forms = map[string][]string{
 		"lpop $key ?index", "rpop $key ?index", "llen $key", "lindex $key $index", "lrange $key $index $index",
 		"lrem $key $index $member", "ltrim $key $index $index", "lset $key $index $member", "linsert $key $side $member $member",
 		"lpos $key $member ?search ?search", "rpoplpush $key $key", "lmove $key $key $end $end", "lmpop $keys $end ?count",
+		"blpop $key ?key $timeout", "brpop $key $timeout", "brpoplpush $key $key $timeout", "blmove $key $key $end $end $timeout",
+		"blmpop $timeout $keys $end ?count",
 	},
 	"set": {
 		"sadd $key $member ?member ?member", "srem $key $member ?member", "scard $key", "smembers $key", "sismember $key $member",
@@ -59,6 +61,7 @@ var forms = map[string][]string{
 		"zrevrange $key $index $index ?withscores", "zrangebyscore $key $bound $bound ?withscores ?limit",
 		"zrevrangebyscore $key $bound $bound ?withscores ?limit", "zremrangebyscore $key $bound $bound",
 		"zremrangebyrank $key $index $index", "zpopmin $key ?index", "zpopmax $key ?index",
+		"bzpopmin $key ?key $timeout", "bzpopmax $key $timeout", "bzmpop $timeout $keys $extreme ?count",
 		"zmpop $keys $extreme ?count", "zscan $key 0 ?paging", "zrandmember $key", "zrandmember $key $index ?withscores",
 	},
 	"combined": {
@@ -134,6 +137,7 @@ var vocabulary = map[string]string{
 	"millis":     "@millis | 0 -1 1.5 9223372036854775807",
 	"second":     "@second | 1 0 x",
 	"milli":      "@milli | 1 0 x",
+	"timeout":    "0.002 | -1 x",
 	"copying":    "replace db,0 | x",
 	"paging":     "match,$glob count,1000 | count,0",
 	"typed":      "type,string type,HASH type,zset type,stream | type",

@@ -3,6 +3,7 @@ package redisnode
 import (
 	"crypto/sha1"
 	"fmt"
+	"maps"
 	"net"
 	"slices"
 	"strconv"
@@ -88,7 +89,7 @@ func serverInfo(c *call) []string {
 }
 
 func clientsInfo(c *call) []string {
-	return []string{fmt.Sprint("connected_clients:", len(c.node.sessions)), fmt.Sprint("blocked_clients:", len(c.node.waiting))}
+	return []string{fmt.Sprint("connected_clients:", len(c.node.sessions)), fmt.Sprint("blocked_clients:", len(c.node.waiting)+len(c.node.pops))}
 }
 
 // memoryInfo gives Redis's defaults. The faults that evict and refuse take no notice of them.
@@ -107,11 +108,18 @@ func bit(name string, set bool) string {
 	return name + ":0"
 }
 
-func keyspaceInfo(c *call) []string {
-	if n := c.node; len(n.keys) > 0 {
-		return []string{fmt.Sprintf("db0:keys=%d,expires=%d,avg_ttl=0", len(n.keys), len(n.expiries))}
+func keyspaceInfo(c *call) (fields []string) {
+	keys, expiring := map[int]int{}, map[int]int{}
+	for stored, e := range c.node.keys {
+		db, _ := c.node.config.Homes.identify(stored)
+		if keys[db]++; !e.value.ExpiresAt.IsZero() {
+			expiring[db]++
+		}
 	}
-	return nil
+	for _, db := range slices.Sorted(maps.Keys(keys)) {
+		fields = append(fields, fmt.Sprintf("db%d:keys=%d,expires=%d,avg_ttl=0", db, keys[db], expiring[db]))
+	}
+	return fields
 }
 
 func replicationInfo(c *call) []string {
@@ -125,7 +133,7 @@ func replicationInfo(c *call) []string {
 		fields = []string{"role:slave", "master_host:" + host, "master_port:" + port, "master_link_status:" + link, fmt.Sprint("slave_repl_offset:", n.offset)}
 	}
 	fields = append(fields, fmt.Sprint("connected_slaves:", len(n.replicas)))
-	for i, r := range n.replicas { // Redisson's runs have these bytes in their digests, so the address is one that nobody can dial
+	for i, r := range n.replicas { // noted seeds of Redisson have this stand-in address in their digests
 		fields = append(fields, fmt.Sprintf("slave%d:ip=127.0.0.1,port=0,state=online,offset=%d,lag=0", i, r.Acked))
 	}
 	return append(fields, fmt.Sprint("master_repl_offset:", n.offset))

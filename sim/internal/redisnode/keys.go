@@ -34,6 +34,10 @@ func rename(c *call, args []string) {
 
 func copyKey(c *call, args []string) {
 	n, from, to := c.node, args[1], args[2]
+	if c.session.db != 0 && slices.ContainsFunc(args[3:], func(option string) bool { return strings.EqualFold(option, "db") }) {
+		c.unmodelled("COPY to another database")
+		return
+	}
 	v := n.lookup(from)
 	if v != nil && from != to && slices.ContainsFunc(args[3:], func(option string) bool { return strings.EqualFold(option, "replace") }) {
 		n.write(Change{Key: to}) // miniredis would leave a value of another type under the copy
@@ -45,9 +49,16 @@ func copyKey(c *call, args []string) {
 
 // listKeys is KEYS. miniredis makes a pattern a regular expression, which means something else or panics.
 func listKeys(c *call, args []string) {
-	keys, _ := c.fetch("KEYS", "*")
-	c.out = resp.Strings(c.out, slices.DeleteFunc(keys, func(key string) bool { return !selects(args[1], key) })...)
+	c.out = resp.Strings(c.out, slices.DeleteFunc(c.allKeys(), func(key string) bool { return !selects(args[1], key) })...)
 }
+
+func (c *call) allKeys() []string {
+	stored, _ := c.fetch("KEYS", "*")
+	return c.session.selected(stored)
+}
+
+// countKeys is DBSIZE. On a replica it includes the expired keys that are hidden.
+func countKeys(c *call, _ []string) { c.count(len(c.session.selected(sortedKeys(c.node.keys)))) }
 
 func selects(pattern, name string) bool { return pattern == "*" || matchGlob(pattern, name) }
 
@@ -68,10 +79,17 @@ func scan(c *call, args []string) {
 	if !ok {
 		return
 	}
+	items := texts[1:]
+	if c.command.name == "scan" {
+		items = c.session.selected(items)
+	}
+	typeOf := func(key string) string {
+		return redisType(c.node.lookup(c.node.config.Homes.storedAs(c.session.db, key, false)).Type)
+	}
 	var page []string
-	for item := range slices.Chunk(texts[1:], width) {
+	for item := range slices.Chunk(items, width) {
 		kind := options["type"]
-		if selects(options["match"], item[0]) && (kind == "" || strings.EqualFold(kind, redisType(c.node.lookup(item[0]).Type))) {
+		if selects(options["match"], item[0]) && (kind == "" || strings.EqualFold(kind, typeOf(item[0]))) {
 			page = append(page, item...)
 		}
 	}
@@ -90,6 +108,10 @@ func flush(c *call, args []string) {
 	n.pending.flushed = true
 	n.invalidateAll()
 	for _, key := range sortedKeys(n.keys) {
+		if db, _ := n.config.Homes.identify(key); c.command.name == "flushdb" && db != c.session.db {
+			n.outdate(key) // miniredis has dropped it too
+			continue
+		}
 		n.breakWatches(key)
 		n.recordUnwatched(Change{Key: key})
 	}

@@ -18,11 +18,13 @@ type Config struct {
 	Addr string
 	// Now is this server's clock, which may jump either way. TIME and expiry follow it.
 	Now func() time.Time
-	// After calls f once d has passed. It times out WAIT.
+	// After calls f once d has passed. It times out WAIT and the blocking pops.
 	After func(d time.Duration, f func())
 	// OnWrite is called on a primary once for each command, script or EXEC that wrote or published,
 	// before the reply is sent. by is nil for expiry and Put. Apply and Load do not call it.
 	OnWrite func(w Write, by *Session)
+	// Homes is shared by the nodes of a deployment. If nil, the node has its own.
+	Homes Homes
 	// Linked reports whether a replica has its primary's data and is connected to it.
 	Linked func() bool
 	// Monitored is what a Sentinel tells the client that is asking. It is nil unless this is a Sentinel.
@@ -35,7 +37,7 @@ type Config struct {
 	// the client gets an error that real Redis would not have sent.
 	OnUnmodelled func(command string)
 	// OnHangUp asks for the session's connection to be closed after the replies already sent, as
-	// Redis does after QUIT and to a WAIT cut short by demotion. If nil, the session stays open.
+	// Redis does after QUIT and to a wait cut short by demotion. If nil, the session stays open.
 	OnHangUp func(s *Session)
 }
 
@@ -84,6 +86,9 @@ type Node struct {
 	onRefusal    func(*Session)
 	waiting      []*wait
 
+	pops   []*blockedPop // in order of arrival
+	filled []string      // keys written since those were last served
+
 	lastSessionID int64
 	sessions      []*Session // the open ones, by id
 	watchers      map[string][]*Session
@@ -103,6 +108,9 @@ type Node struct {
 
 // New returns an empty primary.
 func New(config Config) *Node {
+	if config.Homes == nil {
+		config.Homes = Homes{}
+	}
 	return &Node{
 		config:   config,
 		started:  config.Now().Add(-24 * time.Hour), // so that no client takes it for just restarted
@@ -182,6 +190,7 @@ func (n *Node) Put(changes []Change) {
 		n.write(change)
 	}
 	n.commit(nil)
+	n.servePops()
 }
 
 // FlushScripts empties the script cache.
@@ -214,6 +223,9 @@ func (n *Node) modified(key string) {
 
 func (n *Node) recordUnwatched(change Change) {
 	n.store(change.Key, change.Value)
+	if len(n.pops) > 0 && change.Value != nil {
+		n.filled = append(n.filled, change.Key)
+	}
 	if i, ok := n.touched[change.Key]; ok {
 		n.pending.Changes[i] = change
 		return

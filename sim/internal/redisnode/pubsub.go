@@ -33,8 +33,9 @@ func (n *Node) Deliver(m Message) {
 	}
 }
 
-// DropSlot ends the sharded subscriptions of a slot that has moved away, and tells their sessions.
+// DropSlot ends the sharded subscriptions and blocked pops of a slot that has moved away, and tells their sessions.
 func (n *Node) DropSlot(slot int) {
+	n.redirectPops(slot)
 	for _, channel := range sortedKeys(n.subscribers[sharded]) {
 		if Slot(channel) != slot {
 			continue

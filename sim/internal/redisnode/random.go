@@ -13,7 +13,7 @@ func (n *Node) seed() { n.currentEngine().redis.Seed(int(n.nextSeed())) }
 
 // pickKey is RANDOMKEY. miniredis's own walks a map, so no seed makes it repeat.
 func pickKey(c *call, _ []string) {
-	keys, _ := c.fetch("KEYS", "*")
+	keys := c.allKeys()
 	if len(keys) == 0 {
 		c.null()
 		return

@@ -20,7 +20,7 @@ var (
 	runWhileLoading = strings.Fields(`auth client command discard echo exec hello info multi psubscribe publish pubsub punsubscribe quit
 		readonly readwrite role select spublish ssubscribe subscribe sunsubscribe time unsubscribe unwatch watch`)
 	runWhileBusy = strings.Fields(`auth discard hello multi quit script|kill unwatch watch`)
-	needMemory   = strings.Fields(`append bitop copy decr decrby geoadd georadius georadiusbymember getset hincrby hincrbyfloat hmset
+	needMemory   = strings.Fields(`append bitop blmove brpoplpush copy decr decrby geoadd georadius georadiusbymember getset hincrby hincrbyfloat hmset
 		hset hsetnx incr incrby incrbyfloat linsert lmove lpush lpushx lset mset msetnx pfadd pfmerge psetex rpoplpush rpush rpushx
 		sadd sdiffstore set setbit setex setnx setrange sinterstore sunionstore xadd xgroup|create xgroup|createconsumer
 		zadd zdiffstore zincrby zinterstore zunionstore`)

@@ -21,9 +21,15 @@ func (n *Node) SetPrimary(addr string) {
 		return
 	}
 	n.replicas = nil
-	for len(n.waiting) > 0 {
-		s := n.waiting[0].session
-		n.waiting = n.waiting[1:]
+	var blocked []*Session
+	for _, w := range n.waiting {
+		blocked = append(blocked, w.session)
+	}
+	for _, p := range n.pops {
+		blocked = append(blocked, p.session)
+	}
+	n.waiting, n.pops = nil, nil
+	for _, s := range blocked {
 		s.emit(resp.Error(nil, "UNBLOCKED force unblock from blocking operation, instance state changed (master -> replica?)"), false)
 		s.hangUp()
 		s.resume()

@@ -33,8 +33,10 @@ func eval(c *call, args []string) {
 	if n.sandbox == nil {
 		n.sandbox = interpreters.get(newInterpreter)
 	}
-	c.scriptWrote = false
+	db := c.session.db
+	c.inScript, c.scriptWrote = true, false
 	n.sandbox.run(c, s, args[3:3+keyCount], args[3+keyCount:], strings.HasSuffix(name, "_ro"))
+	c.inScript, c.session.db = false, db // a script's SELECT ends with it
 }
 
 const errNoScript = "NOSCRIPT No matching script. Please use EVAL."

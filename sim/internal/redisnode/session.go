@@ -13,6 +13,7 @@ type Session struct {
 	send   func(b []byte, push bool)
 	id     int64
 	name   string
+	db     int
 	resp3  bool
 	closed bool
 
@@ -21,7 +22,7 @@ type Session struct {
 
 	lastWrite int64 // the offset that WAIT waits for
 	blocked   bool
-	backlog   [][]string // commands that arrived while WAIT blocked
+	backlog   [][]string // commands that arrived while it was blocked
 
 	tx          *transaction // nil outside MULTI
 	watched     []string
@@ -54,6 +55,7 @@ func (s *Session) Close() {
 	s.node.sessions = slices.DeleteFunc(s.node.sessions, func(other *Session) bool { return other == s })
 	s.endTransaction()
 	s.node.waiting = slices.DeleteFunc(s.node.waiting, func(w *wait) bool { return w.session == s })
+	s.node.pops = slices.DeleteFunc(s.node.pops, func(p *blockedPop) bool { return p.session == s })
 	for f := range families {
 		for _, name := range slices.Clone(s.subscriptions[f]) {
 			s.leave(f, name)
@@ -61,7 +63,7 @@ func (s *Session) Close() {
 	}
 }
 
-// Do runs one command, or queues it while WAIT blocks the session. It may keep args.
+// Do runs one command, or queues it while WAIT or a pop blocks the session. It may keep args.
 func (s *Session) Do(args []string) {
 	if s.closed || len(args) == 0 {
 		return
@@ -70,6 +72,11 @@ func (s *Session) Do(args []string) {
 		s.backlog = append(s.backlog, args)
 		return
 	}
+	s.execute(args)
+	s.node.servePops()
+}
+
+func (s *Session) execute(args []string) {
 	n := s.node
 	n.ExpireDue()
 	c := &n.call
@@ -83,6 +90,10 @@ func (s *Session) Do(args []string) {
 	}
 	if s.tx == nil && (cmd == nil || cmd.name != "asking") {
 		s.asking = false
+	}
+	if c.blocks != nil {
+		c.blocks.args = args
+		n.block(c.blocks)
 	}
 	reply, hangUp := bytes.Clone(c.out), c.hangUp // the callbacks below may run other commands
 	n.commit(s)
@@ -169,9 +180,13 @@ func (s *Session) hangUp() {
 	}
 }
 
-// resume runs the commands that WAIT held back, until one blocks again.
 func (s *Session) resume() {
 	s.blocked = false
+	s.runBacklog()
+}
+
+// runBacklog runs the commands that were held back, until one blocks again.
+func (s *Session) runBacklog() {
 	for len(s.backlog) > 0 && !s.blocked {
 		args := s.backlog[0]
 		s.backlog = s.backlog[1:]

@@ -7,7 +7,8 @@ import (
 
 // stringOptions are the options of SET and GETEX.
 type stringOptions struct {
-	condition string // nx, xx or empty
+	condition string // nx, xx, ifeq, ifne or empty
+	compared  string // what ifeq or ifne compares the value with
 	expiry    string // ex, px, exat, pxat, keepttl, persist or empty
 	unit      timeUnit
 	amount    string
@@ -35,7 +36,10 @@ func parseStringOptions(c *call, args []string) (o stringOptions, ok bool) {
 		case expiryFree && timed && i+1 < len(args):
 			i++
 			o.expiry, o.unit, o.amount = option, unit, args[i]
-		case isSet && (option == "ifeq" || option == "ifne" || option == "ifdeq" || option == "ifdne"):
+		case isSet && (option == "ifeq" || option == "ifne") && (o.condition == "" || o.condition == option) && i+1 < len(args):
+			i++
+			o.condition, o.compared = option, args[i]
+		case isSet && (option == "ifdeq" || option == "ifdne"):
 			c.unmodelledForm("set", option)
 			return o, false
 		default:
@@ -70,6 +74,12 @@ func setString(c *call, key, text string, o stringOptions) {
 		}
 		expiresAt = time.UnixMilli(deadline)
 	}
+	if o.condition == "ifeq" || o.condition == "ifne" {
+		if !c.compare(key, o) {
+			return
+		}
+		o.condition = ""
+	}
 	args := append(make([]string, 0, 4), key, text)
 	if o.condition != "" {
 		args = append(args, o.condition)
@@ -98,6 +108,24 @@ func setString(c *call, key, text string, o stringOptions) {
 		}
 		n.record(Change{Key: key, Value: v})
 	}
+}
+
+// compare reports whether SET's IFEQ or IFNE holds, which miniredis does not know. If not, it replies.
+func (c *call) compare(key string, o stringOptions) bool {
+	if c.refusesSketches(key) {
+		return false
+	}
+	old, ok := c.typed(key, "string")
+	switch equal := old != nil && old.Text == o.compared; {
+	case !ok:
+	case equal == (o.condition == "ifeq"):
+		return true
+	case o.get:
+		c.ask("GET", key)
+	default:
+		c.null()
+	}
+	return false
 }
 
 // setMany serves MSET and MSETNX.

@@ -153,10 +153,11 @@ func (s *Session) track(cmd *command, args []string) {
 }
 
 // invalidate is for a key that has been written. A reader is told once, until it reads the key again.
-func (n *Node) invalidate(key string) {
+func (n *Node) invalidate(stored string) {
 	if !n.everTracked {
 		return
 	}
+	_, key := n.config.Homes.identify(stored) // Redis tracks a name, whatever its database
 	wants := func(s *Session) bool { return s.tracking != nil && (!s.tracking.noLoop || s != n.running) }
 	for _, s := range n.readers[key] {
 		if wants(s) && !s.tracking.broadcasts() {

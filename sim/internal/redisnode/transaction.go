@@ -41,10 +41,8 @@ func exec(c *call, _ []string) {
 	switch {
 	case tx.spoiled:
 		c.fail("EXECABORT Transaction discarded because of previous errors.")
-	case watchBroken && c.resp3:
-		c.null()
 	case watchBroken:
-		c.array(-1)
+		c.out = appendNullArray(c.out, c.resp3)
 	default:
 		c.inExec = true
 		c.array(len(tx.queued))

@@ -12,10 +12,9 @@ const whyNoBlocking = "miniredis wakes blocked clients in an order that does not
 
 // refusals says why a command that miniredis has still stops a run.
 var refusals = []struct{ names, why string }{
-	{"blpop brpop brpoplpush blmove blmpop bzpopmin bzpopmax bzmpop", whyNoBlocking},
 	{"hexpire hexpireat hpersist httl hpttl hsetex", "only whole keys expire"},
 	{"xinfo dump restore object memory", "miniredis does not answer it as Redis does"},
-	{"move swapdb", "there is one database"},
+	{"move swapdb", "a key stays in its database"},
 }
 
 // unmodelled stops the run. The error keeps the client from waiting for a reply meanwhile.

@@ -29,6 +29,7 @@ type user struct {
 	t     *testing.T
 	ctx   context.Context
 	start time.Time
+	open  func(redis.UniversalOptions) redis.UniversalClient
 }
 
 // play runs script as the only client of a deployment, under a plan, all of which must take effect.
@@ -48,7 +49,8 @@ func play(t *testing.T, config redisset.Config, plan faults.Plan, script func(u 
 			k.After(time.Hour, func() { k.Stop(errors.New("the script did not end")) })
 			k.Go(func() {
 				all := set.Connect(host)
-				script(user{all[0], all, t, context.Background(), k.Start()})
+				open := func(options redis.UniversalOptions) redis.UniversalClient { return set.Open(host, options) }
+				script(user{all[0], all, t, context.Background(), k.Start(), open})
 				for _, client := range all {
 					_ = client.Close()
 				}
@@ -65,6 +67,12 @@ func play(t *testing.T, config redisset.Config, plan faults.Plan, script func(u 
 		t.Fatalf("of %d faults, these took effect: %+v", len(plan), fired)
 	}
 	return k.Events
+}
+
+// with returns the user with another client, which the caller must close.
+func (u user) with(options redis.UniversalOptions) user {
+	u.UniversalClient = u.open(options)
+	return u
 }
 
 func (u user) sleepUntil(at time.Duration) { time.Sleep(time.Until(u.start.Add(at))) }

@@ -21,6 +21,8 @@ type server struct {
 	clock clock
 	disk  disk
 
+	sessions map[*redisnode.Session]*session // the open ones
+
 	down     *observe.Strike // what has it down, or nil
 	blame    *observe.Strike // what last made it send clients away
 	master   *server         // nil if it takes writes
@@ -37,15 +39,15 @@ type server struct {
 }
 
 func (set *Set) addServer(sh *shard) *server {
-	s := &server{set: set, shard: sh}
+	s := &server{set: set, shard: sh, sessions: map[*redisnode.Session]*session{}}
 	s.host = set.k.AddNode(fmt.Sprintf("redis-%d", len(set.servers)+1), s)
 	config := redisnode.Config{
 		Addr: s.host.Addr, Now: s.now, Linked: s.linked, OnWrite: s.wrote, OnUnmodelled: set.k.Unmodelled,
 		After:    func(d time.Duration, f func()) { s.host.After(d, f) },
-		OnHangUp: s.hangUp,
+		OnHangUp: s.hangUp, Homes: set.homes,
 	}
 	if set.Layout == Cluster {
-		config.Route, config.Slots = s.route, func(*redisnode.Session) []redisnode.SlotRange { return set.slotsFor(s.running.client) }
+		config.Route, config.Slots = s.route, func(to *redisnode.Session) []redisnode.SlotRange { return set.slotsFor(s.sessions[to].conn.Client) }
 	}
 	s.node = redisnode.New(config)
 	sh.members = append(sh.members, s)
@@ -65,7 +67,7 @@ func (s *server) wrote(w redisnode.Write, by *redisnode.Session) {
 	s.set.noteUnheard(w.Published)
 	var cause *request
 	if by != nil {
-		cause = s.running
+		cause = s.sessions[by].last // not always the one that has just arrived, which may have ended a wait
 	}
 	s.observe(w.Changes, cause)
 	s.watchExpiry()

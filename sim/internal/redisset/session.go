@@ -30,6 +30,7 @@ func (s *server) Accept(c *observe.Conn) (observe.Session, *observe.Strike) {
 	}
 	ss := &session{server: s, conn: c}
 	ss.redis = s.node.Open(ss.send)
+	s.sessions[ss.redis] = ss
 	return ss, nil
 }
 
@@ -102,4 +103,7 @@ func (ss *session) Receive([]byte, *observe.Call) {
 	}
 }
 
-func (ss *session) Closed() { ss.redis.Close() }
+func (ss *session) Closed() {
+	ss.redis.Close()
+	delete(ss.server.sessions, ss.redis)
+}

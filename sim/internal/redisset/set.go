@@ -67,6 +67,7 @@ type Set struct {
 	servers  []*server
 	sentinel *sentinel
 	slots    slotMap
+	homes    redisnode.Homes
 	clients  map[*observe.Host]*client
 	watch    watchList
 	scripts  map[string]func() abilities // by SHA-1
@@ -85,7 +86,7 @@ type shard struct {
 
 // New starts the servers.
 func New(k *observe.World, config Config) *Set {
-	set := &Set{Config: config, k: k, clients: map[*observe.Host]*client{}, watch: newWatchList()}
+	set := &Set{Config: config, k: k, homes: redisnode.Homes{}, clients: map[*observe.Host]*client{}, watch: newWatchList()}
 	primaries, replicas := config.Layout.Shape()
 	for i := range primaries {
 		sh := &shard{name: fmt.Sprint(i + 1)}
