@@ -142,7 +142,8 @@ func TestGeneratedCommandsMatchRedis(t *testing.T) {
 			if enrol := enrolment(named); old && enrol != nil {
 				r.step(enrol, enrol, false)
 			}
-			if blocks := name[0] == 'b' && name[1] != 'i'; name != "eval" && !(old && blocks) && g.chance(5) { // Redis 7.0 lets no script call a blocking pop
+			scriptable := name != "eval" && (!old || !slices.Contains(blockingPops, name))
+			if scriptable && g.chance(5) {
 				args = append([]string{"eval", "return redis." + rapid.SampledFrom([]string{"call", "pcall"}).Draw(t, "call") + "(unpack(ARGV))", "0"}, args...)
 			}
 			got, comparable := r.step(named, args, g.odd)
@@ -170,6 +171,9 @@ func TestGeneratedCommandsMatchRedis(t *testing.T) {
 		}
 	}
 }
+
+// Redis 7.0 lets no script call these.
+var blockingPops = strings.Fields("blpop brpop brpoplpush blmove blmpop bzpopmin bzpopmax bzmpop")
 
 // differsBeforeRedis8 reports whether Redis 7.0 answers a command otherwise than Redis 8 and the node.
 func differsBeforeRedis8(args []string) bool {

@@ -181,6 +181,7 @@ func TestUnmodelledStopsTheRun(t *testing.T) {
 		"sscan k 7":                       "SSCAN k 7",
 		"waitaof 1 0 0":                   "WAITAOF",
 		"move k 1":                        "MOVE (a key stays in its database)",
+		"set k v ifeq old nx":             "SET IFEQ NX",
 		"client pause 1":                  "CLIENT PAUSE",
 		"set k v ifdeq old":               "SET IFDEQ",
 		"info server cpu":                 "INFO CPU",

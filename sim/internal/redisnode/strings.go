@@ -17,6 +17,8 @@ type stringOptions struct {
 
 func (o stringOptions) timed() bool { return o.unit != timeUnit{} }
 
+func (o stringOptions) compares() bool { return o.condition == "ifeq" || o.condition == "ifne" }
+
 var expiryOptions = map[string]timeUnit{"ex": inSeconds, "px": inMillis, "exat": atSecond, "pxat": atMilli}
 
 // parseStringOptions replies with an error if it returns false.
@@ -39,6 +41,9 @@ func parseStringOptions(c *call, args []string) (o stringOptions, ok bool) {
 		case isSet && (option == "ifeq" || option == "ifne") && (o.condition == "" || o.condition == option) && i+1 < len(args):
 			i++
 			o.condition, o.compared = option, args[i]
+		case o.compares() && (option == "nx" || option == "xx"): // Redis lets this order pass, though not the other
+			c.unmodelledForm("set", o.condition, option)
+			return o, false
 		case isSet && (option == "ifdeq" || option == "ifdne"):
 			c.unmodelledForm("set", option)
 			return o, false
@@ -74,7 +79,7 @@ func setString(c *call, key, text string, o stringOptions) {
 		}
 		expiresAt = time.UnixMilli(deadline)
 	}
-	if o.condition == "ifeq" || o.condition == "ifne" {
+	if o.compares() {
 		if !c.compare(key, o) {
 			return
 		}

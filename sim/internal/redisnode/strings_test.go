@@ -1,8 +1,6 @@
 package redisnode
 
-import (
-	"testing"
-)
+import "testing"
 
 func TestComparisonsMatchRedis(t *testing.T) {
 	forBothProtocols(t, func(t *testing.T, _ *bench, connect func() twin) {
@@ -14,7 +12,7 @@ func TestComparisonsMatchRedis(t *testing.T) {
 			for _, line := range []string{
 				"set k new ifeq mine", "set k new IFNE mine", "set k new ifeq mine get", "set k new get ifne mine", "set k new ifeq <<>>",
 				"set k mine ifeq mine px 5000000", "set k new ifeq mine keepttl", "set k new ifeq mine ex 0", "set k new ifeq",
-				"set k new ifeq mine nx", "set k new xx ifne mine", "set k new ifeq mine ifne mine", "set k new ifeq other ifeq mine",
+				"set k new nx ifeq mine", "set k new xx ifne mine", "set k new ifeq mine ifne mine", "set k new ifeq other ifeq mine",
 				"delex k", "delex k ifeq mine", "delex k IFNE mine", "delex k ifeq <<>>",
 			} {
 				for _, form := range []string{line, "eval <<return redis.pcall(unpack(ARGV))>> 0 " + line} {

@@ -41,7 +41,9 @@ func parseAll(data []byte) [][]string {
 	}
 }
 
-func (ss *session) Describe(data []byte, reply bool) string {
+func (*session) Describe(data []byte, reply bool) string { return describe(data, reply) }
+
+func describe(data []byte, reply bool) string {
 	if reply {
 		return resp.Render(data)
 	}

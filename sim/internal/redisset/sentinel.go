@@ -114,6 +114,6 @@ func (s *sentinelSession) answer(data []byte) []byte {
 	}
 }
 
-func (s *sentinelSession) Sent([]byte) *observe.Call           { return nil }
-func (s *sentinelSession) Closed()                             { s.redis.Close() }
-func (s *sentinelSession) Describe(data []byte, _ bool) string { return resp.Render(data) }
+func (s *sentinelSession) Sent([]byte) *observe.Call               { return nil }
+func (s *sentinelSession) Closed()                                 { s.redis.Close() }
+func (s *sentinelSession) Describe(data []byte, reply bool) string { return describe(data, reply) }

@@ -34,7 +34,6 @@ type server struct {
 
 	expiry   *kernel.Timer
 	expiryAt time.Duration
-	running  *request    // the command being run
 	outside  faults.Kind // the fault that is changing its data right now
 }
 

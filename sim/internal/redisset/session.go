@@ -92,10 +92,9 @@ func (ss *session) Receive([]byte, *observe.Call) {
 	}
 	for _, r := range requests {
 		offset := s.node.Offset()
-		s.running, ss.last = r, r
+		ss.last = r
 		absent := s.absentOwners(r)
 		ss.redis.Do(r.args)
-		s.running = nil
 		s.noteMissed(r, absent)
 		if ss.conn.Abandoned && s.node.Offset() > offset {
 			s.set.k.Reached("late request ran")
