@@ -73,3 +73,18 @@ func TestAPopFollowsItsKey(t *testing.T) {
 		})
 	}
 }
+
+func TestSentinelLeadsAReaderToAReplica(t *testing.T) {
+	for _, protocol := range []int{2, 3} {
+		play(t, sentinel, nil, func(writer user) {
+			reader := writer.with(redis.UniversalOptions{ReadOnly: true, Protocol: protocol})
+			defer reader.Close()
+			writer.put(key, lease)
+			writer.sleepUntil(second)
+			reader.wantKey(key, true)
+			if info := reader.InfoMap(reader.ctx, "replication"); info.Item("Replication", "master_link_status") != "up" {
+				t.Errorf("RESP%d: the reader's server is no linked replica: %v", protocol, info)
+			}
+		})
+	}
+}

@@ -38,7 +38,7 @@ func play(t *testing.T, config redisset.Config, plan faults.Plan, script func(u 
 	var k *observe.World
 	var failure error
 	config.Clients = 1
-	leak, err := bubble.Run(t, 1, func(progress *atomic.Int64, hooks seededruntime.Hooks) bool {
+	leak, err := bubble.Run(t, 1, func(progress *atomic.Int64, hooks seededruntime.Hooks, _ *bubble.Outside) bool {
 		k = observe.New(kernel.New(1, progress, hooks), false)
 		set, host := redisset.New(k, config), k.AddHost("client", observe.Client, 1)
 		k.Topology = set
