@@ -100,6 +100,7 @@ const (
 
 // What the lock's servers did. Node is a server that takes writes, Name the lock, and Hold the
 // call that the record belongs to (0 if unknown). By is the call whose request did it, or 0.
+// Plain marks a key that is not known to be a lock, such as a cache entry. It makes no record.
 const (
 	// Stored is a record appearing, to expire at Until (0: never). Clock is the server's clock in
 	// Unix microseconds, and Value the token counter beforehand (0: none). If Cause is set, no
@@ -197,5 +198,5 @@ type Event struct {
 	Text  string
 	Label string // on Lock: how a service's own log names the call, if not by Thread and Hold
 
-	Try, Guarded, Store, Reply bool
+	Try, Guarded, Store, Reply, Plain bool
 }

@@ -139,7 +139,9 @@ func (x *index) addFacts() {
 	for seq := range x.events {
 		switch e := &x.events[seq]; e.Kind {
 		case Stored, Renewed, Removed, Queued, Dequeued:
-			x.addToRecord(open, e, seq)
+			if !e.Plain {
+				x.addToRecord(open, e, seq)
+			}
 		case Lost:
 			if c := x.owner(e.Hold); c != nil && (e.Cause != causeForced || x.mayForce(e, c)) {
 				c.lost = append(c.lost, e)

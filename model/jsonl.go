@@ -76,6 +76,7 @@ type eventLine struct {
 	Guarded bool   `json:"guarded,omitempty"`
 	Store   bool   `json:"store,omitempty"`
 	Reply   bool   `json:"reply,omitempty"`
+	Plain   bool   `json:"plain,omitempty"`
 }
 
 // WriteJSONL writes h as JSON Lines, which [ReadHistory] reads back: a setup line, then a line for each event.
@@ -105,7 +106,7 @@ func (s Setup) lineOf(e *Event, seq int) *eventLine {
 		Call: numberText(e.Hold), Parent: numberText(e.Parent), By: numberText(e.By), Result: e.Result,
 		Action: e.Action, Lease: lengthText(e.Lease), Wait: lengthText(e.Wait), Value: e.Value, Version: e.Version, Clock: e.Clock,
 		Fault: e.Fault, Cause: e.Cause, Text: e.Text, Label: e.Label,
-		Try: e.Try, Guarded: e.Guarded, Store: e.Store, Reply: e.Reply,
+		Try: e.Try, Guarded: e.Guarded, Store: e.Store, Reply: e.Reply, Plain: e.Plain,
 	}
 	if e.Token != 0 || s.Tokens && e.Kind == Locked && e.Result == OK {
 		l.Token = &e.Token

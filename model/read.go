@@ -163,7 +163,7 @@ func (r *reader) readEvent(number int, l *eventLine) error {
 		Client: r.word(l.Client), Node: r.word(l.Node), Shard: r.word(l.Shard), Name: r.word(l.Name),
 		Action: Action(r.word(string(textual.Fold(l.Action)))), Value: l.Value, Version: l.Version, Clock: l.Clock,
 		Fault: l.Fault, Cause: r.word(textual.Fold(l.Cause)), Text: l.Text, Label: l.Label,
-		Try: l.Try, Guarded: l.Guarded, Store: l.Store, Reply: l.Reply,
+		Try: l.Try, Guarded: l.Guarded, Store: l.Store, Reply: l.Reply, Plain: l.Plain,
 	}
 	if l.Token != nil {
 		e.Token = *l.Token

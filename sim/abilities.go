@@ -151,7 +151,7 @@ func (t *Thread) Act(ctx context.Context, action model.Action, name string) (ans
 			e.Shard = k.Topology.Watch(name, keys)
 		}
 		k.Log(e)
-		t.progress.waiting = true
+		p.host.Calls, t.progress.waiting = append(p.host.Calls, call), true
 	}) {
 		return 0, errRunOver
 	}
@@ -166,7 +166,8 @@ func (t *Thread) Act(ctx context.Context, action model.Action, name string) (ans
 	freshAbilities := abilitiesOf(fresh)
 	t.wokenAt = time.Time{}
 	if !t.step(func(k *observe.World) {
-		if call.Done, t.progress.waiting = true, false; fresh != nil {
+		p.host.Returned(call)
+		if t.progress.waiting = false; fresh != nil {
 			p.locker, p.able, p.closing = fresh, freshAbilities, false
 		}
 		e.Kind, e.Action, e.Parent, e.Shard, e.Node, e.Value = model.Acted, "", 0, "", call.Node, answer

@@ -113,6 +113,7 @@ func (h *Held) leave(call *observe.Call) bool {
 	}, func(k *observe.World) {
 		h.checked(k, k.Now(), state)
 		call.Op, call.Done, call.Node = observe.Release, false, ""
+		t.process.host.Calls = append(t.process.host.Calls, call)
 		h.unlocked, t.progress.waiting = true, true
 		h.validity.Cancel()
 		t.process.timed = slices.DeleteFunc(t.process.timed, func(other *Held) bool { return other == h })
@@ -132,7 +133,8 @@ func (h *Held) released(call *observe.Call, err error) bool {
 	t := h.thread
 	t.wokenAt = time.Time{}
 	return t.step(func(k *observe.World) {
-		call.Done, t.progress.waiting = true, false
+		t.progress.waiting = false
+		t.process.host.Returned(call)
 		e := model.Event{Kind: model.Unlocked, Node: call.Node}
 		if e.Result, e.Text = releaseResult(err); err != nil {
 			k.Reached("release ended " + string(e.Result))

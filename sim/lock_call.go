@@ -3,7 +3,6 @@ package sim
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/locksim/locksim/faults"
@@ -125,8 +124,8 @@ func (c *lockCall) answered(hold Hold, err error) bool {
 
 func (h *Held) returned(k *observe.World, err error, state holdState) {
 	p := h.thread.process
-	h.call.Done, h.thread.progress.waiting = true, false
-	p.host.Calls = slices.DeleteFunc(p.host.Calls, func(c *observe.Call) bool { return c == h.call })
+	h.thread.progress.waiting = false
+	p.host.Returned(h.call)
 	e := model.Event{Kind: model.Locked, Result: model.UnknownOutcome, Node: h.call.Node}
 	if err != nil {
 		if errors.Is(err, ErrBusy) {
@@ -138,6 +137,9 @@ func (h *Held) returned(k *observe.World, err error, state holdState) {
 		e.Text = err.Error()
 		h.log(e)
 		return
+	}
+	if p.run.redis != nil {
+		p.run.redis.Claim(h.call)
 	}
 	e.Result, e.Token = model.OK, h.hold.Token
 	if h.timed() {

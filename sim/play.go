@@ -106,6 +106,9 @@ func (s Scenario) blank(trial Trial) recording {
 func (r *Run) fill(rec *recording, leak string) {
 	k, s := r.k, r.scenario
 	rec.Digest = k.Digest
+	if r.redis != nil {
+		r.redis.MarkPlainKeys()
+	}
 	if leak != "" && !r.deadlocked {
 		k.Events = append(k.Events, model.Event{At: r.ended, Kind: model.Leak, Text: leak})
 		rec.Digest = dice.Mix(k.Digest, 1)

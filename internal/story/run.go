@@ -31,6 +31,15 @@ type Run struct {
 type promise struct {
 	node string
 	hold int64
+	// A handler's own lock has no holds, so these stand in.
+	client, name string
+}
+
+func promiseOf(e model.Event) promise {
+	if e.Hold == 0 {
+		return promise{node: e.Node, client: e.Client, name: e.Name}
+	}
+	return promise{node: e.Node, hold: e.Hold}
 }
 
 // loss is the first sign that a promise is broken.
@@ -126,6 +135,9 @@ func (r *Run) readRecords() {
 		delete(open, p)
 	}
 	for _, e := range r.events {
+		if e.Plain {
+			continue
+		}
 		switch p := (place{e.Node, e.Name}); e.Kind {
 		case model.Stored:
 			finish(p, e.At, false)
@@ -147,7 +159,7 @@ func (r *Run) readRecords() {
 func (r *Run) readLosses() {
 	heirs := map[string]string{}
 	for i, e := range r.events {
-		f, p := r.faults[e.Fault], promise{e.Node, e.Hold}
+		f, p := r.faults[e.Fault], promiseOf(e)
 		if e.Kind == model.Note && f != nil && f.Kind == "failover" && e.Node != f.Node {
 			heirs[f.Node] = e.Node
 		}
@@ -176,21 +188,20 @@ func (r *Run) findWakingChecks() {
 }
 
 // Heir returns, for a Lost event, the server that took over without the record, or "".
-func (r *Run) Heir(e model.Event) string { return r.losses[promise{e.Node, e.Hold}].heir }
+func (r *Run) Heir(e model.Event) string { return r.losses[promiseOf(e)].heir }
 
 // countRenewals lets one sentence stand for all the renewals of a hold.
 func (r *Run) countRenewals() {
 	type series struct {
 		kind model.Kind
-		hold int64
-		node string
+		promise
 	}
 	last := map[series]int{}
 	for i, e := range r.events {
 		if e.Kind != model.Renewed && e.Kind != model.Extended {
 			continue
 		}
-		s := series{e.Kind, e.Hold, e.Node}
+		s := series{e.Kind, promiseOf(e)}
 		r.lastRenewals[i] = 1
 		if before, seen := last[s]; seen {
 			r.lastRenewals[i] += r.lastRenewals[before]

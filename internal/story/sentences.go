@@ -16,7 +16,9 @@ func (r *Run) sentence(i int) string {
 	case model.Removed, model.Lost:
 		return r.Describe(e) + r.unaware(e)
 	case model.Renewed, model.Extended:
-		if n := r.lastRenewals[i]; n > 1 {
+		if n := r.lastRenewals[i]; n > 1 && e.Plain {
+			return fmt.Sprintf("%s This is the last of %d updates.", r.Describe(e), n)
+		} else if n > 1 {
 			return fmt.Sprintf("%s This is the last of %d renewals.", r.Describe(e), n)
 		}
 	}
@@ -181,9 +183,15 @@ func (r *Run) dataSentence(e model.Event) string {
 func (r *Run) serverSentence(e model.Event) string {
 	node, lock := cmp.Or(clip(e.Node), "the server"), "lock "+Quote(e.Name)
 	holder := r.Holder(e.Hold)
-	if holder != "" {
+	renews := "renews"
+	switch {
+	case e.Plain && e.Kind == model.Stored && e.Cause == "" && e.Client != "":
+		lock = "key " + Quote(e.Name) + " for " + clip(e.Client)
+	case e.Plain:
+		lock, renews = "key "+Quote(e.Name), "updates"
+	case holder != "":
 		lock = holder + "'s lock"
-	} else if e.Client != "" {
+	case e.Client != "":
 		lock = clip(e.Client) + "'s " + lock
 	}
 	expiry := "with no expiry"
@@ -197,7 +205,7 @@ func (r *Run) serverSentence(e model.Event) string {
 		}
 		return fmt.Sprintf("%s stores %s, %s.", node, lock, expiry)
 	case model.Renewed:
-		return fmt.Sprintf("%s renews %s, %s.", node, lock, expiry)
+		return fmt.Sprintf("%s %s %s, %s.", node, renews, lock, expiry)
 	case model.Lost:
 		term := "for ever"
 		if e.Until > 0 {

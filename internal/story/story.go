@@ -130,7 +130,7 @@ func IsZero(v model.Violation) bool {
 func (r *Run) rankOf(i int, e model.Event) (worth rank, told bool) {
 	switch e.Kind {
 	case model.Lost: // a deposed primary breaks its promise again with each renewal
-		return vital, r.losses[promise{e.Node, e.Hold}].event == i
+		return vital, r.losses[promiseOf(e)].event == i
 	case model.Fault, model.Switch:
 		return fault, true
 	case model.CounterLost, model.Dropped, model.Breach, model.Notice, model.Leak, model.Wrong, model.Starved, model.Deadlock:
@@ -150,7 +150,7 @@ func (r *Run) rankOf(i int, e model.Event) (worth rank, told bool) {
 	case model.Unlocked:
 		return notable, e.Result != model.OK
 	case model.Removed:
-		switch _, lost := r.losses[promise{e.Node, e.Hold}]; {
+		switch _, lost := r.losses[promiseOf(e)]; {
 		case e.Cause == "deleted" && !r.byAnother(e):
 			return routine, true
 		case lost && e.Cause != "deleted" && e.Cause != "expired":

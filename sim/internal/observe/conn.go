@@ -137,6 +137,11 @@ func (c *Conn) topic() string {
 // Send answers the last request received. The call behind it may be nil.
 func (c *Conn) Send(data []byte, call *Call) { c.Answer(c.Received, data, call) }
 
+// SendThen is Send, and calls arrived just before the client can read the answer.
+func (c *Conn) SendThen(data []byte, call *Call, arrived func()) {
+	c.send(c.Received, data, call, arrived)
+}
+
 // Push sends the client what it did not ask for.
 func (c *Conn) Push(data []byte) { c.Answer(0, data, nil) }
 

@@ -25,7 +25,7 @@ type Host struct {
 	Role  Role
 	Index int // from 1 among its role; a crashed client's successor has the same
 	Addr  string
-	// Calls are a client's lock calls that have not returned.
+	// Calls are a client's calls on the lock that have not returned, oldest first.
 	Calls []*Call
 	// Discovering counts the client's open questions about where the shards are. Any server may hold those up.
 	Discovering int
@@ -38,6 +38,9 @@ type Host struct {
 	conns  []*Conn
 	pauses []*Strike
 }
+
+// Returned takes a call off the client's Calls.
+func (h *Host) Returned(c *Call) { c.Done, h.Calls = true, without(h.Calls, c) }
 
 // AddHost adds a client or a service.
 func (w *World) AddHost(name string, role Role, index int) *Host {

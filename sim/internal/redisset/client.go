@@ -112,6 +112,18 @@ func (set *Set) openCluster(c *client, options *redis.ClusterOptions) *redis.Clu
 
 // dial is go-redis's dialer.
 func (c *client) dial(ctx context.Context, _, addr string) (net.Conn, error) {
+	conn, err := c.connect(ctx, addr)
+	if err != nil {
+		return nil, err
+	}
+	// Nothing reads the mark before the first write, which locks the kernel.
+	if ss, ok := observe.ConnOf(conn).Session().(*session); ok {
+		ss.hooked = true
+	}
+	return conn, nil
+}
+
+func (c *client) connect(ctx context.Context, addr string) (net.Conn, error) {
 	if !c.host.DialHangs(addr) || !c.k.Seeded() && !c.mayWaitToDial() {
 		return c.host.Dial(addr)
 	}

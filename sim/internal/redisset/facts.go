@@ -19,7 +19,7 @@ func (s *server) observe(changes []redisnode.Change, r *request) {
 	}
 	for _, c := range changes {
 		if set.Discover && set.watch.byKey[c.Key] == nil && c.Value != nil && !c.Value.ExpiresAt.IsZero() && r != nil && slices.Index(redisnode.Keys(r.args), c.Key) == 0 {
-			set.Watch(c.Key, observe.Keys{Lock: c.Key})
+			set.discover(c.Key)
 		}
 		if n := set.watch.byKey[c.Key]; n != nil && c.Key == n.keys.Lock {
 			s.observeLock(n, c, r)
@@ -48,17 +48,20 @@ func (s *server) log(kind model.Kind, n *lockName, whose holder, r *request, e m
 	if r != nil && r.call != nil {
 		e.By = r.call.Hold
 	}
+	if g := n.grantOf(whose.unclaimed); g != nil {
+		g.events = append(g.events, len(s.set.k.Events))
+	}
 	s.set.k.Log(e)
 }
 
 func (s *server) moment(m faults.Moment, n *lockName, client *observe.Host) {
-	if client != nil {
+	if client != nil && n.mayBeLock() {
 		s.set.k.Moment(m, observe.Where{Client: client, Server: s.host, Name: n.name})
 	}
 }
 
 func (s *server) observeLock(n *lockName, c redisnode.Change, r *request) {
-	v, owners := n.on(s), ownersIn(c.Value)
+	v, owners := n.on(s), n.ownersIn(c.Value)
 	v.records = slices.DeleteFunc(v.records, func(rec *record) bool {
 		gone := !slices.Contains(owners, rec.owner)
 		if gone {
@@ -68,6 +71,11 @@ func (s *server) observeLock(n *lockName, c redisnode.Change, r *request) {
 	})
 	for _, owner := range owners {
 		rec, whose := v.find(owner), n.identify(owner, r)
+		n.noteGrant(owner, r)
+		if rec == nil && r != nil && n.guessed != nil { // the same text may have been another client's
+			whose = holder{client: r.client}
+			n.holders[owner] = whose
+		}
 		if rec != nil && rec.holder != whose && whose.hold != 0 {
 			// A later call has taken over an owner's text, and with it the record.
 			s.log(model.Removed, n, rec.holder, r, model.Event{Cause: "deleted"})

@@ -15,6 +15,7 @@ import (
 
 // A lock hears that its record is gone when a renewal, re-entry or release that names the owner
 // finds no record, makes none, and is answered without an error while the lock still waits for it.
+// Without go-redis's hook, a client counts as waiting for as long as it keeps the connection open.
 
 // ownerOfName is an owner's text, and the lock that it is for.
 type ownerOfName struct {
@@ -46,7 +47,7 @@ func (s *server) absentOwners(r *request) (absent []ownerOfName) {
 			}
 		}
 		// A renewal that names no owner, such as a bare PEXPIRE, can show only that there is no key.
-		if owner := n.latest[r.client]; !named && n.holders[owner].hold != 0 && len(n.on(s).records) == 0 && r.is("expire", "pexpire") {
+		if owner := n.latest[r.client]; !named && n.holders[owner].hold != 0 && len(n.on(s).records) == 0 && r.setsExpiry() {
 			absent = append(absent, ownerOfName{n, owner})
 		}
 	}
@@ -63,7 +64,7 @@ func (s *server) noteMissed(r *request, absent []ownerOfName) {
 	if len(absent) == 0 {
 		return
 	}
-	if can := s.set.abilitiesOf(r); !can.takes && !can.deletes && !can.expires && !r.is("hdel") {
+	if !s.set.abilitiesOf(r).writes() && !r.is("hdel") {
 		return // a query
 	}
 	for _, a := range absent {
@@ -95,15 +96,17 @@ func (h hook) finish(ctx context.Context, cmd *command, errOf func(part int) err
 		return
 	}
 	// Before anything that the lock does about it.
-	h.host.Post(kernel.Order{Rank: kernel.RankRecord, ID: -1 << 32}, func() {
-		if h.host.Dead() {
-			return
-		}
-		for _, e := range slices.Compact(heard) {
-			h.k.Infer(e)
-		}
-		if h.host.OnHeard != nil {
-			h.host.OnHeard()
-		}
-	})
+	h.host.Post(kernel.Order{Rank: kernel.RankRecord, ID: -1 << 32}, func() { hear(h.k, h.host, heard) })
+}
+
+func hear(k *observe.World, client *observe.Host, heard []model.Event) {
+	if client.Dead() {
+		return
+	}
+	for _, e := range slices.Compact(heard) {
+		k.Infer(e)
+	}
+	if client.OnHeard != nil {
+		client.OnHeard()
+	}
 }

@@ -13,8 +13,8 @@ import (
 func (ss *session) announce(r *request) {
 	set := ss.server.set
 	where := observe.Where{Client: r.client, Server: ss.server.host}
-	c := set.clients[r.client]
 	set.asksAfterReplicas = set.asksAfterReplicas || r.asksAfterReplicas()
+	c := set.clientOf(r.client)
 	switch {
 	case r.is("subscribe", "ssubscribe", "psubscribe"):
 		set.k.Moment(faults.SubscribeSent, where)
@@ -24,7 +24,7 @@ func (ss *session) announce(r *request) {
 		return
 	case r.is("wait", "asking", "ping", "multi", "exec", "script", "unsubscribe", "sunsubscribe"):
 		return
-	case r.is("eval") && c != nil && c.owedScripts > 0:
+	case r.is("eval") && c.owedScripts > 0:
 		c.owedScripts-- // the same request again, with its text
 		return
 	case r.call != nil && !r.call.Done:
@@ -32,6 +32,8 @@ func (ss *session) announce(r *request) {
 		if moment, ok := sentMoments[r.call.Op]; ok {
 			set.k.Moment(moment, where)
 		}
+		return
+	case r.unhooked && !set.abilitiesOf(r).expires:
 		return
 	}
 	for _, key := range redisnode.Keys(r.args) {

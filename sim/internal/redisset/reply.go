@@ -38,7 +38,11 @@ func (ss *session) send(data []byte, push bool) {
 	} else if data[0] == ':' && ss.last.is("wait") && len(ss.last.args) > 1 && string(data[1:len(data)-2]) < ss.last.args[1] {
 		k.Reached("too few replicas acknowledged")
 	}
-	ss.conn.Send(data, ss.last.call)
+	if r := ss.last; r.unhooked && data[0] != '-' {
+		ss.conn.SendThen(data, r.call, func() { ss.answered(r) })
+	} else {
+		ss.conn.Send(data, r.call)
+	}
 }
 
 func firstValue(data []byte) []byte {
@@ -54,8 +58,8 @@ func firstValue(data []byte) []byte {
 func (ss *session) refused(reply []byte) {
 	s := ss.server
 	code, _, _ := strings.Cut(string(reply[1:]), " ")
-	if c := s.set.clients[ss.conn.Client]; code == "NOSCRIPT" && c != nil {
-		c.owedScripts++
+	if code == "NOSCRIPT" && (ss.hooked || !s.set.isUnknownScript(ss.last)) {
+		s.set.clientOf(ss.conn.Client).owedScripts++
 	}
 	if !slices.Contains(turnedAway, code) {
 		return

@@ -16,6 +16,10 @@ type request struct {
 	client *observe.Host
 	// missed has a Heard event for each record that it was about, and that the server did not have.
 	missed []model.Event
+
+	unhooked bool            // its call was read from the wire
+	askers   []*observe.Call // then, the lock calls that were open for its key as it left
+	grant    *grant          // and what it stored for one of them
 }
 
 func (r *request) is(commands ...string) bool { return isCommand(r.args, commands...) }
@@ -55,6 +59,10 @@ func describe(data []byte, reply bool) string {
 			args[1] = "<script>"
 		case len(args) > 1 && args[0] == "EVALSHA":
 			args[1] = args[1][:min(len(args[1]), 7)]
+		case args[0] == "AUTH":
+			args = args[:1] // a report may be shared, and options may carry a real password
+		case len(args) > 2 && args[0] == "HELLO":
+			args = args[:2]
 		}
 		commands = append(commands, strings.Join(args, " "))
 	}

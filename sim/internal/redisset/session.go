@@ -1,6 +1,7 @@
 package redisset
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -15,6 +16,7 @@ type session struct {
 	conn   *observe.Conn
 	redis  *redisnode.Session
 
+	hooked   bool         // go-redis dialled it, and its hook says whose each write is
 	partial  []byte       // the start of a request that a later write completes
 	writer   uint64       // the goroutine that wrote last, if that is needed to tell commands apart
 	inFlight [][]*request // by write
@@ -66,7 +68,10 @@ func (ss *session) Sent(data []byte) *observe.Call {
 		}
 		requests, data = append(requests, &request{args: args, client: ss.conn.Client}), data[n:]
 	}
-	ss.partial = data
+	ss.partial, ss.inFlight = data, append(ss.inFlight, requests)
+	if !ss.hooked {
+		return ss.sentUnhooked(requests)
+	}
 	var call *observe.Call
 	if cmd := set.clients[ss.conn.Client].commandBehind(requests, ss.writer); cmd != nil {
 		call, cmd.written = cmd.call, requests
@@ -80,8 +85,23 @@ func (ss *session) Sent(data []byte) *observe.Call {
 			ss.announce(r)
 		}
 	}
-	ss.inFlight = append(ss.inFlight, requests)
 	return call
+}
+
+// sentUnhooked finds the call behind each request, since a client may put those of several in one write. It returns the first.
+func (ss *session) sentUnhooked(requests []*request) (first *observe.Call) {
+	set := ss.server.set
+	for _, r := range requests {
+		if r.unhooked = true; r.isSetUp() || set.isUnknownScript(r) { // its text will follow
+			continue
+		}
+		if r.call = set.callBehind(r); r.call != nil {
+			r.askers = set.watch.byName[r.call.Name].openCalls(r.client, observe.Acquire)
+		}
+		first = cmp.Or(first, r.call)
+		ss.announce(r)
+	}
+	return first
 }
 
 func (ss *session) Receive([]byte, *observe.Call) {

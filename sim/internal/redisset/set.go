@@ -45,7 +45,7 @@ type Config struct {
 	MinReplicas int
 	// Keeps overrides what a restart keeps, if set.
 	Keeps faults.Mode
-	// Discover treats every key that is given a TTL as a lock, for workloads that bring their own.
+	// Discover watches every key that is given a TTL, for workloads that bring their own lock.
 	Discover bool
 }
 

@@ -25,7 +25,7 @@ func (s *server) takeOver(predecessor *server, cause faults.Kind) {
 
 func (s *server) takeOverName(n *lockName, predecessor *server, cause faults.Kind) {
 	promised, value := *n.on(predecessor), s.node.Get(n.keys.Lock)
-	owners, v := ownersIn(value), n.on(s)
+	owners, v := n.ownersIn(value), n.on(s)
 	for _, rec := range promised.records {
 		if slices.Contains(owners, rec.owner) {
 			continue
@@ -70,7 +70,7 @@ func (s *server) takeOverName(n *lockName, predecessor *server, cause faults.Kin
 func (s *server) blameFor(n *lockName, rec *record, kept *redisnode.Value, cause faults.Kind) faults.Kind {
 	had := s.forgotten[n.keys.Lock]
 	switch {
-	case slices.Contains(ownersIn(had), rec.owner) && (kept == nil || kept.ExpiresAt.Before(had.ExpiresAt)):
+	case slices.Contains(n.ownersIn(had), rec.owner) && (kept == nil || kept.ExpiresAt.Before(had.ExpiresAt)):
 		return faults.Restart
 	case rec.migrated && cause == faults.Failover:
 		return faults.Reshard

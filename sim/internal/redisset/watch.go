@@ -15,6 +15,7 @@ type watchList struct {
 	names  []*lockName
 	byName map[string]*lockName
 	byKey  map[string]*lockName
+	read   map[string]bool // keys that a client asked for before they were watched
 }
 
 type lockName struct {
@@ -23,6 +24,8 @@ type lockName struct {
 	views   []view // by server
 	holders map[string]holder
 	latest  map[*observe.Host]string // the owner that each client stored last
+	grants  []*grant                 // oldest first
+	guessed *evidence                // nil if the lock was declared
 }
 
 // holder is whom an owner's text on the server stands for.
@@ -30,7 +33,11 @@ type holder struct {
 	hold   int64
 	client *observe.Host
 	thread int
+	// unclaimed is the text itself, while it may be for any of several calls.
+	unclaimed string
 }
+
+func (h holder) is(c *observe.Call) bool { return c.Hold == h.hold }
 
 // view is what one server that takes writes has for a name.
 type view struct {
@@ -55,7 +62,7 @@ type record struct {
 }
 
 func newWatchList() watchList {
-	return watchList{byName: map[string]*lockName{}, byKey: map[string]*lockName{}}
+	return watchList{byName: map[string]*lockName{}, byKey: map[string]*lockName{}, read: map[string]bool{}}
 }
 
 // Watch implements observe.Topology.
@@ -109,15 +116,20 @@ func (n *lockName) identify(owner string, r *request) holder {
 		return known
 	}
 	call := r.call
-	if call == nil && !ok {
+	if call == nil && !ok && !r.unhooked {
 		// The lock did not pass its context on: take the client's oldest call for the name.
-		if i := slices.IndexFunc(r.client.Calls, func(c *observe.Call) bool { return c.Name == n.name }); i >= 0 {
-			call = r.client.Calls[i]
+		if open := n.openCalls(r.client, observe.Acquire); len(open) > 0 {
+			call = open[0]
 		}
 	}
 	switch {
+	case call != nil && call.Op == observe.Acquire && call.Hold == 0:
+		// A late copy of a request that has been claimed changes nothing.
+		if !ok || slices.Contains(r.args, owner) && (known.client != r.client || slices.ContainsFunc(r.askers, isOpen) && !slices.ContainsFunc(r.askers, known.is)) {
+			known = holder{client: r.client, unclaimed: owner}
+		}
 	case call != nil && call.Op == observe.Acquire && call.Name == n.name && (!ok || slices.Contains(r.args, owner) && call.Root >= known.hold):
-		known = holder{call.Root, r.client, call.Thread}
+		known = holder{hold: call.Root, client: r.client, thread: call.Thread}
 	case !ok:
 		known = holder{client: r.client}
 	}
@@ -125,10 +137,13 @@ func (n *lockName) identify(owner string, r *request) holder {
 	return known
 }
 
-func ownersIn(v *redisnode.Value) []string {
+// ownersIn lists the owners that a value of the lock key has. A key that cannot be a lock has one, with no text.
+func (n *lockName) ownersIn(v *redisnode.Value) []string {
 	switch {
 	case v == nil:
 		return nil
+	case !n.mayBeLock():
+		return []string{""}
 	case v.Type == "hash":
 		owners := make([]string, len(v.Fields))
 		for i, f := range v.Fields {
