@@ -66,7 +66,7 @@ func TestDialReachesRedisAndNamesAnUnknownAddress(t *testing.T) {
 		run.HTTPServer("gateway", http.NotFoundHandler())
 		firstRound(run, func(p *sim.Process) sim.Handler {
 			return func(th *sim.Thread) error {
-				conn, err := p.Dial(th.Context(), "tcp", "127.76.83.1:2")
+				conn, err := p.Dial(th.Context(), "tcp", p.RedisAddrs()[0])
 				if err != nil {
 					return err
 				}
