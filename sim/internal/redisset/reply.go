@@ -58,7 +58,7 @@ func firstValue(data []byte) []byte {
 func (ss *session) refused(reply []byte) {
 	s := ss.server
 	code, _, _ := strings.Cut(string(reply[1:]), " ")
-	if code == "NOSCRIPT" && (ss.hooked || !s.set.isUnknownScript(ss.last)) {
+	if code == "NOSCRIPT" && !ss.last.unread {
 		s.set.clientOf(ss.conn.Client).owedScripts++
 	}
 	if !slices.Contains(turnedAway, code) {

@@ -18,6 +18,7 @@ type request struct {
 	missed []model.Event
 
 	unhooked bool            // its call was read from the wire
+	unread   bool            // but not yet, since nobody had sent its script
 	askers   []*observe.Call // then, the lock calls that were open for its key as it left
 	grant    *grant          // and what it stored for one of them
 }

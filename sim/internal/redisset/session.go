@@ -90,18 +90,25 @@ func (ss *session) Sent(data []byte) *observe.Call {
 
 // sentUnhooked finds the call behind each request, since a client may put those of several in one write. It returns the first.
 func (ss *session) sentUnhooked(requests []*request) (first *observe.Call) {
-	set := ss.server.set
 	for _, r := range requests {
-		if r.unhooked = true; r.isSetUp() || set.isUnknownScript(r) { // its text will follow
-			continue
+		if r.unhooked = true; !r.isSetUp() {
+			ss.attribute(r)
+			first = cmp.Or(first, r.call)
 		}
-		if r.call = set.callBehind(r); r.call != nil {
-			r.askers = set.watch.byName[r.call.Name].openCalls(r.client, observe.Acquire)
-		}
-		first = cmp.Or(first, r.call)
-		ss.announce(r)
 	}
 	return first
+}
+
+// attribute finds a request's call and reports its moment, unless it names a script whose text is yet to come.
+func (ss *session) attribute(r *request) {
+	set := ss.server.set
+	if r.unread = set.isUnknownScript(r); r.unread {
+		return
+	}
+	if r.call = set.callBehind(r); r.call != nil {
+		r.askers = set.watch.byName[r.call.Name].openCalls(r.client, observe.Acquire)
+	}
+	ss.announce(r)
 }
 
 func (ss *session) Receive([]byte, *observe.Call) {
@@ -111,6 +118,9 @@ func (ss *session) Receive([]byte, *observe.Call) {
 		s.node.RefuseWrites(s.tooFewReplicas())
 	}
 	for _, r := range requests {
+		if r.unread { // another request may have brought the text meanwhile
+			ss.attribute(r)
+		}
 		offset := s.node.Offset()
 		ss.last = r
 		absent := s.absentOwners(r)

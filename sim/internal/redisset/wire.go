@@ -21,7 +21,7 @@ type grant struct {
 // callBehind returns the call that a request is for, or nil. If that can be any of several, it has no Hold.
 func (set *Set) callBehind(r *request) *observe.Call {
 	n := set.watch.lockOf(r)
-	if n == nil || set.Discover || set.isUnknownScript(r) {
+	if n == nil || set.Discover {
 		return nil
 	}
 	can := set.abilitiesOf(r)
