@@ -28,6 +28,8 @@ type Setup struct {
 	Grace time.Duration
 	// RidesOut means that a waiting call fails for a fault only once failures have lasted a lease.
 	RidesOut bool
+	// SilentUnlock means that a release gives no answer, so that OK says only that it has returned.
+	SilentUnlock bool
 
 	// RealPauses means that a pause stopped the lock's own timers, so that it could give no notice until it woke,
 	// and that a running goroutine could lose its turn for part of a millisecond.

@@ -124,7 +124,7 @@ func (x *index) checkFixedLeaseEnds(f *findings, owner *call) {
 	for _, c := range owner.family {
 		beyond.from = max(beyond.from, c.running().to+overrun(c.Lease))
 		// A holder may just not have been told. Without the servers' side it takes the lock's word that it still held.
-		if c.granted() && (x.ServerFacts || c.valid < forever || c.unlocked != nil && c.unlocked.Result == OK) {
+		if c.granted() && (x.ServerFacts || c.valid < forever || c.unlocked != nil && c.unlocked.Result == OK && !x.SilentUnlock) {
 			beyond.to = max(beyond.to, min(c.end, x.end, x.firstFault(causeClock)))
 		}
 	}

@@ -131,7 +131,7 @@ func (x *index) untrueOfUnlock(c *call, during span) untruth {
 	switch c.unlocked.Result {
 	case OK:
 		releasing, last := c.lastRelease(during)
-		if last && !slices.ContainsFunc(c.root.records, func(r *record) bool { return x.deletedByOwner(r, releasing) }) {
+		if last && !x.SilentUnlock && !slices.ContainsFunc(c.root.records, func(r *record) bool { return x.deletedByOwner(r, releasing) }) {
 			return untruth{"that it had released the lock, but its request removed no record of its own", true}
 		}
 	case NotHeld:

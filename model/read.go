@@ -146,7 +146,7 @@ func (r *reader) readSetup(number int, line []byte, version scalar) (err error) 
 	}
 	r.Setup = Setup{
 		Lock: s.Lock, Renews: s.Renews, Fair: s.Fair, ServerFacts: s.ServerFacts, Quorum: s.Quorum, FullAcks: s.FullAcks,
-		Complete: s.Complete, RidesOut: s.RidesOut, RealPauses: s.RealPauses, MaxDrift: s.MaxDrift,
+		Complete: s.Complete, RidesOut: s.RidesOut, RealPauses: s.RealPauses, MaxDrift: s.MaxDrift, SilentUnlock: s.SilentUnlock,
 	}
 	for _, kind := range s.Planned {
 		r.Setup.Planned = append(r.Setup.Planned, textual.Fold(kind))

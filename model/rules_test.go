@@ -130,6 +130,10 @@ func TestOutcome(t *testing.T) {
 		reentered = held + "4 lock 2 parent=1; 5 locked 2;"
 	)
 	checkRules(t, Outcome, Setup{}, []rule{{"no server facts", "skipped", asks}})
+	checkRules(t, Outcome, Setup{ServerFacts: true, SilentUnlock: true}, []rule{
+		{"a silent release says nothing untrue", "held", releasing + "12 unlocked 1"},
+		{"its grants are still judged", "broken", asks + "12 locked 2"},
+	})
 	checkRules(t, Outcome, Setup{ServerFacts: true, Reentrant: true}, []rule{
 		{"granted and released", "held", releasing + deleted + "12 unlocked 1"},
 		{"granted with no record", "broken", asks + "12 locked 2"},

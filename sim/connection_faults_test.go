@@ -163,6 +163,9 @@ func TestByCountsOneClientsMoments(t *testing.T) {
 // go-redis holds mutexes across some dials, and dials that hang together must not race when they end.
 func TestConnectionFaultsEndAndRepeat(t *testing.T) {
 	for _, lock := range locks.All() {
+		if lock.NeedsSeededRuntime {
+			continue // .ci/ordinary repeats it
+		}
 		topologies := lock.Topologies
 		if topologies == nil {
 			topologies = []sim.Topology{sim.Single, sim.Sentinel, sim.Cluster}

@@ -19,6 +19,10 @@ type Lock struct {
 
 	// NoFixedLease says that it cannot honour Request.Lease, which is then never set.
 	NoFixedLease bool
+	// SilentUnlock says that its release gives no answer. Unlock then returns nil, which is not taken to mean that it worked.
+	SilentUnlock bool
+	// NeedsSeededRuntime says that it hangs or does not repeat on the stock runtime, which then refuses to run it.
+	NeedsSeededRuntime bool
 	// Grace, if set, says that it keeps Request.Wait itself, so that the context does not end then. It must
 	// return within Grace of that limit, or of a cancellation, whatever the network does.
 	Grace time.Duration

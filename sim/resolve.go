@@ -32,6 +32,9 @@ func (s Scenario) Resolve() (Scenario, error) {
 	if s.Workload.Start == nil {
 		return s, errors.New("the scenario has no workload")
 	}
+	if s.Lock.NeedsSeededRuntime && !seededruntime.Active() {
+		return s, fmt.Errorf("lock %q %s", s.Lock.Name, wantsSeededRuntime)
+	}
 	topologies := s.Lock.Topologies
 	if topologies == nil {
 		// A lock must say so if it knows how to use a quorum.

@@ -1,4 +1,4 @@
-package ordinary_test
+package ordinary
 
 import (
 	"bufio"

@@ -19,6 +19,7 @@ type Run struct {
 	End     time.Duration
 
 	events       []model.Event
+	silentUnlock bool
 	calls        map[int64]*Call
 	faults       map[int]*Fault
 	threads      map[string]int // a client's only thread, or several
@@ -76,7 +77,7 @@ type Fault struct {
 // Read sorts h into a Run.
 func Read(h model.History) *Run {
 	r := &Run{
-		events: h.Events, calls: map[int64]*Call{}, faults: map[int]*Fault{},
+		events: h.Events, silentUnlock: h.Setup.SilentUnlock, calls: map[int64]*Call{}, faults: map[int]*Fault{},
 		threads: map[string]int{}, lastRenewals: map[int]int{}, losses: map[promise]loss{}, wakingChecks: map[int]bool{},
 	}
 	if n := len(h.Events); n > 0 {

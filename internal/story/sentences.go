@@ -94,6 +94,9 @@ func (r *Run) callerSentence(e model.Event) string {
 	case model.Unlocked:
 		switch e.Result {
 		case model.OK:
+			if r.silentUnlock {
+				return fmt.Sprintf("%s returns from its release of %s, which gives no answer.", who, lock)
+			}
 			return fmt.Sprintf("%s is told that %s is released.", who, lock)
 		case model.NotHeld:
 			return fmt.Sprintf("%s is told that %s was no longer its own.", who, lock)

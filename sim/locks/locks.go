@@ -8,6 +8,6 @@ func All() []sim.Lock {
 	return []sim.Lock{
 		Lockimpl(), LockimplFair(), None(), Local(),
 		Setnx(), SetnxExpire(), SetnxTTL(), SetnxOwner(), SetnxLua(),
-		Redisson(), Redsync(), Redislock(), ZooKeeper(),
+		Redisson(), Redsync(), Redislock(), Rueidislock(), ZooKeeper(),
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/locksim/locksim/cmd/simrun/internal/matrix"
 	"github.com/locksim/locksim/internal/bounded"
 	"github.com/locksim/locksim/internal/folder"
+	"github.com/locksim/locksim/internal/seededruntime"
 	"github.com/locksim/locksim/internal/thisbuild"
 	"github.com/locksim/locksim/reports"
 	"github.com/locksim/locksim/sim"
@@ -56,7 +57,7 @@ func runMatrix(known catalog.Catalog, args []string) (int, error) {
 		return 0, err
 	}
 	if plan.Locks == nil {
-		plan.Locks = known.Locks
+		plan.Locks = slices.DeleteFunc(slices.Clone(known.Locks), func(l sim.Lock) bool { return l.NeedsSeededRuntime && !seededruntime.Active() })
 	}
 	scenario, err := known.Resolve(sim.Settings{Lock: plan.Locks[0].Name, Workload: plan.Workload, Rounds: plan.Rounds})
 	if err != nil {
