@@ -109,7 +109,7 @@ func (c *testDriver) script(plan faults.Plan) Result {
 		}
 	}
 	if result.Work == 0 {
-		t.Fatal("nothing failed, but this is no pass: " + noWork)
+		t.Fatal("nothing failed, but this is no pass: " + c.noWork())
 	}
 	return result
 }

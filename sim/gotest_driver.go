@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -17,8 +18,6 @@ const (
 	recheckEvery = 10
 )
 
-const noWork = "the handler never returned nil, so no work got done"
-
 // testDriver is one call of Sweep, Rapid or Script.
 type testDriver struct {
 	Scenario
@@ -30,6 +29,8 @@ type testDriver struct {
 	roundsEnd    time.Duration // in the latest run
 
 	runs, work int
+	lastError  string // of a handler
+	strays     []string
 	fired      map[faults.Kind]bool
 	exercised  map[model.Property]bool
 }
@@ -62,6 +63,13 @@ func (c *testDriver) play(s Scenario, trial Trial) (Result, error) {
 	}
 	c.runs++
 	c.work += result.Work
+	c.lastError = cmp.Or(run.LastError, c.lastError)
+	for _, address := range run.Strays {
+		if !slices.Contains(c.strays, address) {
+			c.strays = append(c.strays, address)
+			c.t.Logf("the code asks for %q, which no simulated host has: serve it with Run.HTTPServer", address)
+		}
+	}
 	c.mostRequests, c.longestCall = max(c.mostRequests, result.Cost.RequestsPerGrant()), max(c.longestCall, result.Cost.LongestCall)
 	for kind := range result.FaultsFired {
 		c.fired[kind] = true
@@ -94,6 +102,10 @@ func (c *testDriver) failed(r Result) model.Property {
 	return ""
 }
 
+func (c *testDriver) noWork() string {
+	return fmt.Sprintf("the handler never returned nil, so no work got done. Its last error was %q", c.lastError)
+}
+
 // conclude fails the test if its runs, though none failed, prove nothing.
 func (c *testDriver) conclude() {
 	c.t.Helper()
@@ -104,7 +116,7 @@ func (c *testDriver) conclude() {
 	var why string
 	switch {
 	case c.work == 0:
-		why = noWork
+		why = c.noWork()
 	case len(untested) > 0:
 		why = "no two calls of Thread.Lock contended in a way that tests " + textual.List(untested)
 	case len(idle) > 0 && (c.namesKinds || len(c.fired) == 0):

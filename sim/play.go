@@ -37,8 +37,10 @@ type recording struct {
 	Taken     []Switch      // by the run, whoever chose them
 	RoundsEnd time.Duration // of the rounds under faults
 	CalmWork  int
-	Unserved  bool   // the handler, which has its own lock, got nothing done in calm time
-	Stuck     string // why the run has no verdict, unless liveness is broken
+	LastError string   // of a handler
+	Strays    []string // addresses that were asked for, and that no host had
+	Unserved  bool     // the handler, which has its own lock, got nothing done in calm time
+	Stuck     string   // why the run has no verdict, unless liveness is broken
 }
 
 func (s Scenario) play(call testCall, trial Trial) (recording, error) {
@@ -124,6 +126,7 @@ func (r *Run) fill(rec *recording, leak string) {
 	rec.Simulated, rec.Acquisitions, rec.Work, rec.Cost = r.ended, r.acquisitions, r.work, r.cost(rec.History)
 	rec.FaultsFired, rec.Paths, rec.Tallies = k.Fired, k.Paths, r.tallies
 	rec.Taken, rec.RoundsEnd, rec.CalmWork = converted[Switch](k.Switches), r.roundsEnd, r.calmWork
+	rec.LastError, rec.Strays = r.lastError, r.network.Strays
 	rec.Unserved = r.holds == 0 && r.calm && r.calmWork == 0 && !r.deadlocked
 	if laggard := r.laggard(); laggard != "" {
 		rec.Stuck = fmt.Sprintf("%s is stuck: its handler has not returned, and callers have waited for %v, with no fault in effect, "+

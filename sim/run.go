@@ -33,6 +33,7 @@ type Run struct {
 	holds        int64
 	acquisitions int
 	work         int
+	lastError    string // of a handler
 	longestRound time.Duration
 	tallies      map[string]int
 	ended        time.Duration

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/locksim/locksim/internal/dice"
@@ -125,12 +126,15 @@ func (t *Thread) main(handler Handler) {
 		var began time.Duration
 		r.k.Locked(func() { began = r.k.Now() })
 		err := handler(t)
+		failure := fmt.Sprint(err) // the user's code, so not with the kernel locked
 		if t.holding > 0 {
 			r.fail("a handler returned without unlocking")
 		}
 		if !t.step(func(*observe.World) {
 			if err == nil {
 				r.work++
+			} else {
+				r.lastError = failure
 			}
 			if err == nil && t.round >= r.scenario.Rounds {
 				r.calmWork++

@@ -4,8 +4,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-	"unicode"
-	"unicode/utf8"
 
 	"github.com/locksim/locksim/model"
 )
@@ -90,64 +88,6 @@ func (r *Run) tokensAmiss(v model.Violation) bool {
 			return other != hold && r.calls[other].Answered <= c.Answered && r.calls[other].Token >= c.Token
 		})
 	})
-}
-
-// focusOnWords is for an invariant that leaves no hold to follow. If its text names
-// a lock, what concerns only other locks is left out; otherwise the whole run is told.
-func (r *Run) focusOnWords(v model.Violation) func(model.Event) bool {
-	keys := map[string]bool{}
-	for _, e := range r.events {
-		keys[e.Name] = true
-	}
-	delete(keys, "")
-	named := map[string][]string{} // by word
-	mentioned := func(name, text string) (found []string) {
-		for _, word := range append(strings.Fields(text), name) {
-			if !keys[word] {
-				word = strings.Trim(strings.TrimSuffix(word, "'s"), `"'.,:;()`)
-			}
-			if _, known := named[word]; !known {
-				named[word] = nil
-				for key := range keys {
-					if identifies(word, key) {
-						named[word] = append(named[word], key)
-					}
-				}
-			}
-			found = append(found, named[word]...)
-		}
-		return found
-	}
-	blamed := mentioned(v.Name, v.Text)
-	return func(e model.Event) bool {
-		if e.Kind == model.Fault || e.Kind == model.Switch {
-			return true
-		}
-		about := mentioned(e.Name, e.Text)
-		return len(blamed) == 0 || len(about) == 0 || slices.ContainsFunc(about, func(name string) bool { return slices.Contains(blamed, name) })
-	}
-}
-
-// identifies reports whether word is the key or an id within it, as inv-0 is in lock:inv-0.
-// A bare number is no id, or "charged 2 times" would be about order:2. Nor is a prefix such as "lock".
-func identifies(word, key string) bool {
-	if word == key || !strings.ContainsFunc(word, unicode.IsLetter) {
-		return word == key
-	}
-	inWord := func(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) }
-	for from := 0; ; from++ {
-		i := strings.Index(key[from:], word)
-		if i < 0 {
-			return false
-		}
-		from += i
-		rest := key[from+len(word):]
-		before, _ := utf8.DecodeLastRuneInString(key[:from])
-		after, _ := utf8.DecodeRuneInString(rest)
-		if !inWord(before) && !inWord(after) && (strings.ContainsFunc(word, unicode.IsDigit) || !strings.ContainsFunc(rest, inWord)) {
-			return true
-		}
-	}
 }
 
 func (r *Run) scopeOf(v model.Violation) scope {
