@@ -38,7 +38,8 @@ func TestDocsFindADoubleCharge(t *testing.T) {
 		output, _ := cmd.CombinedOutput()
 		return string(output)
 	}
-	blocks := regexp.MustCompile("(?s)```go\n(.*?)```").FindAllStringSubmatch(read("docs/testing.md"), 2)
+	_, page, _ := strings.Cut(read("docs/testing.md"), "## Fakes instead of a database")
+	blocks := regexp.MustCompile("(?s)```go\n(.*?)```").FindAllStringSubmatch(page, 2)
 	test, fix := blocks[0][1], blocks[1][1]
 	fixed := regexp.MustCompile(`.*gateway\.Call.*\n`).ReplaceAllLiteralString(test, fix)
 	if lines := strings.Count(fixed, "\n"); lines >= 60 {
@@ -54,7 +55,7 @@ func TestDocsFindADoubleCharge(t *testing.T) {
 	write("shop_test.go", test)
 	failure := goCommand("test")
 	says(t, failure, "--- FAIL")
-	shown := regexp.MustCompile("(?s)```text\n(.*?)```").FindStringSubmatch(read("docs/testing.md"))[1]
+	shown := regexp.MustCompile("(?s)```text\n(.*?)```").FindStringSubmatch(page)[1]
 	for line := range strings.Lines(shown) {
 		says(t, failure, strings.ReplaceAll(regexp.QuoteMeta(strings.TrimSpace(line)), "…", ".*"))
 	}

@@ -43,7 +43,7 @@ func (s Scenario) whyDiffers(call testCall, trial Trial) string {
 		return "In a fresh process for each run it does repeat, so something keeps state between runs, such as a package variable. " +
 			"Make that state in the workload's Start or, if it is a library's, set Scenario.Isolated"
 	case seededruntime.Active():
-		return "The usual causes are state kept between runs, real files or sockets, a goroutine that was started outside the run, and the order of a large map whose keys are pointers"
+		return "The usual causes are state kept between runs, real files, a database's own clock or randomness, a goroutine that was started outside the run, and the order of a large map whose keys are pointers"
 	}
 	return "The usual causes are state kept between runs, math/rand/v2, I/O in map order, a select with two ready cases, and goroutines that race for shared state or random numbers"
 }
