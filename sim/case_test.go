@@ -12,6 +12,7 @@ import (
 	"github.com/locksim/locksim/faults"
 	"github.com/locksim/locksim/model"
 	"github.com/locksim/locksim/sim"
+	"github.com/locksim/locksim/sim/locks"
 	"github.com/locksim/locksim/sim/workloads"
 )
 
@@ -133,5 +134,9 @@ func TestACaseOfTheSeededRuntimeSaysSo(t *testing.T) {
 		if err := s.Admits(faults.Plan{f}); err == nil || !strings.Contains(err.Error(), "needs the seeded runtime") {
 			t.Errorf("%+v: %v", f, err)
 		}
+	}
+	s.Lock = locks.Rueidislock()
+	if _, err := s.Resolve(); err == nil || !strings.Contains(err.Error(), "simrun go build") {
+		t.Errorf("rueidislock: %v", err)
 	}
 }

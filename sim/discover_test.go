@@ -112,15 +112,15 @@ func TestACacheEntryIsNoGrant(t *testing.T) {
 	}
 }
 
-func TestATraceShowsNoPassword(t *testing.T) {
+func TestATraceShowsNoPasswordAndNoRawBytes(t *testing.T) {
 	run := onceOn(t, sim.Single, nil, func(thread *sim.Thread, p *sim.Process) {
 		p.Redis().Pipelined(thread.Context(), func(pipe redis.Pipeliner) error { //nolint:errcheck // the trace tells
 			pipe.Do(thread.Context(), "auth", "secret")
 			pipe.Do(thread.Context(), "hello", 3, "auth", "ann", "secret")
-			return pipe.Ping(thread.Context()).Err()
+			return pipe.Echo(thread.Context(), "\xff\x00").Err()
 		})
 	})
-	if sent := eventsOf(run, model.Message); len(sent) == 0 || sent[0].Text != "AUTH; HELLO 3; PING" {
+	if sent := eventsOf(run, model.Message); len(sent) == 0 || sent[0].Text != "AUTH; HELLO 3; ECHO 0xff00" {
 		t.Errorf("the messages are %+v", sent)
 	}
 }

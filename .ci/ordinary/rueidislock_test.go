@@ -35,12 +35,12 @@ func TestRueidislockShowsItsFlaws(t *testing.T) {
 		says     string
 	}{
 		"a waiter sleeps for ever": {faults.Fault{Kind: faults.Stall, Moment: faults.AcquireSent, Length: 100 * time.Millisecond}, model.Liveness, "Nobody held"},
-		"cut off and not told":     {faults.Fault{Kind: faults.Partition, Mode: faults.ClientLinks, Moment: faults.Holding, Length: time.Minute}, model.Exclusion, "Two callers held"},
+		"cut off and not told":     {faults.Fault{Kind: faults.Partition, Mode: faults.ClientLinks, Moment: faults.RenewalSent, Length: time.Minute}, model.Exclusion, "Two callers held"},
 		"paused and not told":      {faults.Fault{Kind: faults.Pause, Moment: faults.Holding, Length: time.Minute}, model.Outcome, "told that it was live"},
 		"granted with no key":      {faults.Fault{Kind: faults.Clock, Mode: faults.Jump, Shift: 35 * time.Second}, model.Outcome, "at no moment of the call did a server have its record"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := sim.Scenario{Lock: locks.Rueidislock(), Workload: workloads.Counter(), Topology: sim.Single, Clients: 2, Rounds: 1, Hold: time.Second}
+			s := sim.Scenario{Lock: locks.Rueidislock(), Workload: workloads.Counter(), Topology: sim.Single, Clients: 2, Rounds: 1, Hold: time.Minute}
 			violations := firstBroken(t, s, flaw.property, 20, flaw.fault).Verdicts.Of(flaw.property).Violations
 			if !strings.Contains(violations[0].Text, flaw.says) {
 				t.Errorf("the violation is: %s", violations[0].Text)

@@ -1,8 +1,10 @@
 package redisset
 
 import (
+	"fmt"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/locksim/locksim/model"
 	"github.com/locksim/locksim/sim/internal/observe"
@@ -64,6 +66,11 @@ func describe(data []byte, reply bool) string {
 			args = args[:1] // a report may be shared, and options may carry a real password
 		case len(args) > 2 && args[0] == "HELLO":
 			args = args[:2]
+		}
+		for i, arg := range args {
+			if !utf8.ValidString(arg) { // such as an owner of random bytes
+				args[i] = fmt.Sprintf("0x%x", arg)
+			}
 		}
 		commands = append(commands, strings.Join(args, " "))
 	}
