@@ -1,6 +1,7 @@
 package ordinary
 
 import (
+	"errors"
 	"strings"
 	"testing"
 	"time"
@@ -46,5 +47,15 @@ func TestRueidislockShowsItsFlaws(t *testing.T) {
 				t.Errorf("the violation is: %s", violations[0].Text)
 			}
 		})
+	}
+}
+
+func TestRueidislockIsRefusedByItsOwnKey(t *testing.T) {
+	var err error
+	s := alone(firstRound(func(th *sim.Thread) { _, err = th.Lock(th.Context(), sim.Request{Name: "job", Try: true}) }))
+	s.Lock = locks.Rueidislock()
+	run := play(t, s, 1, faults.Fault{Kind: faults.Drop, Mode: faults.Reply, Moment: faults.Granted})
+	if status := run.Verdicts.Of(model.Outcome).Status; !errors.Is(err, sim.ErrBusy) || status != model.Broken {
+		t.Errorf("the try gave %v, and outcome is %s", err, status)
 	}
 }
