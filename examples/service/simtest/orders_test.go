@@ -40,7 +40,7 @@ func TestWrongVersions(t *testing.T) {
 			{"lock-only-pause", keyed(orders.LockOnly), []faults.Kind{faults.Pause}, "was paid, and then cancelled"},
 			{"lock-only-failover", keyed(orders.LockOnly), []faults.Kind{faults.Failover}, "an update was lost"},
 			{"unlock-before-commit", keyed(orders.UnlockBeforeCommit), []faults.Kind{}, "an update was lost"},
-			{"token-on-write", keyed(orders.TokenOnWrite), []faults.Kind{faults.Pause}, "was cancelled, and then paid"},
+			{"token-on-write", keyed(orders.TokenOnWrite), []faults.Kind{faults.Pause}, "an update was lost"},
 			{"no-idempotency-key", orders.Config{Guard: orders.Claim}, nil, "was charged 2 times"},
 		} {
 			t.Run(c.name, func(t *testing.T) {

@@ -33,14 +33,17 @@ func (d *postgres) launch(s *Session) {
 
 // watch returns when a request in the engine has finished, or with the sessions that it waits for.
 func (d *postgres) watch(s *Session) (blockers []*Session) {
-	for pause := 500 * time.Microsecond; ; pause = min(2*pause, 20*time.Millisecond) {
-		if !s.Waits || pause > time.Millisecond { // a waiter is probably still one
-			select {
-			case result := <-s.running:
-				d.conclude(s, result)
-				return nil
-			case <-time.After(pause):
-			}
+	const shortest, longest = time.Millisecond, 20 * time.Millisecond
+	pause := longest // outside a transaction only an advisory lock is held, so a wait is rare
+	if slices.ContainsFunc(d.e.sessions, func(other *Session) bool { return other != s && other.InTransaction }) {
+		pause = shortest
+	}
+	for ; ; pause = min(2*pause, longest) {
+		select {
+		case result := <-s.running:
+			d.conclude(s, result)
+			return nil
+		case <-time.After(pause):
 		}
 		pids, err := column(d.e.ctx, d.admin, fmt.Sprintf("SELECT unnest(pg_blocking_pids(%s))::text", s.pid))
 		if d.must(err); err != nil {
