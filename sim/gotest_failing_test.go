@@ -232,7 +232,7 @@ func TestFailuresSayWhy(t *testing.T) {
 		"costly":           {"cost too much", "MaxRequestsPerGrant is 100"},
 		"slow":             {"a call took 3", "MaxCall is 2s"},
 		"no-seeds":         {"at least 1 seed"},
-		"no-work":          {"no pass: the handler never returned nil"},
+		"no-work":          {"no pass: the handler never returned nil", `last error was "no"`},
 		"idle-script":      {"no pass: the handler never returned nil"},
 		"late":             {"fault 1 of the script came too late: at 50m"},
 		"deadlock":         {"is stuck", "opposite orders"},
