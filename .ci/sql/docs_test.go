@@ -65,7 +65,7 @@ func TestDocsWholeService(t *testing.T) {
 func TestExampleKeepsTheSimulatorOutOfProduction(t *testing.T) {
 	const locksim = "github.com/locksim/locksim/"
 	imports := goIn("../../examples/service", "list", "-deps", "./orders")
-	if ours := regexp.MustCompile(locksim+`(sim|model|faults|reports|cmd)\b.*`).FindString(imports); ours != "" || !strings.Contains(imports, locksim+"lockimpl") {
+	if ours := regexp.MustCompile(locksim + `(sim|model|faults|reports|cmd)\b.*`).FindString(imports); ours != "" || !strings.Contains(imports, locksim+"lockimpl") {
 		t.Errorf("the service imports\n%s", imports)
 	}
 	if lines := strings.Count(read(t, "../../examples/service/simtest/glue_test.go"), "\n"); lines > 40 {
