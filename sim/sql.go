@@ -3,6 +3,7 @@ package sim
 import (
 	"database/sql"
 	"database/sql/driver"
+	"slices"
 
 	"github.com/locksim/locksim/sim/internal/sqlnet"
 )
@@ -20,9 +21,15 @@ type SQL struct {
 // on SQLite every table is dropped, and on PostgreSQL the run gets a new schema.
 // On any other engine, setup must drop and make the tables, and no statement may wait for a lock.
 func (r *Run) SQL(name string, connector driver.Connector, setup ...string) *SQL {
+	if name == "" || connector == nil {
+		panic("Run.SQL needs a name and a connector")
+	}
 	d := &SQL{}
 	r.k.Locked(func() { d.server = sqlnet.Open(r.k, r.outside, name, connector) })
 	d.direct = sql.OpenDB(d.server.Connector(nil))
+	if slices.ContainsFunc(r.databases, func(other *SQL) bool { return d.server.SharesFile(other.server) }) {
+		r.fail("the database %s: an earlier one of this run has the same SQLite file: give each its own", name)
+	}
 	r.databases = append(r.databases, d)
 	for i, statement := range setup {
 		if _, err := d.direct.Exec(statement); err != nil {

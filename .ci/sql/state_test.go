@@ -43,9 +43,9 @@ func TestValuesAndStatementsComeThrough(t *testing.T) {
 	})
 }
 
-func noVerdict(t *testing.T, database driver.Connector, s script, why string) {
+func noVerdict(t *testing.T, database driver.Connector, why string, scripts ...script) {
 	t.Helper()
-	_, err := scene(database, &outcome{}, s).Play(t, sim.Trial{Seed: 1, Faults: faults.Plan{}})
+	_, err := scene(database, &outcome{}, scripts...).Play(t, sim.Trial{Seed: 1, Faults: faults.Plan{}})
 	if err == nil || !strings.Contains(err.Error(), why) {
 		t.Errorf("want an error with %q, but got %v", why, err)
 	}
@@ -65,7 +65,7 @@ func TestOtherTablesAreLeftAlone(t *testing.T) {
 		}
 	}
 	file, server := scratch.SQLite(t, ""), scratch.Postgres(t, scratch.StartPostgres(t))
-	withRow(file, func() { noVerdict(t, file, steps(), "has tables that no run made") })
+	withRow(file, func() { noVerdict(t, file, "has tables that no run made", steps()) })
 	withRow(server, func() { play(t, server, nil, steps(add(1, 1))).expect(t, "1 0") })
 }
 
@@ -74,22 +74,22 @@ func TestTroubleWithTheDatabaseIsNoVerdict(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	noVerdict(t, memory, steps(), "give it a file")
-	noVerdict(t, scratch.SQLite(t, "/no/such/folder"), steps(), "the database db: cannot connect")
+	noVerdict(t, memory, "give it a file", steps())
+	noVerdict(t, scratch.SQLite(t, "/no/such/folder"), "the database db: cannot connect", steps())
 	onPostgres(t, func(t *testing.T, database driver.Connector) {
-		noVerdict(t, database, steps("BEGIN", "SELECT pg_terminate_backend(pg_backend_pid())"), "its real connection broke")
+		noVerdict(t, database, "its real connection broke", steps("BEGIN", "SELECT pg_terminate_backend(pg_backend_pid())"))
 		play(t, database, nil, steps(add(1, 1))).expect(t, "1 0")
 	})
 }
 
 func TestWaitForOwnTransactionIsNamed(t *testing.T) {
 	onEachEngine(t, func(t *testing.T, database driver.Connector) {
-		noVerdict(t, database, func(ctx context.Context, db *sql.DB) error {
+		noVerdict(t, database, "client-1's "+add(1, 2)+" waits in db", func(ctx context.Context, db *sql.DB) error {
 			tx, _ := db.BeginTx(ctx, nil)
 			defer func() { _ = tx.Rollback() }()
 			_, _ = tx.ExecContext(ctx, add(1, 1))
 			time.Sleep(time.Second)
 			return steps(add(1, 2))(ctx, db)
-		}, "client-1's "+add(1, 2)+" waits in db")
+		})
 	})
 }

@@ -12,6 +12,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -20,6 +21,9 @@ const stepLimit = 20 * time.Second
 
 // Engine is a database, for one run.
 type Engine struct {
+	// File is a SQLite database's, and otherwise empty.
+	File string
+
 	pool     *sql.DB
 	ctx      context.Context
 	cancel   context.CancelFunc
@@ -36,6 +40,8 @@ type dialect interface {
 	greet(s *Session) error
 	// start runs the session's request until it has finished or waits.
 	start(s *Session)
+	// inTransaction asks the engine whether an idle session has a transaction open.
+	inTransaction(s *Session) bool
 	// review lets waiters go on, after a session may have freed its locks.
 	review()
 	// abandon stops the session's request if it waits, and frees all that the session holds.
@@ -183,12 +189,37 @@ func (e *Engine) stopWaiting(s *Session) {
 
 func (e *Engine) finish(s *Session, result Result) {
 	e.stopWaiting(s)
-	s.track(result)
+	e.track(s, result)
 	e.finished = append(e.finished, Finished{s, result})
 	// The code under test would take this for a simulated fault, and the run might pass.
 	if result.Err != nil && e.lost(s) {
 		e.broken = cmp.Or(e.broken, fmt.Errorf("its real connection broke: %w", result.Err))
 	}
+}
+
+func (e *Engine) track(s *Session, result Result) {
+	switch r := s.request; {
+	case r.Kind == Begin || r.Kind == Commit || r.Kind == Rollback:
+		s.InTransaction = r.Kind == Begin && (s.InTransaction || result.Err == nil)
+	case r.steers(): // a text may hold several statements, and in SQLite a savepoint may be the transaction
+		s.InTransaction = e.dialect.inTransaction(s)
+	case result.Failure() == nil && r.Verb() != "PRAGMA":
+		s.hasRead = true
+	}
+	s.hasRead = s.hasRead && s.InTransaction
+}
+
+// Overlaps reports whether a request that is outside a transaction may write, while the real engine lets others read around it.
+func (e *Engine) Overlaps(r Request) bool {
+	_, is := e.dialect.(*postgres)
+	callsFunction := r.Verb() == "SELECT" && strings.Contains(r.Text, "(")
+	return is && !r.steers() && (r.Changes() || r.Verb() == "WITH" || callsFunction)
+}
+
+// OneQueryAtATime reports whether a connection is of no other use until its rows are closed.
+func (e *Engine) OneQueryAtATime() bool {
+	_, is := e.dialect.(*postgres)
+	return is
 }
 
 // lost reports whether the session's connection no longer works.
@@ -209,3 +240,8 @@ func (p plain) start(s *Session)   { p.e.finish(s, s.perform(p.e.ctx)) }
 func (plain) review()              {}
 func (plain) abandon(*Session)     {}
 func (plain) close()               {}
+
+func (plain) inTransaction(s *Session) bool {
+	r := s.request
+	return r.Begins() || s.InTransaction && !r.Commits() && !r.RollsBack()
+}

@@ -69,14 +69,24 @@ func (d *postgres) must(err error) {
 }
 
 func (d *postgres) greet(s *Session) error {
+	if err := d.configure(s); err != nil {
+		return err
+	}
+	return s.conn.QueryRowContext(d.e.ctx, "SELECT pg_backend_pid()::text").Scan(&s.pid)
+}
+
+func (d *postgres) configure(s *Session) error {
 	settings := "SET synchronous_commit = off; SET search_path TO " + d.schema
 	if d.deadlockTimeout == 0 {
 		settings += "; " + noDeadlockCheck
 	}
-	if err := s.exec(d.e.ctx, settings); err != nil {
-		return err
-	}
-	return s.conn.QueryRowContext(d.e.ctx, "SELECT pg_backend_pid()::text").Scan(&s.pid)
+	return s.exec(d.e.ctx, settings)
+}
+
+func (d *postgres) inTransaction(s *Session) (open bool) {
+	query := "SELECT EXISTS (SELECT FROM pg_stat_get_activity(" + s.pid + ") WHERE state LIKE 'idle in transaction%')"
+	d.must(d.admin.QueryRowContext(d.e.ctx, query).Scan(&open))
+	return open
 }
 
 // abandon frees the locks itself: the server would do so only some time after the connection has closed.

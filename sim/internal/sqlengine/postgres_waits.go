@@ -18,9 +18,7 @@ func (d *postgres) start(s *Session) {
 
 // protect makes a request undoable if it might have to be held back.
 func (d *postgres) protect(s *Session) {
-	r := s.request
-	steers := r.Begins() || r.Commits() || r.RollsBack() || slices.Contains([]string{"SET", "SAVEPOINT", "RELEASE"}, r.Verb())
-	s.undoable = len(d.e.waiters) > 0 && !steers
+	s.undoable = len(d.e.waiters) > 0 && !s.request.steers() && s.request.Verb() != "SET"
 	// This fails in a transaction that has failed, where the request will not wait.
 	s.savepoint = s.undoable && s.InTransaction && s.exec(d.e.ctx, "SAVEPOINT locksim_wait") == nil
 }
@@ -68,6 +66,9 @@ func (d *postgres) conclude(s *Session, result Result) {
 		d.undo(s)
 		_ = s.exec(d.e.ctx, "SELECT 1/0")
 	}
+	if verb := s.request.Verb(); result.Err == nil && (verb == "RESET" || verb == "DISCARD") { // or it would leave the run's schema
+		d.must(d.configure(s))
+	}
 	s.savepoint = false
 	d.e.finish(s, result)
 	d.moved(s)
@@ -91,12 +92,31 @@ func (d *postgres) follow(s *Session) {
 		d.breakDeadlock(cycle)
 	} else if s.undoable && slices.ContainsFunc(d.e.waiters, func(other *Session) bool { return mayRace(s, other) }) {
 		d.holdBack(s)
+	} else {
+		d.holdBackRivals(s)
 	}
 }
 
+// holdBackRivals makes room for a waiter that cannot be undone.
+func (d *postgres) holdBackRivals(s *Session) {
+	for _, other := range d.e.waiters {
+		switch {
+		case other == s || other.heldBack || other.due || !sharesBlocker(s, other):
+		case other.undoable:
+			d.holdBack(other)
+		case s.request.Commits() && slices.Contains(s.Blockers, other): // it waits for the other's end, not for the same row
+		default:
+			d.must(fmt.Errorf("%q and %q wait for one transaction, and neither can be undone, which is not modelled", other.request.Text, s.request.Text))
+		}
+	}
+}
+
+func sharesBlocker(s, other *Session) bool {
+	return slices.Contains(s.Blockers, other) || slices.ContainsFunc(s.Blockers, func(b *Session) bool { return slices.Contains(other.Blockers, b) })
+}
+
 func mayRace(s, other *Session) bool {
-	return other != s && !other.heldBack && (slices.Contains(other.Blockers, s) ||
-		slices.ContainsFunc(s.Blockers, func(b *Session) bool { return b == other || slices.Contains(other.Blockers, b) }))
+	return other != s && !other.heldBack && (slices.Contains(other.Blockers, s) || sharesBlocker(s, other))
 }
 
 func (d *postgres) holdBack(s *Session) {

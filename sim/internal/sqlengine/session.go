@@ -4,53 +4,8 @@ import (
 	"context"
 	"database/sql"
 	"database/sql/driver"
-	"regexp"
-	"strings"
 	"time"
 )
-
-// Kind is what a request asks for.
-type Kind int
-
-// The kinds of request.
-const (
-	Exec Kind = iota
-	Query
-	Begin
-	Commit
-	Rollback
-)
-
-// Request is a statement, or a step of a transaction.
-type Request struct {
-	Kind    Kind
-	Text    string
-	Args    []driver.NamedValue
-	Options sql.TxOptions
-}
-
-var firstWords = regexp.MustCompile(`^(?:\s|\(|--.*\n|/\*(?s:.*?)\*/)*(\w+)(?i:(?:\s+(?:WORK|TRANSACTION))?(\s+TO\b))?`)
-
-// Verb is the first word of the text, in upper case. That of a rollback to a savepoint is SAVEPOINT.
-func (r Request) Verb() string {
-	switch words := firstWords.FindStringSubmatch(r.Text); {
-	case words == nil:
-		return ""
-	case words[2] != "":
-		return "SAVEPOINT"
-	default:
-		return strings.ToUpper(words[1])
-	}
-}
-
-// Begins reports whether the request opens a transaction.
-func (r Request) Begins() bool { verb := r.Verb(); return verb == "BEGIN" || verb == "START" }
-
-// Commits reports whether the request commits a transaction.
-func (r Request) Commits() bool { verb := r.Verb(); return verb == "COMMIT" || verb == "END" }
-
-// RollsBack reports whether the request rolls back a whole transaction.
-func (r Request) RollsBack() bool { verb := r.Verb(); return verb == "ROLLBACK" || verb == "ABORT" }
 
 // Result is the engine's answer. Err is the driver's own error.
 type Result struct {
@@ -111,17 +66,6 @@ func (s *Session) rollback() {
 	if s.tx != nil {
 		_ = s.tx.Rollback()
 		s.tx = nil
-	}
-}
-
-func (s *Session) track(result Result) {
-	switch r := s.request; {
-	case r.Begins():
-		s.InTransaction, s.hasRead = s.InTransaction || result.Err == nil, false
-	case r.Commits() || r.RollsBack():
-		s.InTransaction, s.hasRead = false, false
-	case result.Failure() == nil && r.Verb() != "SAVEPOINT" && r.Verb() != "PRAGMA":
-		s.hasRead = s.InTransaction
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -38,6 +39,7 @@ func openSQLite(e *Engine, admin *sql.Conn) (dialect, error) {
 			return nil, fmt.Errorf("cannot empty %s: %w", file, err)
 		}
 	}
+	e.File = file
 	return sqlite{e}, admin.Close()
 }
 
@@ -56,6 +58,8 @@ func (d sqlite) greet(s *Session) error {
 	return nil
 }
 
+var setsBusyTimeout = regexp.MustCompile(`(?i)\bPRAGMA\s+busy_timeout\s*[=(]`)
+
 func (d sqlite) start(s *Session) {
 	var result Result
 	if s.request.Kind != Commit {
@@ -63,13 +67,23 @@ func (d sqlite) start(s *Session) {
 	} else if result.Err = s.exec(d.e.ctx, "COMMIT"); !busy(result) { // database/sql would not let a busy Commit be repeated
 		s.rollback()
 	}
+	if result.Err == nil && setsBusyTimeout.MatchString(s.request.Text) {
+		result.Err = d.greet(s)
+	}
 	// SQLite does not let a reader wait to become a writer, since that could deadlock.
-	if busy(result) && (!s.hasRead || s.request.Commits()) {
+	if busy(result) && (!s.hasRead || s.request.Commits() || s.request.Verb() == "RELEASE") {
+		if !s.InTransaction && s.request.steers() { // the text will be tried again from its BEGIN
+			_ = s.exec(d.e.ctx, "ROLLBACK")
+		}
 		s.refusal = result
 		d.e.wait(s, nil)
 	} else {
 		d.e.finish(s, result)
 	}
+}
+
+func (d sqlite) inTransaction(s *Session) bool {
+	return s.exec(d.e.ctx, "BEGIN; ROLLBACK") != nil
 }
 
 // busy goes by SQLite's own words, which every driver passes on.

@@ -1,8 +1,10 @@
 package sqlnet
 
 import (
+	"cmp"
 	"database/sql"
 	"database/sql/driver"
+	"encoding/json"
 	"fmt"
 	"regexp"
 	"strconv"
@@ -45,7 +47,12 @@ func describe(r sqlengine.Request) string {
 }
 
 func literal(value driver.Value) string {
-	switch v := value.(type) {
+	plain, err := driver.DefaultParameterConverter.ConvertValue(value)
+	if err != nil { // a list, a map or a struct, which fmt would print with its pointers
+		text, _ := json.Marshal(value)
+		return story.Excerpt(cmp.Or(string(text), "?"), longestValue)
+	}
+	switch v := plain.(type) {
 	case nil:
 		return "NULL"
 	case string, []byte:
@@ -53,13 +60,12 @@ func literal(value driver.Value) string {
 	case time.Time:
 		return "'" + v.UTC().Format("2006-01-02 15:04:05.999") + "'"
 	}
-	return story.Excerpt(fmt.Sprint(value), longestValue)
+	return story.Excerpt(fmt.Sprint(plain), longestValue)
 }
 
 // outcome ends a sentence about a request with what came of it.
 func outcome(r sqlengine.Request, result sqlengine.Result) string {
-	verb := r.Verb()
-	changes := verb == "INSERT" || verb == "UPDATE" || verb == "DELETE" || verb == "REPLACE" || verb == "MERGE"
+	changes := r.Changes()
 	switch {
 	case result.Failure() != nil:
 		return ", which fails: " + story.Excerpt(result.Failure().Error(), longestStatement)
@@ -67,7 +73,7 @@ func outcome(r sqlengine.Request, result sqlengine.Result) string {
 		return ", which changes " + countRows(int64(len(result.Rows))) + " and returns " + listRows(result.Rows)
 	case r.Kind == sqlengine.Query:
 		return ", which returns " + listRows(result.Rows)
-	case (changes || verb == "WITH") && result.ChangedErr == nil:
+	case (changes || r.Verb() == "WITH") && result.ChangedErr == nil:
 		return ", which changes " + countRows(result.Changed)
 	}
 	return ""

@@ -1,10 +1,10 @@
 package sqlnet
 
 import (
-	"bytes"
 	"context"
 	"database/sql"
 	"database/sql/driver"
+	"errors"
 	"io"
 	"reflect"
 
@@ -25,17 +25,34 @@ func (c connector) Driver() driver.Driver { return c.server.driver }
 
 func (c connector) Connect(context.Context) (driver.Conn, error) {
 	if c.client == nil {
-		return &conn{&direct{server: c.server}}, nil
+		return c.server.newConn(&direct{server: c.server}), nil
 	}
 	l := &remote{server: c.server, client: c.client}
 	if !l.works() {
 		c.server.w.Linger() // here, where database/sql holds no mutex
 		return nil, errRunOver
 	}
-	return &conn{l}, nil
+	return c.server.newConn(l), nil
 }
 
-type conn struct{ link link }
+type conn struct {
+	link link
+	// A real connection of some engines is busy while its rows are open, though ours has read them all.
+	oneAtATime, rowsOpen bool
+}
+
+func (s *Server) newConn(l link) *conn {
+	return &conn{link: l, oneAtATime: s.engine != nil && s.engine.OneQueryAtATime()}
+}
+
+var errRowsOpen = errors.New("conn busy: PostgreSQL takes no statement while the rows of an earlier query are open")
+
+func (c *conn) ask(ctx context.Context, request sqlengine.Request) sqlengine.Result {
+	if c.rowsOpen && c.oneAtATime {
+		return sqlengine.Result{Err: errRowsOpen}
+	}
+	return c.link.ask(ctx, request)
+}
 
 func (c *conn) Close() error  { c.link.close(); return nil }
 func (c *conn) IsValid() bool { return c.link.works() }
@@ -51,28 +68,37 @@ func (c *conn) Ping(ctx context.Context) error {
 	return c.link.ask(ctx, sqlengine.Request{Kind: sqlengine.Query, Text: "SELECT 1"}).Failure()
 }
 
-// CheckNamedValue copies what it can, as the statement may run after its caller has left. The rest is for the real driver to judge.
+// CheckNamedValue copies what it can, as the statement may run after its caller has left.
+// Types are kept, since the real driver may know them: to pgx, a time.Duration is an interval.
 func (*conn) CheckNamedValue(arg *driver.NamedValue) error {
-	if value, err := driver.DefaultParameterConverter.ConvertValue(arg.Value); err == nil {
-		arg.Value = value
+	if _, is := arg.Value.(driver.Valuer); is {
+		if value, err := driver.DefaultParameterConverter.ConvertValue(arg.Value); err == nil {
+			arg.Value = value
+		}
 	}
-	if data, ok := arg.Value.([]byte); ok {
-		arg.Value = bytes.Clone(data)
+	switch v := reflect.ValueOf(arg.Value); {
+	case v.Kind() == reflect.Pointer && !v.IsNil():
+		copied := reflect.New(v.Type().Elem())
+		copied.Elem().Set(v.Elem())
+		arg.Value = copied.Interface()
+	case v.Kind() == reflect.Slice && !v.IsNil():
+		arg.Value = reflect.AppendSlice(reflect.MakeSlice(v.Type(), 0, v.Len()), v).Interface()
 	}
 	return nil
 }
 
 func (c *conn) ExecContext(ctx context.Context, text string, args []driver.NamedValue) (driver.Result, error) {
-	reply := c.link.ask(ctx, sqlengine.Request{Kind: sqlengine.Exec, Text: text, Args: args})
+	reply := c.ask(ctx, sqlengine.Request{Kind: sqlengine.Exec, Text: text, Args: args})
 	return result(reply), reply.Err
 }
 
 func (c *conn) QueryContext(ctx context.Context, text string, args []driver.NamedValue) (driver.Rows, error) {
-	reply := c.link.ask(ctx, sqlengine.Request{Kind: sqlengine.Query, Text: text, Args: args})
+	reply := c.ask(ctx, sqlengine.Request{Kind: sqlengine.Query, Text: text, Args: args})
 	if reply.Err != nil {
 		return nil, reply.Err
 	}
-	return &rows{reply.Columns, reply.Rows, reply.RowsErr}, nil
+	c.rowsOpen = true
+	return &rows{c, reply.Columns, reply.Rows, reply.RowsErr}, nil
 }
 
 func (c *conn) Begin() (driver.Tx, error) { return c.BeginTx(context.Background(), driver.TxOptions{}) }
@@ -127,6 +153,7 @@ func (r result) LastInsertId() (int64, error) { return r.LastID, r.LastIDErr }
 func (r result) RowsAffected() (int64, error) { return r.Changed, r.ChangedErr }
 
 type rows struct {
+	conn    *conn
 	columns []*sql.ColumnType
 	left    [][]driver.Value
 	err     error
@@ -152,7 +179,10 @@ func (r *rows) Next(row []driver.Value) error {
 }
 
 // Close reports an error among the rows that were not read, as drivers do.
-func (r *rows) Close() error { return r.err }
+func (r *rows) Close() error {
+	r.conn.rowsOpen = false
+	return r.err
+}
 
 func (r *rows) ColumnTypeDatabaseTypeName(i int) string { return r.columns[i].DatabaseTypeName() }
 func (r *rows) ColumnTypeScanType(i int) reflect.Type   { return r.columns[i].ScanType() }

@@ -9,6 +9,7 @@ import (
 	"github.com/locksim/locksim/faults"
 	"github.com/locksim/locksim/model"
 	"github.com/locksim/locksim/sim/internal/bubble"
+	"github.com/locksim/locksim/sim/internal/kernel"
 	"github.com/locksim/locksim/sim/internal/observe"
 	"github.com/locksim/locksim/sim/internal/sqlengine"
 )
@@ -32,6 +33,9 @@ type session struct {
 	answer  func(sqlengine.Result) // nil unless a request is under way
 	number  int64                  // of its latest request
 	unit    int64                  // the number of the request that began its transaction, or else the latest
+	quiet   bool                   // the request is the server's own, and is not told
+	// committing is true from the end of a statement outside a transaction until its commit, and left if the client has gone meanwhile.
+	committing, left bool
 }
 
 // Open adds the host, and connects to the engine. If that fails, the run stops.
@@ -44,6 +48,11 @@ func Open(w *observe.World, outside *bubble.Outside, name string, connector driv
 		return nil, err
 	})
 	return s
+}
+
+// SharesFile reports whether two servers are one SQLite database.
+func (s *Server) SharesFile(other *Server) bool {
+	return s.engine != nil && other.engine != nil && s.engine.File != "" && s.engine.File == other.engine.File
 }
 
 // step has the engine do something, and answers the requests that finish.
@@ -62,7 +71,9 @@ func (s *Server) step(job func() ([]sqlengine.Finished, error)) {
 	}
 	for _, f := range finished {
 		c := s.sessionOf(f.Session)
-		s.note(c, "%s runs %s's %s%s", s.host.Name, c.owner(), describe(c.request), outcome(c.request, f.Result))
+		if !c.quiet || f.Result.Err != nil {
+			s.note(c, "%s runs %s's %s%s", s.host.Name, c.owner(), describe(c.request), outcome(c.request, f.Result))
+		}
 		if c.client != nil && c.request.Kind == sqlengine.Query {
 			s.w.Moment(faults.Read, observe.Where{Client: c.client})
 		}
@@ -103,9 +114,43 @@ func (s *Server) accept(client *observe.Host) *session {
 
 // receive runs a request that has arrived.
 func (s *Server) receive(c *session, number int64, request sqlengine.Request, answer func(sqlengine.Result)) {
-	if c.request, c.answer, c.number = request, answer, number; !c.InTransaction {
+	if c.number = number; !c.InTransaction {
 		c.unit = number
 	}
+	if c.client != nil && !c.InTransaction && !s.w.Stopped() && s.engine.Overlaps(request) {
+		s.autocommit(c, request, answer)
+	} else {
+		s.run(c, request, false, answer)
+	}
+}
+
+// autocommit commits a statement a moment after it has run. If it took no time,
+// two that check and then write, such as INSERT … WHERE NOT EXISTS, could never race.
+func (s *Server) autocommit(c *session, request sqlengine.Request, answer func(sqlengine.Result)) {
+	s.run(c, sqlengine.Request{Kind: sqlengine.Begin, Text: "BEGIN"}, true, func(sqlengine.Result) {})
+	s.run(c, request, false, func(result sqlengine.Result) {
+		last := sqlengine.Request{Kind: sqlengine.Commit, Text: "COMMIT"}
+		if result.Failure() != nil {
+			last = sqlengine.Request{Kind: sqlengine.Rollback, Text: "ROLLBACK"}
+		}
+		c.committing = true
+		s.w.After(kernel.MaxLatency, func() {
+			s.run(c, last, true, func(ended sqlengine.Result) {
+				if ended.Err != nil {
+					result = ended
+				}
+				if c.committing = false; c.left {
+					s.w.After(0, func() { s.end(c) })
+				}
+				answer(result)
+			})
+		})
+	})
+}
+
+func (s *Server) run(c *session, request sqlengine.Request, quiet bool, answer func(sqlengine.Result)) {
+	number := c.number
+	c.request, c.quiet, c.answer = request, quiet, answer
 	s.step(func() ([]sqlengine.Finished, error) { return s.engine.Run(&c.Session, request) })
 	if !c.Waits {
 		return
@@ -141,6 +186,10 @@ func (s *Server) Waits() (waits []string) {
 
 // end closes a session, if it is open.
 func (s *Server) end(c *session) {
+	if c.committing {
+		c.left = true
+		return
+	}
 	for i, open := range s.sessions {
 		if open != c {
 			continue
