@@ -247,7 +247,7 @@ func TestFailuresSayWhy(t *testing.T) {
 		"random":           {"seed 1 did not repeat: event", `SET key \d+`, "math/rand/v2", cure},
 		"random-and-wrong": {"did not repeat", "it may not replay: the data is wrong", "Violation at", cure},
 		"mutex":            {"Do not hold one across I/O", here, cure},
-		"socket":           {"real socket", "Run.Service", here},
+		"socket":           {"real socket", "Process.Dial", here},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
