@@ -37,12 +37,12 @@ func isCommand(args []string, commands ...string) bool {
 	return slices.ContainsFunc(commands, func(c string) bool { return strings.EqualFold(c, args[0]) })
 }
 
-func parseAll(data []byte) [][]string {
-	var commands [][]string
+// parseAll returns the whole commands that data begins with, and what follows them.
+func parseAll(data []byte) (commands [][]string, rest []byte, err error) {
 	for {
 		args, n, err := resp.Parse(data)
 		if n == 0 || err != nil {
-			return commands
+			return commands, data, err
 		}
 		commands, data = append(commands, args), data[n:]
 	}
@@ -55,7 +55,8 @@ func describe(data []byte, reply bool) string {
 		return resp.Render(data)
 	}
 	var commands []string
-	for _, args := range parseAll(data) {
+	parsed, _, _ := parseAll(data)
+	for _, args := range parsed {
 		args[0] = strings.ToUpper(args[0])
 		switch {
 		case len(args) > 1 && args[0] == "EVAL":

@@ -100,18 +100,15 @@ func (s *sentinelSession) Receive(data []byte, _ *observe.Call) {
 }
 
 func (s *sentinelSession) answer(data []byte) []byte {
-	s.asking, s.reply, s.partial = s.conn.Client, nil, append(s.partial, data...)
-	for {
-		args, n, err := resp.Parse(s.partial)
-		if err != nil {
-			s.set.k.Stop(fmt.Errorf("%s sent Sentinel something that is not RESP: %w", s.asking.Name, err))
-		}
-		if n == 0 || err != nil {
-			return s.reply
-		}
-		s.partial = s.partial[n:]
+	commands, rest, err := parseAll(append(s.partial, data...))
+	s.asking, s.reply, s.partial = s.conn.Client, nil, rest
+	for _, args := range commands {
 		s.redis.Do(args)
 	}
+	if err != nil {
+		s.set.k.Stop(fmt.Errorf("%s sent Sentinel something that is not RESP: %w", s.asking.Name, err))
+	}
+	return s.reply
 }
 
 func (s *sentinelSession) Sent([]byte) *observe.Call               { return nil }

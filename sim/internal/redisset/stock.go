@@ -101,7 +101,7 @@ func (ss *session) handshakeAtOnce(data []byte) ([]byte, bool) {
 	if len(ss.partial) > 0 || !slices.ContainsFunc(handshake, func(c string) bool { return bytes.EqualFold(name, []byte(c)) }) {
 		return nil, false
 	}
-	commands := parseAll(data)
+	commands, _, _ := parseAll(data)
 	if len(commands) == 0 || slices.ContainsFunc(commands, func(args []string) bool { return !isCommand(args, handshake...) }) {
 		return nil, false
 	}
