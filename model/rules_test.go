@@ -255,6 +255,7 @@ func TestLiveness(t *testing.T) {
 		{"gone before the calm", "held", held + faulty + "6 fault cause=crash client=c1; 4999 removed 1 cause=expired; 5001 end"},
 		{"record of a failed call", "broken", freed + "20 lock 2; 21 stored 2; 22 locked 2 result=unknown; 2000 end"},
 		{"nobody's record", "broken", freed + "20 stored; 2000 end"},
+		{"a plain key is no record", "held", freed + "20 stored plain; 2000 end"},
 		{"nobody's record, expired", "held", freed + "20 stored; 1020 removed cause=expired; 2000 end"},
 		{"queue entry left behind", "broken", freed + "3.5 queued 9; 2000 end"},
 		{"queue entry removed", "held", freed + "3.5 queued 9; 1000 dequeued 9; 2000 end"},

@@ -149,4 +149,10 @@ func TestALogNeedsTheLocksWordThatAFixedLeaseWentOn(t *testing.T) {
 		{"it was still there", "broken", late + "8001 unlocked 1"},
 		{"a fault may have ended it", "skipped", late + "900 fault cause=failover; 1000 notice 1"},
 	})
+	silent := Setup{Lease: 30 * time.Second, Renews: true, SilentUnlock: true}
+	checkRules(t, Liveness, silent, []rule{{"a silent release is no such word", "held", late + "8001 unlocked 1"}})
+	silent.ServerFacts = true
+	checkRules(t, Liveness, silent, []rule{
+		{"the server shows that it went on", "broken", late + "0.5 stored 1; 8000.5 removed 1 cause=deleted by=1; 8001 unlocked 1"},
+	})
 }
