@@ -19,66 +19,86 @@ type acquisition struct {
 	waiter  *waiter // nil if the call never waits
 	losses  []Event // what a re-entry found
 
-	busy         bool // the latest request that ran its course was refused
-	unanswered   int  // requests that may have run unseen, or may yet
-	leftTrace    bool // Redis is known to have a grant or a place in the queue for it
-	failures     int  // in a row
+	asked        int       // requests so far
+	sent         time.Time // the latest
+	busy         bool      // the latest request that ran its course was refused
+	unanswered   int       // requests that may have run unseen, or may yet
+	leftTrace    bool      // Redis is known to have a grant or a place in the queue for it
+	failures     int       // in a row
 	failingSince time.Time
 }
 
 func (a *acquisition) run(ctx context.Context) (*Hold, error) {
+	err := a.take(ctx)
+	if err == nil {
+		a.hold.watchOuter()
+		return a.hold, nil
+	}
+	if lost := a.mutex.lossIn(ctx); lost != nil && !errors.Is(err, ErrLost) {
+		err = fmt.Errorf("%w (%w)", err, lost)
+	}
+	return nil, err
+}
+
+func (a *acquisition) take(ctx context.Context) error {
 	m, c := a.mutex, a.mutex.client
 	if err := m.enter(ctx); err != nil {
-		return nil, err
+		return err
 	}
 	defer c.running.Done()
+	if err := a.prepare(ctx); err != nil {
+		return err
+	}
+	if a.waiter != nil {
+		defer a.waiter.leave()
+	}
 	if 0 < a.wait && a.wait < forever {
 		// Only a request whose context can end is left behind on time.
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithCancel(ctx)
 		defer cancel()
 	}
-
-	a.prepare(ctx)
-	if a.waiter != nil {
-		defer a.waiter.leave()
-	}
 	if err := a.obtain(ctx); err != nil {
-		return nil, a.abandon(ctx, err)
+		return a.abandon(ctx, err)
 	}
-	return a.hold, nil
+	return nil
 }
 
 // prepare makes the hold: as a re-entry if ctx owns the lock, else for a new owner.
-func (a *acquisition) prepare(ctx context.Context) {
+func (a *acquisition) prepare(ctx context.Context) (err error) {
 	m, c := a.mutex, a.mutex.client
 	outer := m.holdIn(ctx)
 	a.hold = newHold(ctx, m)
 
 	c.mu.Lock()
-	a.reentry = outer != nil && outer.cause == nil
+	if outer != nil && outer.cause == nil {
+		a.reentry, err = m.protocol.reenters(outer.owner)
+	}
 	if a.reentry {
 		outer.owner.add(a.hold)
-		a.recount = outer.owner.recountRequest(m.lease)
+		a.recount = m.protocol.recount(outer.owner, m.lease)
 	} else {
 		newOwner(m).add(a.hold)
 	}
 	c.mu.Unlock()
 
-	if !a.reentry && a.wait > 0 {
+	if err == nil && !a.reentry && a.wait > 0 {
 		// Before the first request, so that a release just after the refusal is not missed.
 		a.waiter = c.room.join(m, a.hold.owner)
 	}
+	return err
 }
 
 func (a *acquisition) nextRequest() request {
-	switch {
-	case a.reentry:
+	if a.reentry {
 		return a.recount
-	case a.waiter == nil:
-		return a.mutex.acquireRequest(a.hold.owner.id, stageOnce, a.unanswered)
 	}
-	return a.mutex.acquireRequest(a.hold.owner.id, a.waiter.beginRequest(), a.unanswered)
+	a.asked++
+	q := question{owner: a.hold.owner.id, stage: stageOnce, number: a.asked, unanswered: a.unanswered}
+	if a.waiter != nil {
+		q.stage = a.waiter.beginRequest()
+	}
+	return a.mutex.protocol.acquire(a.mutex, q)
 }
 
 // obtain asks until the hold is granted or there is a reason to stop.
@@ -96,7 +116,7 @@ func (a *acquisition) obtain(ctx context.Context) error {
 			if a.waitLeft() <= 0 {
 				return ErrBusy
 			}
-			pause, wake = a.waiter.listen(ctx, r), a.waiter.wakeups
+			pause, wake = a.waiter.listen(ctx, r, time.Since(a.start)), a.waiter.wakeups
 		} else {
 			if stop := ended(ctx); stop != nil {
 				return stop
@@ -105,7 +125,7 @@ func (a *acquisition) obtain(ctx context.Context) error {
 			if !a.mayRetry(err) {
 				return err
 			}
-			pause = c.backoff(a.failures)
+			pause = c.backoff(a.failures) + stagger(a.hold.owner.serial)
 		}
 
 		if a.wait > 0 {
@@ -120,7 +140,19 @@ func (a *acquisition) obtain(ctx context.Context) error {
 		if a.wait > 0 && a.waitLeft() <= 0 {
 			return err
 		}
+		if a.busy && a.takeHandOver() {
+			return nil
+		}
 	}
+}
+
+// takeHandOver starts the hold if a release has granted it since the latest request, and not long ago.
+// In any other case the next request finds the grant, if it still stands.
+func (a *acquisition) takeHandOver() bool {
+	lease := a.mutex.client.queueTimeout()
+	handed := a.waiter.handOver()
+	return handed.after == a.asked && a.unanswered == 0 && time.Since(a.sent) < lease/2 &&
+		a.hold.start(grant{sent: a.sent, lease: lease, token: handed.token}) == nil
 }
 
 func (a *acquisition) waitLeft() time.Duration { return a.wait - time.Since(a.start) }
@@ -132,7 +164,7 @@ func (a *acquisition) attempt(ctx context.Context) (reply, error) {
 	if a.wait > 0 && a.waitLeft() < timeout-waitGrace {
 		timeout = a.waitLeft() + waitGrace
 	}
-	sent := time.Now()
+	a.sent = time.Now()
 	r := c.ask(ctx, req, timeout)
 	switch {
 	case r.err != nil:
@@ -144,10 +176,12 @@ func (a *acquisition) attempt(ctx context.Context) (reply, error) {
 		a.losses = c.lose(a.hold.owner)
 		return r, errGone
 	case r.number(0) == statusRefused:
-		a.leftTrace = a.leftTrace || m.fair && a.wait > 0
+		a.leftTrace = a.leftTrace || m.protocol.queues() && a.wait > 0
 		return r, ErrBusy
 	case r.number(0) == statusForeign:
 		return r, notALock(r.text(2), r.number(1) >= 0)
+	case r.number(0) == statusOtherSize:
+		return r, fmt.Errorf("%w: %d", ErrOtherSize, r.number(1))
 	case r.number(0) != statusGranted:
 		return r, errors.New("lockimpl: Redis took the request for a stale one")
 	}
@@ -155,7 +189,7 @@ func (a *acquisition) attempt(ctx context.Context) (reply, error) {
 	if r.ackErr != nil {
 		return r, r.ackErr
 	}
-	return r, a.hold.grant(sent, r.number(1), a.unanswered > 0)
+	return r, a.hold.start(grant{a.sent, m.lease, r.number(1), a.unanswered > 0})
 }
 
 // mayRetry counts a failure. A call that waits anyway rides out an outage for a lease. A grant that
@@ -165,7 +199,7 @@ func (a *acquisition) mayRetry(err error) bool {
 		a.failingSince = time.Now()
 	}
 	switch {
-	case errors.Is(err, ErrClosed), errors.Is(err, errForeign), !transient(err):
+	case !a.mutex.mayPass(err):
 		return false
 	case a.failures < maxTries:
 		return true
@@ -181,18 +215,12 @@ func (a *acquisition) abandon(ctx context.Context, err error) error {
 	m, c, o := a.mutex, a.mutex.client, a.hold.owner
 	c.mu.Lock()
 	o.unanswered = o.unanswered || a.unanswered > 0
-	a.hold.end(errUnlocked)
-	undo := o.releaseRequest()
 	c.mu.Unlock()
+	undo := a.hold.discard()
 
 	clean := true
 	if a.unanswered > 0 || a.leftTrace || a.reentry {
-		done := m.cleanUp(ctx, undo, o)
-		select {
-		case clean = <-done:
-		case <-time.After(cleanupGrace):
-			clean = false
-		}
+		clean = awaitCleanUps(m.cleanUp(ctx, undo, o))
 	}
 	switch {
 	case errors.Is(err, ErrBusy), errors.Is(err, ErrLost):

@@ -4,10 +4,10 @@ import "fmt"
 
 // What an ACL user needs besides the locks' names. A test holds docs/lock.md to the same.
 const (
-	aclRules = "~redisson_lock_* ~lockimpl_* resetchannels &redisson_lock__channel:* " +
+	aclRules = "~redisson_lock_* ~lockimpl_* ~*}*:timeout ~*}*:rwlock_timeout:* resetchannels &redisson_lock__channel:* &redisson_rwlock:* &redisson_sc:* " +
 		"+eval +evalsha +time +wait +ping +select +subscribe +unsubscribe +publish " +
-		"+type +del +pttl +pexpire +get +mget +set +hset +hdel +hexists +hlen +hgetall " +
-		"+rpush +lpos +lindex +lrem +ltrim +zadd +zrem +zscore +zrange"
+		"+type +del +pttl +pexpire +persist +get +mget +set +hset +hget +hdel +hexists +hlen +hgetall " +
+		"+rpush +lpos +lindex +llen +lrange +lrem +ltrim +zadd +zrem +zcard +zscore +zrange +zremrangebyscore"
 	clusterACLRules = "+cluster|slots +cluster|shards +command +asking +readonly"
 	shardedACLRules = "+ssubscribe +sunsubscribe +spublish"
 )

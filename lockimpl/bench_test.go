@@ -2,6 +2,7 @@ package lockimpl_test
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"net"
 	"slices"
@@ -19,7 +20,7 @@ import (
 )
 
 // lockFunc waits for a lock and returns the function that releases it.
-type lockFunc func(ctx context.Context) (unlock func(context.Context) error, err error)
+type lockFunc func(ctx context.Context, name string) (unlock func(context.Context) error, err error)
 
 // A contender makes one client of a lock.
 type contender struct {
@@ -29,10 +30,10 @@ type contender struct {
 
 const benchLease = 30 * time.Second
 
-func ours(name string, k kind) contender {
-	return contender{name, func(b *testing.B, rdb *redis.Client) lockFunc {
+func ours(label string, k kind) contender {
+	return contender{label, func(b *testing.B, rdb *redis.Client) lockFunc {
 		locks := openLocks(b, rdb)
-		return func(ctx context.Context) (func(context.Context) error, error) {
+		return func(ctx context.Context, name string) (func(context.Context) error, error) {
 			hold, err := k.mutex(locks, name).Lock(ctx)
 			return hold.Unlock, err
 		}
@@ -44,8 +45,8 @@ var contenders = []contender{
 	ours("FairMutex", fair),
 	{"redsync", func(_ *testing.B, rdb *redis.Client) lockFunc {
 		locks := redsync.New(goredis.NewPool(rdb))
-		return func(ctx context.Context) (func(context.Context) error, error) {
-			m := locks.NewMutex("redsync", redsync.WithExpiry(benchLease), redsync.WithTries(1<<30))
+		return func(ctx context.Context, name string) (func(context.Context) error, error) {
+			m := locks.NewMutex(name, redsync.WithExpiry(benchLease), redsync.WithTries(1<<30))
 			return func(ctx context.Context) error {
 				_, err := m.UnlockContext(ctx)
 				return err
@@ -55,8 +56,8 @@ var contenders = []contender{
 	{"redislock", func(_ *testing.B, rdb *redis.Client) lockFunc {
 		locks := redislock.New(rdb)
 		polling := &redislock.Options{RetryStrategy: redislock.LinearBackoff(5 * time.Millisecond)}
-		return func(ctx context.Context) (func(context.Context) error, error) {
-			lock, err := locks.Obtain(ctx, "redislock", benchLease, polling)
+		return func(ctx context.Context, name string) (func(context.Context) error, error) {
+			lock, err := locks.Obtain(ctx, name, benchLease, polling)
 			return lock.Release, err
 		}
 	}},
@@ -66,7 +67,7 @@ var contenders = []contender{
 func inProcessFIFO() contender {
 	slot := make(chan struct{}, 1)
 	return contender{"FIFO", func(*testing.B, *redis.Client) lockFunc {
-		return func(context.Context) (func(context.Context) error, error) {
+		return func(context.Context, string) (func(context.Context) error, error) {
 			slot <- struct{}{}
 			return func(context.Context) error { <-slot; return nil }, nil
 		}
@@ -77,6 +78,7 @@ func inProcessFIFO() contender {
 type tally struct {
 	contender
 	clients []lockFunc
+	crowd   int          // goroutines on each client, with a name each
 	writes  atomic.Int64 // to any connection: one for each request or pipeline, subscriptions included
 	elapsed time.Duration
 	waits   []time.Duration
@@ -96,7 +98,7 @@ func newTallies(b *testing.B, contenders []contender, clients int) map[string]*t
 	addr := redistest.Single(b).Addr
 	tallies := map[string]*tally{}
 	for _, c := range contenders {
-		t := &tally{contender: c}
+		t := &tally{contender: c, crowd: 1}
 		for range clients {
 			rdb := redis.NewClient(&redis.Options{Addr: addr, Dialer: func(ctx context.Context, network, addr string) (net.Conn, error) {
 				conn, err := new(net.Dialer).DialContext(ctx, network, addr)
@@ -115,11 +117,12 @@ func (t *tally) run(ctx context.Context, b *testing.B, while, hold, rest time.Du
 	var mu sync.Mutex
 	var wg sync.WaitGroup
 	start := time.Now()
-	for _, lock := range t.clients {
+	for i := range len(t.clients) * t.crowd {
+		lock, name := t.clients[i/t.crowd], fmt.Sprint(t.name, i%t.crowd)
 		wg.Go(func() {
 			var waits []time.Duration
 			for asked := time.Now(); asked.Sub(start) < while; asked = time.Now() {
-				unlock, err := lock(ctx)
+				unlock, err := lock(ctx, name)
 				if err == nil {
 					waits = append(waits, time.Since(asked))
 					time.Sleep(hold)
@@ -182,8 +185,17 @@ func BenchmarkUncontended(b *testing.B) {
 	b.Run("cancellable", func(b *testing.B) { run(b.Context(), b) })
 }
 
-// BenchmarkContended has 16 separate clients hold one lock for 1 ms and rest for 5 ms. Ratios are to an in-process FIFO lock.
+// BenchmarkCrowd has 64 goroutines on one client lock a name each. Ratios are to redislock.
+func BenchmarkCrowd(b *testing.B) {
+	tallies := newTallies(b, contenders, 1)
+	for _, t := range tallies {
+		t.crowd = 64
+	}
+	compare(b.Context(), b, tallies, "redislock", 200*time.Millisecond, 0, 0)
+}
+
+// BenchmarkContended has 16 separate clients hold one lock for 1 ms and rest for 5 ms. Ratios are to a bare hand-over.
 func BenchmarkContended(b *testing.B) {
-	tallies := newTallies(b, append(slices.Clone(contenders), inProcessFIFO()), 16)
-	compare(b.Context(), b, tallies, "FIFO", 2*time.Second, time.Millisecond, 5*time.Millisecond)
+	tallies := newTallies(b, append(slices.Clone(contenders), inProcessFIFO(), bareHandOver), 16)
+	compare(b.Context(), b, tallies, bareHandOver.name, time.Second, time.Millisecond, 5*time.Millisecond)
 }

@@ -36,7 +36,8 @@ type Client struct {
 	owners   list.List // of *owner, oldest first
 	watchdog watchdog
 
-	room waitingRoom
+	room   waitingRoom
+	outbox outbox
 
 	// Losses have a backlog of their own, so that a slow OnRenew does not hold up OnLost.
 	routine, losses *backlog
@@ -59,6 +60,7 @@ func New(rdb redis.UniversalClient, opts ...Option) *Client {
 	c.routine, c.losses = newBacklog(&c.settings, spareRenewals), newBacklog(&c.settings, spareLosses)
 	c.life, c.endLife = context.WithCancel(context.Background())
 	c.room = waitingRoom{client: c, topics: map[string]*topic{}, subscribers: map[*redis.Client]*subscriber{}}
+	c.outbox = outbox{client: c, idle: make(chan func())}
 	return c
 }
 
@@ -167,33 +169,4 @@ func (c *Client) sleep(ctx context.Context, d time.Duration, wake <-chan struct{
 		return ErrClosed
 	}
 	return nil
-}
-
-// cleanUp keeps sending a release in the background until Redis answers or the lease has done the job.
-// The channel gets true if Redis answered.
-func (m *Mutex) cleanUp(ctx context.Context, req request, o *owner) <-chan bool {
-	c := m.client
-	ctx = context.WithoutCancel(ctx)
-	done := make(chan bool, 1)
-	c.running.Go(func() {
-		time.Sleep(stagger(o.serial))
-		giveUp := time.Now().Add(max(m.lease, c.lease))
-		for try := 1; ; try++ {
-			r := c.ask(ctx, req, c.requestTimeout())
-			err := r.err
-			if err == nil {
-				if r.number(0) == statusAbsent {
-					c.loseInBackground(o)
-				}
-				done <- true
-				return
-			}
-			if !transient(err) || time.Now().After(giveUp) || c.sleep(ctx, c.backoff(try), nil) != nil {
-				c.warn("lock clean-up failed", named(m.Name(), err))
-				done <- false
-				return
-			}
-		}
-	})
-	return done
 }

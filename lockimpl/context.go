@@ -34,43 +34,66 @@ func (c *holdContext) Value(key any) any {
 	return c.Context.Value(key)
 }
 
-// doContext is a hold's context that also ends with the caller's.
-type doContext struct {
+// joinedContext is the caller's context, which also owns some holds and ends with any of them. If one is lost, so are the rest.
+type joinedContext struct {
 	context.Context // the caller's, made cancellable
 	cancel          context.CancelCauseFunc
-	caller, hold    context.Context
+	caller          context.Context
+	holds           []*Hold
 }
 
-func newDoContext(caller, hold context.Context) (ctx *doContext, stop func()) {
-	ctx = &doContext{caller: caller, hold: hold}
+func join(caller context.Context, holds []*Hold) (ctx *joinedContext, stop func()) {
+	ctx = &joinedContext{caller: caller, holds: holds}
 	ctx.Context, ctx.cancel = context.WithCancelCause(caller)
-	stopWatching := context.AfterFunc(hold, ctx.check)
+	stops := make([]func() bool, len(holds))
+	for i, h := range holds {
+		stops[i] = context.AfterFunc(h.Context(), ctx.check)
+	}
 	return ctx, func() {
-		stopWatching()
+		for _, stopWatching := range stops {
+			stopWatching()
+		}
 		ctx.cancel(errUnlocked)
 	}
 }
 
-func (c *doContext) check() {
+func (c *joinedContext) check() {
 	_ = c.caller.Err() // if it is an outer hold's, this checks that deadline
-	if c.hold.Err() != nil {
-		c.cancel(context.Cause(c.hold))
+	for _, h := range c.holds {
+		// One that has ended for another's loss is not the cause.
+		if h.Context().Err() != nil && !errors.Is(context.Cause(h.Context()), errOtherNameLost) {
+			c.end(context.Cause(h.Context()))
+			return
+		}
 	}
 }
 
-func (c *doContext) Done() <-chan struct{} {
+func (c *joinedContext) end(cause error) {
+	if errors.Is(cause, ErrLost) {
+		for _, h := range c.holds {
+			h.abort(errOtherNameLost)
+		}
+	}
+	c.cancel(cause)
+}
+
+func (c *joinedContext) Done() <-chan struct{} {
 	c.check()
 	return c.Context.Done()
 }
 
-func (c *doContext) Err() error {
+func (c *joinedContext) Err() error {
 	c.check()
 	return c.Context.Err()
 }
 
-func (c *doContext) Value(key any) any {
-	if _, ok := key.(ownershipKey); ok {
-		return c.hold.Value(key)
+func (c *joinedContext) Value(key any) any {
+	if k, ok := key.(ownershipKey); ok {
+		for _, h := range c.holds {
+			if k == h.mutex.ownershipKey() {
+				return h
+			}
+		}
 	}
 	return c.Context.Value(key)
 }

@@ -20,14 +20,19 @@ var (
 	ErrNotReplicated = errors.New("lockimpl: too few replicas acknowledged")
 	// ErrClosed means that the [Client] was closed.
 	ErrClosed = errors.New("lockimpl: client is closed")
+	// ErrUpgrade means that a reader asked to write. Two that did so would wait for each other for ever.
+	ErrUpgrade = errors.New("lockimpl: a read hold cannot be upgraded; unlock it, or take the write lock first")
+	// ErrOtherSize means that a [Semaphore] is in use with a size other than the caller's.
+	ErrOtherSize = errors.New("lockimpl: the semaphore is in use with another size")
 )
 
 // Why a hold's context ends.
 var (
-	errUnlocked     = fmt.Errorf("%w: already unlocked", ErrNotHeld)
-	errExpired      = fmt.Errorf("%w: its lease ran out", ErrLost)
-	errGone         = fmt.Errorf("%w: Redis no longer has it (%w)", ErrLost, ErrNotHeld)
-	errClosedOnHold = fmt.Errorf("%w (%w)", ErrLost, ErrClosed)
+	errUnlocked      = fmt.Errorf("%w: already unlocked", ErrNotHeld)
+	errExpired       = fmt.Errorf("%w: its lease ran out", ErrLost)
+	errGone          = fmt.Errorf("%w: Redis no longer has it (%w)", ErrLost, ErrNotHeld)
+	errOtherNameLost = fmt.Errorf("%w: another name of its MultiMutex was", ErrLost)
+	errClosedOnHold  = fmt.Errorf("%w (%w)", ErrLost, ErrClosed)
 )
 
 // Failures of one request that are worth another try.

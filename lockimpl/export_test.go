@@ -6,6 +6,8 @@ import "time"
 func ScriptSources() (sources []string) {
 	for _, s := range []*script{
 		acquireScript, fairAcquireScript, releaseScript, fairReleaseScript, recountScript, renewScript, inspectScript,
+		rwAcquireScript, rwReleaseScript, rwRecountScript, rwRenewScript,
+		semaphoreAcquireScript, semaphoreReleaseScript, semaphoreRenewScript, campaignScript, tickAcquireScript, tickInspectScript,
 	} {
 		sources = append(sources, s.source)
 	}

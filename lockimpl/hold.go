@@ -2,7 +2,7 @@ package lockimpl
 
 import (
 	"context"
-	"errors"
+	"fmt"
 	"time"
 )
 
@@ -12,6 +12,7 @@ type Hold struct {
 	owner  *owner
 	ctx    holdContext
 	cancel context.CancelCauseFunc
+	outer  context.Context // with which it ends; nil if it outlives its lock call's
 
 	// Client.mu guards these.
 	since    time.Time // zero until granted
@@ -23,7 +24,9 @@ type Hold struct {
 
 func newHold(ctx context.Context, m *Mutex) *Hold {
 	h := &Hold{mutex: m}
-	h.ctx.hold = h
+	if h.ctx.hold = h; m.bound {
+		h.outer = ctx
+	}
 	h.ctx.Context, h.cancel = context.WithCancelCause(context.WithoutCancel(ctx))
 	return h
 }
@@ -40,7 +43,7 @@ func (h *Hold) Token() int64 { return h.owner.token }
 // Owner returns the holder's field in the lock's hash, for logs and [Mutex.IsHeldBy].
 func (h *Hold) Owner() string { return h.owner.id }
 
-// ValidUntil returns when the hold ends unless it is renewed first. Once it has ended, that is when it did.
+// ValidUntil returns when the hold's lease ends unless it is renewed first. Once it has ended, that is when it did.
 func (h *Hold) ValidUntil() time.Time {
 	c := h.mutex.client
 	c.mu.Lock()
@@ -55,71 +58,25 @@ func (h *Hold) ValidUntil() time.Time {
 // or this is a second Unlock, and [ErrUnknownOutcome] if Redis did not say. Any other means that the release
 // was refused or could not be sent. The client then tries again if that may help, or else the lease runs out.
 func (h *Hold) Unlock(ctx context.Context) error {
-	c := h.mutex.client
-	first, losses, err := h.unlock(ctx)
-	if !first {
-		return named(h.mutex.Name(), errUnlocked)
-	}
-	event := h.event(err)
-	c.reportLost(losses)
-	c.report(c.hooks.OnRelease, "lock release", event)
-	return event.Err
+	r := h.beginRelease()
+	r.send(ctx)
+	return r.report()
 }
 
-// unlock is Unlock without the hooks.
-func (h *Hold) unlock(ctx context.Context) (first bool, losses []Event, err error) {
-	c := h.mutex.client
-	c.mu.Lock()
-	losses = h.expire()
-	again, closed, lost := h.unlocked, c.closed, h.cause
-	h.unlocked = true
-	if again || closed {
-		c.mu.Unlock()
-		return !again, losses, lost
-	}
-	h.end(errUnlocked)
-	req := h.owner.releaseRequest()
-	c.running.Add(1)
-	defer c.running.Done()
-	c.mu.Unlock()
-
-	gone, err := h.release(ctx, req, lost)
-	if gone {
-		if lost == nil {
-			losses = append(losses, h.event(errGone))
-		}
-		losses = append(losses, c.lose(h.owner)...)
-	}
-	return true, losses, err
+// grant is a lease that Redis gave in answer to a request.
+type grant struct {
+	sent       time.Time
+	lease      time.Duration
+	token      int64
+	unanswered bool // an earlier request may still be on its way
 }
 
-// release sends req. It does so for a hold that was lost too, as Redis may still have it.
-func (h *Hold) release(ctx context.Context, req request, lost error) (gone bool, err error) {
-	c := h.mutex.client
-	if ended(ctx) != nil {
-		ctx = context.WithoutCancel(ctx)
-	}
-	r, repeated := c.insist(ctx, req)
-	switch {
-	case r.err != nil:
-		h.mutex.cleanUp(ctx, req, h.owner)
-		return false, errors.Join(lost, failed(r.err, repeated || mayHaveRun(r.err)))
-	case r.number(0) != statusAbsent:
-		return false, lost
-	case repeated && req.script != recountScript: // a recount frees nothing
-		return false, errors.Join(lost, unknownOutcome(errMaybeOwnRelease))
-	case req.script == recountScript && h.owner.released.Load():
-		return false, errors.Join(lost, unknownOutcome(errMaybeOvertaken))
-	}
-	return true, errGone
-}
-
-// grant starts the hold, for which Redis accepted a request that was sent at that time.
-func (h *Hold) grant(sent time.Time, token int64, unanswered bool) error {
+// start begins the hold.
+func (h *Hold) start(g grant) error {
 	m, c, o := h.mutex, h.mutex.client, h.owner
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	now, deadline := time.Now(), sent.Add(validity(m.lease))
+	now, deadline := time.Now(), g.sent.Add(validity(g.lease))
 	reentry := o.place != nil
 	switch {
 	case c.closed:
@@ -132,8 +89,8 @@ func (h *Hold) grant(sent time.Time, token int64, unanswered bool) error {
 		return errLateGrant
 	}
 	if !reentry {
-		o.token, o.unanswered = token, unanswered
-		o.place = c.owners.PushBack(o)
+		o.token, o.unanswered = g.token, g.unanswered
+		o.enlist()
 		c.routine.reserve(c.owners.Len())
 		c.losses.reserve(c.owners.Len())
 	}
@@ -141,17 +98,60 @@ func (h *Hold) grant(sent time.Time, token int64, unanswered bool) error {
 	h.since, h.deadline = now, deadline
 	h.expiry = time.AfterFunc(deadline.Sub(now), h.checkDeadline)
 	if !m.fixed && o.renewAt.IsZero() {
-		c.renewAt(o, sent.Add(c.renewInterval()))
+		first := g.sent.Add(c.renewInterval())
+		if o.term = g.lease; g.lease < c.lease { // it was handed over
+			first = now.Add(handOverGrace)
+		}
+		c.renewAt(o, first)
 	}
 	return nil
 }
 
-// checkDeadline ends the hold if its time is up.
+// watchOuter has a hold that has begun end with its outer context, if it has one.
+func (h *Hold) watchOuter() {
+	if h.outer == nil {
+		return
+	}
+	unwatch := context.AfterFunc(h.outer, h.checkDeadline)
+	context.AfterFunc(h.ctx.Context, func() { unwatch() })
+}
+
+// checkDeadline ends the hold if its time is up, or its outer context has ended.
 func (h *Hold) checkDeadline() {
 	c := h.mutex.client
 	c.mu.Lock()
-	defer c.mu.Unlock()
 	c.postLost(h.expire())
+	c.mu.Unlock()
+	h.checkOuter()
+}
+
+func (h *Hold) checkOuter() {
+	if h.outer == nil {
+		return
+	}
+	if err := ended(h.outer); err != nil {
+		h.abort(fmt.Errorf("%w: the context of its lock call ended: %s", ErrLost, err.Error()))
+	}
+}
+
+// abort ends a live hold as lost.
+func (h *Hold) abort(cause error) {
+	c := h.mutex.client
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if h.granted() && h.cause == nil {
+		h.end(cause)
+		c.postLost([]Event{h.event(cause)})
+	}
+}
+
+// discard ends a hold that its caller will never see, and returns the request that tells Redis.
+func (h *Hold) discard() request {
+	c := h.mutex.client
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	h.end(errUnlocked)
+	return h.owner.releaseRequest()
 }
 
 func (h *Hold) event(err error) Event {

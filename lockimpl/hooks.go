@@ -66,6 +66,25 @@ func (s *settings) report(hook func(Event), what string, e Event) {
 	s.logger.LogAttrs(context.Background(), level, what, attrs...)
 }
 
+// reportAcquired tells the hooks of a lock call, and of the losses that it found. A hold is nil if the call failed.
+func (c *Client) reportAcquired(ctx context.Context, holds []*Hold, losses []Event, events ...Event) {
+	returned := false
+	defer func() {
+		for _, h := range holds {
+			if h != nil && !returned { // a hook panicked, so nobody else can unlock it
+				r := h.beginRelease()
+				r.send(ctx)
+				c.postLost(r.losses)
+			}
+		}
+	}()
+	c.reportLost(losses)
+	for _, e := range events {
+		c.report(c.hooks.OnAcquire, "lock acquire", e)
+	}
+	returned = true
+}
+
 // reportLost is report for each of the losses.
 func (s *settings) reportLost(losses []Event) {
 	for _, e := range losses {

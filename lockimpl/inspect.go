@@ -20,14 +20,20 @@ type state struct {
 	known  bool // the owner is one of ours or Redisson's
 }
 
-func (m *Mutex) inspect(ctx context.Context) (state, error) {
+// query runs a script that changes nothing.
+func (m *Mutex) query(ctx context.Context, req request) (reply, error) {
 	if err := m.enter(ctx); err != nil {
-		return state{}, named(m.Name(), err)
+		return reply{}, named(m.name, err)
 	}
 	defer m.client.running.Done()
-	r, _ := m.client.insist(ctx, m.inspectRequest())
-	if r.err != nil || r.number(0) == -2 {
-		return state{}, named(m.Name(), r.err)
+	r, _ := m.client.insist(ctx, req)
+	return r, named(m.name, r.err)
+}
+
+func (m *Mutex) inspect(ctx context.Context) (state, error) {
+	r, err := m.query(ctx, request{script: inspectScript, keys: []string{m.keys.lock}, args: []any{m.client.id}})
+	if err != nil || r.number(0) == -2 {
+		return state{}, err
 	}
 	if keyType := r.text(4); keyType != "" {
 		return state{}, named(m.Name(), notALock(keyType, r.number(0) >= 0))
@@ -100,7 +106,7 @@ func (m *Mutex) ForceUnlock(ctx context.Context) (bool, error) {
 	}
 	defer c.running.Done()
 
-	r, repeated := c.insist(ctx, m.releaseRequest(s.owner, receipt, stepNone))
+	r, repeated := c.insist(ctx, m.protocol.release(m, resignation{s.owner, receipt, stepNone}))
 	switch {
 	case r.err == nil && r.number(0) != statusAbsent:
 		return true, nil

@@ -206,6 +206,7 @@ func TestIdleNameLeavesNoKey(t *testing.T) {
 		must(w, mustLock(hold.Context(), w, a.Mutex).Unlock(w.ctx))
 		waiter := w.wait(b.Mutex)
 		b.breakAll(loseRequest) // it dies while it waits
+		b.subscriptions()[0].deaf.Store(true)
 		must(w, hold.Unlock(w.ctx))
 		time.Sleep(11 * time.Minute)
 		matches(w, waiter.giveUp(), lockimpl.ErrUnknownOutcome)

@@ -29,8 +29,8 @@ func WithReplicaAcks(n int) Option {
 	return func(s *settings) { s.acks = n }
 }
 
-// WithPermanentTokens keeps each name's token counter for ever, as Redisson's fenced lock does.
-// Sharing tokens with Java needs it.
+// WithPermanentTokens keeps each name's token counter for ever, as Redisson's fenced lock does, and gives no TTL
+// to a fair queue or a semaphore's count. Sharing those with Java needs it.
 func WithPermanentTokens() Option {
 	return func(s *settings) { s.permanentTokens = true }
 }
@@ -43,6 +43,14 @@ func WithHooks(h Hooks) Option {
 // WithLogger logs losses and faults at Warn, and everything else at Debug. The default is silence.
 func WithLogger(l *slog.Logger) Option {
 	return func(s *settings) { s.logger = l }
+}
+
+// counterTTL is 0 for ever.
+func (s *settings) counterTTL() time.Duration {
+	if s.permanentTokens {
+		return 0
+	}
+	return retention
 }
 
 func (s *settings) validate() error {
@@ -59,15 +67,22 @@ func validateLease(option string, d time.Duration) error {
 	return nil
 }
 
-// A MutexOption configures a [Mutex].
+// A MutexOption configures a [Mutex], or a lock of any other kind.
 type MutexOption func(*leasing)
 
 type leasing struct {
 	lease time.Duration
 	fixed bool // the watchdog leaves its holds alone
+	bound bool // its holds end with the lock call's context
 }
 
 // WithFixedLease turns the watchdog off: each hold ends after d, unless it is unlocked before.
 func WithFixedLease(d time.Duration) MutexOption {
-	return func(l *leasing) { *l = leasing{d, true} }
+	return func(l *leasing) { l.lease, l.fixed = d, true }
+}
+
+// EndsWithContext makes each hold end, as a lost one does, when the context of its lock call ends.
+// Use it for a lock that is taken under another hold, and must not outlive that.
+func EndsWithContext() MutexOption {
+	return func(l *leasing) { l.bound = true }
 }

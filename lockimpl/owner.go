@@ -21,6 +21,7 @@ type owner struct {
 	steps      int           // changes to the hold count so far
 	unanswered bool          // an acquire may still be on its way
 	validUntil time.Time     // Redis has the lock at least until then; zero before the first grant
+	term       time.Duration // the length of the lease that its next renewal must save
 	renewAt    time.Time     // zero if the watchdog has nothing to do
 	renewedAt  time.Time     // when the latest successful renewal was sent
 	place      *list.Element // in Client.owners, from the first grant until the last hold ends
@@ -29,7 +30,20 @@ type owner struct {
 func newOwner(m *Mutex) *owner {
 	o := &owner{mutex: m}
 	o.id, o.serial = m.client.newID()
+	o.id += m.ownerSuffix
 	return o
+}
+
+// enlist adds the owner to its client's, in an order that does not depend on which of several grants was heard first.
+func (o *owner) enlist() {
+	owners := &o.mutex.client.owners
+	for e := owners.Back(); e != nil; e = e.Prev() {
+		if e.Value.(*owner).serial < o.serial {
+			o.place = owners.InsertAfter(o, e)
+			return
+		}
+	}
+	o.place = owners.PushFront(o)
 }
 
 func (o *owner) add(h *Hold) {
@@ -65,26 +79,19 @@ func (o *owner) extend(until time.Time) {
 	}
 }
 
-// recountRequest tells Redis the present count. It is a number, not a difference, so a repeat changes nothing.
-func (o *owner) recountRequest(lease time.Duration) request {
-	o.steps++
-	r := o.mutex.recountRequest(o.id, len(o.holds), o.steps, lease)
-	r.recounts = o
-	return r
-}
-
 // releaseRequest tells Redis that a hold has ended.
 func (o *owner) releaseRequest() request {
 	o.released.Store(len(o.holds) == 0)
+	m, r := o.mutex, resignation{owner: o.id, receipt: o.id, stepAction: stepNone}
 	switch {
 	case len(o.holds) > 0:
-		return o.recountRequest(0)
+		return m.protocol.recount(o, 0)
 	case o.unanswered:
-		return o.mutex.releaseRequest(o.id, o.id, stepBar)
+		r.stepAction = stepBar
 	case o.steps > 0:
-		return o.mutex.releaseRequest(o.id, o.id, stepClear)
+		r.stepAction = stepClear
 	}
-	return o.mutex.releaseRequest(o.id, o.id, stepNone)
+	return m.protocol.release(m, r)
 }
 
 // lose ends the holds of an owner that Redis no longer has. The caller reports the losses.

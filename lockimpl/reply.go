@@ -46,7 +46,7 @@ func mayHaveRun(err error) bool {
 
 // uncodedRefusals have no code but ERR: a script that failed before it changed the lock, or a connection turned away.
 var uncodedRefusals = []string{
-	"user_script", "Error compiling script", "token counter", "CROSSSLOT",
+	"user_script", "Error compiling script", "token counter", "job's marker", "CROSSSLOT",
 	"unknown command", "max number of clients", "AUTH", "password", "DB index", "SELECT",
 }
 

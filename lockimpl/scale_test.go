@@ -47,7 +47,7 @@ func TestManyHoldsAndWaitersShareAndCloseLeavesNothing(t *testing.T) {
 	for i := range waiters {
 		calls = append(calls, startLock(ctx, kinds[i%2].mutex(locks, fmt.Sprint("lock:", i))))
 	}
-	eventually(t, "every waiter's subscription", func() bool { return len(server.Client.PubSubChannels(ctx, "*").Val()) == waiters })
+	eventually(t, "every waiter's subscription", func() bool { return len(server.Client.PubSubChannels(ctx, "*").Val()) == waiters*3/2 }) // the first in a fair queue has two
 	subscribers, err := server.Client.Do(ctx, "client", "list", "type", "pubsub").Text()
 	must(t, err)
 	equal(t, "subscription connections", strings.Count(subscribers, "\n"), 1)

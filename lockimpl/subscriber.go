@@ -187,7 +187,7 @@ func (s *subscriber) handle(received any) error {
 		switch received.Kind {
 		case "subscribe", "ssubscribe":
 			t.sharded = t.sharded || received.Kind == "ssubscribe"
-			t.wakeLeaders(0)
+			t.wakeLeaders()
 		case "sunsubscribe":
 			return errors.New("the channel's slot has moved")
 		}
@@ -210,9 +210,15 @@ func (s *subscriber) retire(failure error) {
 	if failure != nil {
 		pause = c.maxBackoff() / 2
 	}
+	woken := map[*waiter]bool{} // once, though it may follow two topics
 	for _, t := range s.topics {
 		t.subscriber = nil
-		t.wakeLeaders(pause)
+		for _, w := range t.leaders() {
+			if !woken[w] {
+				woken[w] = true
+				w.wakeAfter(pause)
+			}
+		}
 		if len(t.waiters) == 0 {
 			delete(r.topics, t.channel)
 		}

@@ -33,6 +33,11 @@ const (
 	// twinWindow is how long a message in a cluster waits for its copy.
 	twinWindow = 2 * time.Millisecond
 
+	// handOverGrace is how long a lock that was handed over goes without its full lease. A shorter hold saves the request.
+	handOverGrace = 100 * time.Millisecond
+	// longWait is when the first in a fair queue starts to listen for a forced release of Redisson's, which takes a subscription.
+	longWait = 100 * time.Millisecond
+
 	maxQueueTimeout = 5 * time.Second
 	maxHeartbeat    = maxQueueTimeout / 3
 )
@@ -50,11 +55,11 @@ func (s *settings) renewInterval() time.Duration { return s.lease / 3 }
 // renewSlack is how early a hold is renewed in order to share a request with others.
 func (s *settings) renewSlack() time.Duration { return s.lease / 12 }
 
-// renewPatience is how long a renewal may stay unanswered before another is sent beside it.
-func (s *settings) renewPatience() time.Duration { return s.lease / 10 }
+// renewPatience is how long the renewal of a lease may stay unanswered before another is sent beside it.
+func renewPatience(lease time.Duration) time.Duration { return lease / 10 }
 
 // renewRetry is the pause after a renewal that failed.
-func (s *settings) renewRetry() time.Duration { return s.lease / 32 }
+func renewRetry(lease time.Duration) time.Duration { return lease / 32 }
 
 func (s *settings) requestTimeout() time.Duration { return max(s.lease/3, minPatience) }
 

@@ -1,6 +1,7 @@
 package lockimpl
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,7 +26,13 @@ const maxRedirects = 3
 
 // sentOnce keeps go-redis from resending a command unseen. We retry instead, and so know
 // whether a copy may still be on its way, and from when to count a lease.
-type sentOnce struct{ *redis.Cmd }
+type sentOnce struct {
+	*redis.Cmd
+	caller context.Context
+}
+
+// Context tells a go-redis hook whose call a command is for, as a pipeline may have those of several.
+func (cmd sentOnce) Context() context.Context { return cmd.caller }
 
 func (sentOnce) NoRetry() bool { return true }
 
@@ -41,10 +48,13 @@ func (r request) command(ctx context.Context, withSource bool) sentOnce {
 	}
 	cmd := redis.NewCmd(ctx, append(args, r.args...)...)
 	cmd.SetFirstKeyPos(3)
-	return sentOnce{cmd}
+	return sentOnce{cmd, cmp.Or(r.caller, ctx)}
 }
 
 func (cmd sentOnce) reply() reply {
+	if n, ok := cmd.Val().(int64); ok && cmd.Err() == nil { // a success, for which a list would cost Redis more
+		return reply{values: []any{int64(statusGranted), n}}
+	}
 	values, err := cmd.Slice()
 	return reply{values: values, err: err}
 }
@@ -55,41 +65,26 @@ func scriptMissing(err error) bool { return err != nil && redis.HasErrorPrefix(e
 // go-redis does not interrupt a read for a context, so the request runs on a goroutine of its own,
 // unless there is nothing to interrupt it for.
 func (c *Client) ask(ctx context.Context, req request, timeout time.Duration) reply {
-	deadline := time.Now().Add(timeout) // first, as the process may be paused at any step
-	if limit := readTimeout(c.rdb); ctx.Done() == nil && limit > 0 && limit <= timeout {
+	now := time.Now() // first, as the process may be paused at any step
+	alarm := c.outbox.alarm(now, timeout)
+	if limit := readTimeout(c.rdb); ctx.Done() == nil && limit > 0 && limit <= timeout && c.outbox.takeFreeLane(now) {
+		defer c.outbox.leaveLane(now)
 		// The read time-out leaves out dialling and waiting for a pooled connection, which heed the context.
-		bounded, cancel := context.WithDeadline(ctx, deadline)
-		defer cancel()
-		r := c.send(bounded, req)
-		if errors.Is(r.err, context.DeadlineExceeded) && mayHaveRun(r.err) && ended(bounded) != nil {
-			r.err = errNoReply
-		}
-		return r
+		return timedOut(alarm, c.send(valuesOf{alarm, ctx}, req))
 	}
 	sending, abandon := context.WithCancel(context.WithoutCancel(ctx))
 	defer abandon()
-	replies := make(chan reply)
-	c.running.Go(func() {
-		r := c.send(sending, req)
-		select {
-		case replies <- r:
-		case <-sending.Done():
-			if req.recounts != nil && r.err == nil && r.number(0) == statusAbsent {
-				c.loseInBackground(req.recounts) // its other holds need to know, though this caller has left
-			}
-		}
-	})
-
-	timer := time.NewTimer(time.Until(deadline))
-	defer timer.Stop()
+	p := &parcel{req, sending, make(chan reply)}
+	c.outbox.post(p, now)
 	select {
-	case r := <-replies:
+	case r := <-p.replies:
 		return r
 	case <-ctx.Done():
-	case <-timer.C:
+	case <-alarm.Done():
 	}
+	c.outbox.withdraw(p)
 	select {
-	case r := <-replies:
+	case r := <-p.replies:
 		return r
 	default:
 	}
@@ -98,6 +93,27 @@ func (c *Client) ask(ctx context.Context, req request, timeout time.Duration) re
 	}
 	c.refreshSlots(sending)
 	return reply{err: errNoReply}
+}
+
+// valuesOf is a context with the values of another, which never ends.
+type valuesOf struct {
+	context.Context
+	values context.Context
+}
+
+func (c valuesOf) Value(key any) any {
+	if value := c.values.Value(key); value != nil {
+		return value
+	}
+	return c.Context.Value(key)
+}
+
+// timedOut keeps the end of one of our own contexts from passing for that of the caller's.
+func timedOut(own context.Context, r reply) reply {
+	if errors.Is(r.err, context.DeadlineExceeded) && mayHaveRun(r.err) && ended(own) != nil {
+		r.err = errNoReply
+	}
+	return r
 }
 
 // insist asks until it has an answer, at most maxTries times. repeated tells whether an earlier try may have run.
@@ -121,10 +137,15 @@ func (c *Client) send(ctx context.Context, req request) (r reply) {
 	} else if r = c.process(ctx, req.command(ctx, false)); scriptMissing(r.err) {
 		r = c.process(ctx, req.command(ctx, true))
 	}
-	if r.err != nil && ctx.Err() == nil && transient(r.err) {
+	c.lookForPrimary(ctx, r.err)
+	return r
+}
+
+// lookForPrimary follows a request that ended with err.
+func (c *Client) lookForPrimary(ctx context.Context, err error) {
+	if err != nil && ctx.Err() == nil && transient(err) {
 		c.refreshSlots(ctx)
 	}
-	return r
 }
 
 func (c *Client) process(ctx context.Context, cmd sentOnce) reply {
@@ -151,7 +172,7 @@ func (c *Client) sendAcked(ctx context.Context, req request) reply {
 	return reply{err: err}
 }
 
-// pipeline runs requests of one kind on one connection to a node, followed by WAIT if they need it.
+// pipeline runs requests on one connection to a node, followed by WAIT if the first needs it.
 func (c *Client) pipeline(ctx context.Context, node redis.UniversalClient, reqs []request, asking bool) []reply {
 	replies := c.exchange(ctx, node, reqs, asking, false)
 	var again []request

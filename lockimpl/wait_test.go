@@ -50,7 +50,8 @@ func TestWaiterThatGivesUpAsItIsWokenPassesTheLockOn(t *testing.T) {
 			inBubble(t, kinds, func(w *world) {
 				hold := w.lock(w.process())
 				p := w.process()
-				first, second := w.wait(p.Mutex), w.wait(p.Mutex)
+				fixed := w.mutex(p.locks, name, lockimpl.WithFixedLease(lease)) // which is never handed over
+				first, second := w.wait(fixed), w.wait(fixed)
 				p.breakNext(f)
 				must(w, hold.Unlock(w.ctx))
 				time.Sleep(instant)
@@ -139,7 +140,7 @@ func TestReleaseWakesOnlyTheNextInLine(t *testing.T) {
 			must(w, hold.Unlock(w.ctx))
 			hold = waiters[i].granted(w, instant)
 			time.Sleep(instant)
-			equal(w, "requests: refused, subscribed, granted", p.roundTrips(), 3)
+			equal(w, "requests: refused, subscribed and, unless it was handed over, granted", p.roundTrips(), map[string]int{plain.name: 3, fair.name: 2}[w.name])
 		}
 	})
 }

@@ -3,7 +3,6 @@ package lockimpl
 import (
 	"context"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -13,7 +12,7 @@ import (
 // waitingRoom routes messages from Redis to a client's waiters.
 //
 // Of the waiters for one plain lock only the oldest, the leader, asks Redis again; the others sleep
-// until it leaves. Every waiter for a fair lock leads, as each must keep its own place in the queue.
+// until it leaves. Every waiter with a place in a queue leads, as it must keep that place, and so does a watcher.
 type waitingRoom struct {
 	client *Client
 
@@ -23,38 +22,45 @@ type waitingRoom struct {
 	started     uint64                        // subscribers so far
 }
 
-// topic is a channel and those who wait on it. Its subscription outlasts them briefly, for the next waiter to use.
-type topic struct {
-	channel    string
-	waiters    []*waiter   // oldest first
-	subscriber *subscriber // nil until someone is refused
+type waiter struct {
+	room        *waitingRoom
+	mutex       *Mutex
+	owner       *owner
+	topics      []*topic
+	wakeups     chan struct{}
+	alwaysLeads bool
 
-	sharded  bool        // it is subscribed both ways
-	held     string      // a message that waits for its twin
-	heldOver *time.Timer // delivers it; nil if there is none
+	handed handOver    // the latest
+	stage  string      // of its next request
+	ahead  int         // releases to leave to clients that have waited longer for a plain lock
+	turn   *time.Timer // ends that courtesy if no further release comes
 }
 
-type waiter struct {
-	room    *waitingRoom
-	mutex   *Mutex
-	owner   *owner
-	topics  []*topic
-	wakeups chan struct{}
-
-	stage string      // of its next request
-	ahead int         // releases to leave to clients that have waited longer for a plain lock
-	turn  *time.Timer // ends that courtesy if no further release comes
+// handOver is word that a release has granted the lock to a waiter.
+type handOver struct {
+	after int // the number of the waiter's last request that Redis had seen
+	token int64
 }
 
 func (r *waitingRoom) join(m *Mutex, o *owner) *waiter {
-	w := &waiter{room: r, mutex: m, owner: o, stage: stageFirst, wakeups: make(chan struct{}, 1)}
-	channel := m.keys.channel
-	if m.fair {
-		channel += ":" + r.client.id
+	if m.protocol.queues() {
+		return r.admit(m, o, true, m.keys.channel+":"+r.client.id)
 	}
+	return r.admit(m, o, false, m.keys.channel)
+}
+
+// watch returns a waiter that wants no lock, and is woken by every message.
+func (r *waitingRoom) watch(m *Mutex, channels ...string) *waiter {
+	return r.admit(m, newOwner(m), true, channels...)
+}
+
+func (r *waitingRoom) admit(m *Mutex, o *owner, alwaysLeads bool, channels ...string) *waiter {
+	w := &waiter{room: r, mutex: m, owner: o, alwaysLeads: alwaysLeads, stage: stageFirst, wakeups: make(chan struct{}, 1)}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	w.follow(channel)
+	for _, channel := range channels {
+		w.follow(channel)
+	}
 	return w
 }
 
@@ -74,7 +80,7 @@ func (w *waiter) leave() {
 	r := w.room
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	led := w.leads()
+	led := !w.alwaysLeads && w.leads()
 	w.stopYielding()
 	for _, t := range w.topics {
 		t.waiters = slices.DeleteFunc(t.waiters, func(other *waiter) bool { return other == w })
@@ -82,7 +88,10 @@ func (w *waiter) leave() {
 			delete(r.topics, t.channel)
 		}
 	}
-	if next := w.topics[0].oldest(w.mutex.Name()); led && next != nil && !w.mutex.fair {
+	if !led {
+		return
+	}
+	if next := w.topics[0].oldest(w.mutex.name); next != nil {
 		next.wakeAfter(0)
 	}
 }
@@ -90,58 +99,99 @@ func (w *waiter) leave() {
 // oldest needs the name because "a" and "{a}" share a channel.
 func (t *topic) oldest(name string) *waiter {
 	for _, w := range t.waiters {
-		if w.mutex.Name() == name {
+		if !w.alwaysLeads && w.mutex.name == name {
 			return w
 		}
 	}
 	return nil
 }
 
-func (w *waiter) leads() bool { return w.mutex.fair || w.topics[0].oldest(w.mutex.Name()) == w }
+func (w *waiter) leads() bool { return w.alwaysLeads || w.topics[0].oldest(w.mutex.name) == w }
 
-// listen subscribes after a refusal, and returns how long to sleep if no message comes.
+// subscribe makes sure that the waiter will hear its channels, and another if one is given. It reports false if their node is not known.
 // A new subscription wakes the waiter once it stands, since a release may have come before that.
-func (w *waiter) listen(ctx context.Context, refusal reply) time.Duration {
+func (w *waiter) subscribe(ctx context.Context, another string) bool {
 	r, c := w.room, w.room.client
-	behindRedisson := w.mutex.fair && refusal.number(2) == 1
 	var node *redis.Client
 	if c.cluster != nil {
 		var err error
-		if node, err = c.cluster.MasterForKey(ctx, w.mutex.Name()); err != nil {
-			return c.maxBackoff()
+		if node, err = c.cluster.MasterForKey(ctx, w.mutex.name); err != nil {
+			return false
 		}
 	}
-
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	w.stage = stageWaited
-	if !w.mutex.fair {
-		w.ahead = int(refusal.number(2))
-	}
-	if behindRedisson && len(w.topics) == 1 {
-		w.follow(w.mutex.keys.channel + ":" + w.owner.id)
+	if another != "" && len(w.topics) == 1 {
+		w.follow(another)
 	}
 	for _, t := range w.topics {
 		r.subscribe(t, node)
 	}
+	return true
+}
 
-	pause := c.lease // in case Redis loses the key, or the message is lost
-	switch {
-	case !w.leads():
-		return forever
-	case refusal.number(3) == 1:
+// listen subscribes after a refusal, and returns how long to sleep if no message comes.
+func (w *waiter) listen(ctx context.Context, refusal reply, waited time.Duration) time.Duration {
+	m, c := w.mutex, w.room.client
+	pause, another := c.lease, "" // in case Redis loses the key, or the message is lost
+	if m.protocol.queues() {
+		switch pause = c.heartbeat(); {
+		case refusal.number(2) == aheadRedisson:
+			pause, another = minPatience, m.protocol.redissonChannel(m, w.owner.id) // it may drop us from the queue without a word
+		case refusal.number(2) == aheadNobody && waited < longWait:
+			pause = longWait - waited
+		case refusal.number(2) == aheadNobody:
+			another = m.protocol.redissonChannel(m, w.owner.id)
+		}
+	}
+	if refusal.number(3) == 1 {
 		pause = pollInterval
-	case behindRedisson:
-		pause = minPatience // Redisson may drop us from the queue without a word
-	case w.mutex.fair:
-		pause = c.heartbeat()
 	}
-	if ms := refusal.number(1); ms >= 0 && ms <= 2*pause.Milliseconds() {
-		// Expiry sends no message. Wake a little early, as the server's clock may be fast.
-		left := time.Duration(ms) * time.Millisecond
-		pause = min(pause, left-left/50+time.Millisecond)
+	if !w.subscribe(ctx, another) {
+		return c.maxBackoff()
 	}
-	return pause
+
+	w.room.mu.Lock()
+	defer w.room.mu.Unlock()
+	if w.stage = stageWaited; !w.alwaysLeads {
+		w.ahead = int(refusal.number(2))
+	}
+	if !w.leads() {
+		return forever
+	}
+	return beforeExpiry(pause, refusal.number(1))
+}
+
+// listenBeside is listen for a watcher that has just seen s.
+func (w *waiter) listenBeside(ctx context.Context, s state) time.Duration {
+	c := w.room.client
+	if c.enter() != nil { // Close must not miss a new subscriber
+		return 0
+	}
+	defer c.running.Done()
+	if !w.subscribe(ctx, "") {
+		return c.maxBackoff()
+	}
+	if !s.locked || s.ttl == NoExpiry {
+		return c.lease
+	}
+	return beforeExpiry(c.lease, s.ttl.Milliseconds())
+}
+
+// beforeExpiry shortens a pause for a lease with ms left, unless that is negative. Expiry sends no message.
+// It ends a little early, as the server's clock may be fast.
+func beforeExpiry(pause time.Duration, ms int64) time.Duration {
+	if ms < 0 || ms > 2*pause.Milliseconds() {
+		return pause
+	}
+	left := time.Duration(ms) * time.Millisecond
+	return min(pause, left-left/50+time.Millisecond)
+}
+
+func (w *waiter) handOver() handOver {
+	w.room.mu.Lock()
+	defer w.room.mu.Unlock()
+	return w.handed
 }
 
 // beginRequest forgets earlier wake-ups, as the request will see whatever they announced.
@@ -188,70 +238,3 @@ func (w *waiter) wake() {
 }
 
 func (w *waiter) wakeAfter(d time.Duration) { time.AfterFunc(d+stagger(w.owner.serial), w.wake) }
-
-// receive delivers a message once. In a cluster a release of ours comes twice in a row, classic and sharded, and one of
-// Redisson's once, and go-redis does not tell which kind it got. So the first waits a moment for the second.
-// Delivery follows both, so taking two releases for one loses no wake-up.
-func (r *waitingRoom) receive(t *topic, message string) {
-	if t.heldOver != nil {
-		twin := message == t.held
-		t.deliverHeld()
-		if twin {
-			return
-		}
-	}
-	if !t.sharded || len(t.waiters) == 0 {
-		t.deliver(message)
-		return
-	}
-	var timer *time.Timer
-	timer = time.AfterFunc(twinWindow+stagger(t.waiters[0].owner.serial), func() {
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		if t.heldOver == timer {
-			t.deliverHeld()
-		}
-	})
-	t.held, t.heldOver = message, timer
-}
-
-func (t *topic) deliverHeld() {
-	t.heldOver.Stop()
-	t.heldOver = nil
-	t.deliver(t.held)
-}
-
-// deliver passes on a message: an owner's id is for that waiter alone, anything else announces a release.
-func (t *topic) deliver(message string) {
-	if !strings.HasPrefix(message, ownerPrefix) {
-		leaders := t.leaders()
-		for _, w := range leaders {
-			w.released(len(leaders) == 1)
-		}
-		return
-	}
-	for _, w := range t.waiters {
-		if w.owner.id == message {
-			w.wake()
-		}
-	}
-}
-
-func (t *topic) wakeLeaders(after time.Duration) {
-	for _, w := range t.leaders() {
-		w.wakeAfter(after)
-	}
-}
-
-func (t *topic) leaders() []*waiter {
-	var leaders []*waiter
-	var names []string
-	for _, w := range t.waiters {
-		if name := w.mutex.Name(); w.mutex.fair {
-			leaders = append(leaders, w)
-		} else if !slices.Contains(names, name) {
-			leaders, names = append(leaders, w), append(names, name)
-		}
-	}
-	return leaders
-}

@@ -69,7 +69,7 @@ func (c *Client) takeDue() (due []*owner) {
 			c.renewAt(o, o.renewAt)
 		default:
 			due = append(due, o)
-			c.renewAt(o, now.Add(c.renewPatience()))
+			c.renewAt(o, now.Add(renewPatience(o.term)))
 		}
 	}
 	return due
@@ -91,18 +91,32 @@ func refusedWhole(err error) bool {
 	return says(err, "TRYAGAIN ") || fromServer(err) && !transient(err) && !says(err, "MISCONF ", "OOM ", "NOAUTH ", "WRONGPASS ")
 }
 
+// renewals returns the requests that renew the owners, and whom each is for.
+func (c *Client) renewals(owners []*owner, perScript int) (batches [][]*owner, reqs []request) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	var joint []*owner
+	for i, o := range owners {
+		if req, alone := o.mutex.protocol.renewal(o, c.lease); alone {
+			batches, reqs = append(batches, owners[i:i+1]), append(reqs, req)
+		} else {
+			joint = append(joint, o)
+		}
+	}
+	for batch := range slices.Chunk(joint, perScript) {
+		batches, reqs = append(batches, batch), append(reqs, jointRenewal(batch, c.lease))
+	}
+	return batches, reqs
+}
+
 // renew renews a shard's locks in one round trip, and returns the owners that need a script each.
 func (c *Client) renew(s shard, perScript int) (alone []*owner) {
 	ctx, cancel := context.WithTimeout(c.life, c.requestTimeout())
 	defer cancel()
-	batches := slices.Collect(slices.Chunk(s.owners, perScript))
-	reqs := make([]request, len(batches))
-	for i, batch := range batches {
-		reqs[i] = renewRequest(batch, c.lease)
-	}
+	batches, reqs := c.renewals(s.owners, perScript)
 
 	// A primary that has gone silent causes no error in time, so look for its successor meanwhile.
-	overdue := time.AfterFunc(c.renewPatience()/2, func() { c.refreshSlots(ctx) })
+	overdue := time.AfterFunc(renewPatience(c.lease)/2, func() { c.refreshSlots(ctx) })
 	sent := time.Now()
 	replies := c.pipeline(ctx, s.node, reqs, false)
 	overdue.Stop()
@@ -159,7 +173,7 @@ func (c *Client) settleRenewal(owners []*owner, sent time.Time, r reply) {
 		case err == nil:
 			c.extend(o, sent)
 		case sent.After(o.renewedAt): // no later renewal has succeeded
-			c.renewAt(o, time.Now().Add(c.renewRetry()))
+			c.renewAt(o, time.Now().Add(renewRetry(o.term)))
 		}
 		if renewing || len(losses) > 0 {
 			name := o.mutex.Name()
@@ -182,7 +196,7 @@ func (c *Client) extend(o *owner, sent time.Time) {
 		}
 	}
 	if sent.After(o.renewedAt) {
-		o.renewedAt = sent
+		o.renewedAt, o.term = sent, c.lease
 		c.renewAt(o, sent.Add(c.renewInterval()))
 	}
 }

@@ -47,7 +47,7 @@ func (x *index) checkLate(f *findings, c *call) {
 
 func (x *index) checkEarly(f *findings, c *call) {
 	running := c.running()
-	if c.parent != nil && c.parent.end <= running.to {
+	if c.outerEndedBy(running.to) {
 		return
 	}
 	limit := "no limit"
@@ -63,7 +63,7 @@ func (x *index) checkEarly(f *findings, c *call) {
 			return
 		}
 	case UnknownOutcome:
-		if !x.RidesOut || c.parent != nil || x.mayHaveFailedFor(c, running) {
+		if !x.RidesOut || c.outerEndedBy(forever) || x.mayHaveFailedFor(c, running) {
 			return
 		}
 	default:
@@ -83,7 +83,7 @@ func (x *index) mayHaveFailedFor(c *call, running span) bool {
 		refused = h.Cause == causeRefuse
 		return !refused
 	})
-	return refused || len(c.records) > 0 || running.length()+x.clockError(c, running) >= x.Lease && x.wasHit(c, running)
+	return refused || c.anyPart(func(part *call) bool { return len(part.records) > 0 }) || running.length()+x.clockError(c, running) >= x.Lease && x.wasHit(c, running)
 }
 
 // checkReturns checks that a call with nothing to wait for did not take more than a lease.

@@ -16,6 +16,8 @@ type Call struct {
 	Thread       int
 	Name         string
 	Token        int64
+	Mode         Mode
+	Permits      int
 	Result       Result // empty if it never returned
 
 	// A crash ends each of these that has not come. Otherwise, one that has not come is [Never].
@@ -37,7 +39,7 @@ func (h History) Calls() []Call {
 			return t
 		}
 		calls[i] = Call{
-			Hold: c.Hold, Parent: c.Parent, Owner: c.root.Hold, Client: c.Client, Thread: c.Thread, Name: c.Name,
+			Hold: c.Hold, Parent: c.Parent, Owner: c.root.Hold, Client: c.Client, Thread: c.Thread, Name: c.Name, Mode: c.Mode, Permits: c.Permits,
 			Asked: c.At, Answered: seen(when(c.locked)), Believed: seen(c.end), Left: seen(when(c.unlock)), Released: seen(when(c.unlocked)),
 		}
 		if c.locked != nil {
@@ -61,7 +63,8 @@ type call struct {
 	*Event  // its Lock or Act event
 	process *process
 	parent  *call
-	root    *call // the owner: the first call in its chain of re-entries
+	root    *call    // the owner: the first call in its chain of re-entries
+	group   *[]*call // nil unless it asks for several names
 
 	locked, notice, unlock, unlocked *Event // an action's answer is in locked
 	beganSeq, returnedSeq            int    // places in the history, which order the events of one instant
@@ -72,6 +75,7 @@ type call struct {
 	closed              time.Duration // when its client began to close while it waited; forever if it did not
 	end                 time.Duration // of the hold; of the call, if it gave none
 	held                bool          // it returned a hold that had not ended yet
+	elsewhere           []span        // when another name of its group kept it waiting
 
 	// The rest is kept for owners only.
 	family      []*call       // the owner and its re-entries
@@ -188,13 +192,14 @@ func (x *index) addCalls() {
 }
 
 func (x *index) addCall(c *call) {
-	// An owner that has let go of everything cannot be re-entered.
-	if parent := x.byID[c.Parent]; c.Parent != 0 && parent != nil && parent.root.open > 0 {
+	// An owner that has let go of everything cannot be re-entered. Permits add up, whoever asks.
+	if parent := x.byID[c.Parent]; c.Parent != 0 && parent != nil && parent.root.open > 0 && c.Permits+parent.Permits == 0 {
 		c.parent, c.root = parent, parent.root
 	}
 	c.root.family = append(c.root.family, c)
 	c.root.open++
 	x.byID[c.Hold] = c
+	x.addToGroup(c)
 	x.calls = append(x.calls, c)
 	n := x.name(c.Name)
 	n.calls = append(n.calls, c)

@@ -2,6 +2,7 @@ package model
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 )
 
@@ -11,10 +12,27 @@ type claim struct {
 	call, owner *call
 }
 
-// conflict is a pair of claims of different owners that overlap. The first began first.
-type conflict struct{ first, second claim }
+// conflict is a pair of claims of different owners that overlap, and may not. The first began first.
+type conflict struct {
+	first, second claim
+	rest          []claim // if it is permits that are too many, the others that were out as the second began
+}
 
-func (c conflict) shared() span { return c.first.clip(c.second.span) }
+func (c conflict) shared() span {
+	s := c.first.clip(c.second.span)
+	for _, other := range c.rest {
+		s = s.clip(other.span)
+	}
+	return s
+}
+
+func (c conflict) calls() []*call {
+	calls := []*call{c.first.call, c.second.call}
+	for _, other := range c.rest {
+		calls = append(calls, other.call)
+	}
+	return calls
+}
 
 func (c conflict) owners() [2]*call {
 	a, b := c.first.owner, c.second.owner
@@ -33,31 +51,48 @@ func sortClaims(claims []claim) {
 func conflicts(claims []claim, limit int) []conflict {
 	sortClaims(claims)
 	var found []conflict
-	var open []claim // of each owner, the claim that ends last
+	var open []claim // of each owner and mode, the claim that ends last
 	seen := map[[2]*call]bool{}
 	for _, next := range claims {
 		open = slices.DeleteFunc(open, func(c claim) bool { return c.to <= next.from })
-		known := false
-		for i, earlier := range open {
-			if earlier.owner == next.owner {
-				known = true
-				if next.to > earlier.to {
-					open[i] = next
-				}
-				continue
-			}
-			if c := (conflict{earlier, next}); !seen[c.owners()] {
+		for c := range clashes(open, next) {
+			if !seen[c.owners()] {
 				seen[c.owners()] = true
 				if found = append(found, c); len(found) == limit {
 					return found
 				}
 			}
 		}
-		if !known {
+		i := slices.IndexFunc(open, func(c claim) bool { return c.owner == next.owner && c.call.demand() == next.call.demand() })
+		if i < 0 {
 			open = append(open, next)
+		} else if next.to > open[i].to {
+			open[i] = next
 		}
 	}
 	return found
+}
+
+// clashes yields the conflicts of a claim with those that are open as it begins.
+func clashes(open []claim, next claim) iter.Seq[conflict] {
+	return func(yield func(conflict) bool) {
+		var out usage
+		var sharers []claim
+		for _, earlier := range open {
+			switch demand := earlier.call.demand(); {
+			case earlier.owner == next.owner:
+			case !demand.admits(next.call):
+				if !yield(conflict{first: earlier, second: next}) {
+					return
+				}
+			case demand.permits > 0:
+				out, sharers = out.plus(demand), append(sharers, earlier)
+			}
+		}
+		if len(sharers) > 0 && !out.admits(next.call) {
+			yield(conflict{sharers[0], next, sharers[1:]})
+		}
+	}
 }
 
 // unexcused returns what is left of the claims once each has lost the times that its own excuses
@@ -83,7 +118,9 @@ func (f *findings) addConflicts(claims, left []claim, excuses func(*call) []excu
 	report := func(c conflict, e *excuse) {
 		v := Violation{
 			At: c.shared().from, Until: c.shared().to, Name: c.first.call.Name,
-			Holds: []int64{c.first.call.Hold, c.second.call.Hold},
+		}
+		for _, involved := range c.calls() {
+			v.Holds = append(v.Holds, involved.Hold)
 		}
 		f.add(v, e, func() string { return tell(c, e) })
 	}
@@ -99,8 +136,11 @@ func (f *findings) addConflicts(claims, left []claim, excuses func(*call) []excu
 		if broken[c.owners()] {
 			continue
 		}
-		both := slices.Concat(excuses(c.first.call), excuses(c.second.call))
-		report(c, firstMeeting(both, instant(c.shared().from)))
+		var all []excuse
+		for _, involved := range c.calls() {
+			all = append(all, excuses(involved)...)
+		}
+		report(c, firstMeeting(all, instant(c.shared().from)))
 	}
 }
 

@@ -3,6 +3,7 @@ package model
 import (
 	"cmp"
 	"fmt"
+	"iter"
 	"slices"
 	"sort"
 	"strings"
@@ -15,6 +16,7 @@ type dataKey struct {
 	reads   map[int64][]*Event
 	dropped map[int64]*Event // by version
 	drop    *Event           // the first
+	rereads []*Event         // by readers that had read it before
 	traced  *trace
 }
 
@@ -28,6 +30,7 @@ type trace struct {
 
 func (x *index) checkData(f *findings) {
 	f.Exercised = f.Exercised || len(x.calls) == 0
+	x.checkOnce(f)
 	if !slices.ContainsFunc(x.data, func(e *Event) bool { return e.Kind == Breach || e.Kind == Dropped }) {
 		return
 	}
@@ -67,6 +70,9 @@ func (x *index) dataKeys() map[string]*dataKey {
 		}
 		switch {
 		case e.Kind == Read:
+			if c := x.byID[e.Hold]; c != nil && c.Mode == ReadMode && len(k.reads[x.ownerID(e)]) > 0 && e.At < c.end {
+				k.rereads = append(k.rereads, e)
+			}
 			k.reads[x.ownerID(e)] = append(k.reads[x.ownerID(e)], e)
 		case e.Kind == Write && e.Result == OK:
 			k.writes = append(k.writes, e)
@@ -85,30 +91,46 @@ func (x *index) ownerID(e *Event) int64 {
 	return e.Hold
 }
 
-// traceBreach looks at every stale write on the key. One without an excuse decides.
-func (x *index) traceBreach(k *dataKey) *trace {
+// staleUse is a write, or a reader's second read, before which its owner had missed another's write.
+type staleUse struct{ read, use, missed *Event }
+
+func (x *index) staleUses(k *dataKey) iter.Seq[staleUse] {
 	slices.SortStableFunc(k.writes, func(a, b *Event) int { return cmp.Compare(a.Version, b.Version) })
-	var first *trace
-	for i, w := range k.writes {
-		owner := x.ownerID(w)
-		read := lastRead(k.reads[owner], w)
-		if read == nil {
-			continue
-		}
-		unseen := sort.Search(i, func(j int) bool { return k.writes[j].Version > read.Version })
-		for _, missed := range k.writes[unseen:i] {
-			if x.ownerID(missed) == owner {
+	after := func(version int64) int {
+		return sort.Search(len(k.writes), func(i int) bool { return k.writes[i].Version > version })
+	}
+	return func(yield func(staleUse) bool) {
+		for _, use := range slices.Concat(k.writes, k.rereads) {
+			owner := x.ownerID(use)
+			read := lastRead(k.reads[owner], use)
+			if read == nil || use.Kind == Read && read.Hold != use.Hold {
 				continue
 			}
-			cause, why := x.excuseStale(k, read, w, missed)
-			if cause == "" || first == nil {
-				first = &trace{cause, []int64{w.Hold, missed.Hold}, w.At, fmt.Sprintf(
-					"%s read %q at %s and its write landed at %s, without having seen what %s wrote at %s. %s",
-					x.byID[w.Hold].who(), w.Name, clock(read.At), clock(w.At), x.byID[missed.Hold].who(), clock(missed.At), why())}
+			for _, missed := range k.writes[after(read.Version):after(use.Version)] {
+				if x.ownerID(missed) != owner && !yield(staleUse{read, use, missed}) {
+					return
+				}
 			}
-			if cause == "" {
-				return first
+		}
+	}
+}
+
+// traceBreach looks at every stale use of the key. One without an excuse decides.
+func (x *index) traceBreach(k *dataKey) *trace {
+	var first *trace
+	for stale := range x.staleUses(k) {
+		read, w, missed := stale.read, stale.use, stale.missed
+		cause, why := x.excuseStale(k, read, w, missed)
+		if cause == "" || first == nil {
+			text := "%s read %q at %s and its write landed at %s, without having seen what %s wrote at %s. %s"
+			if w.Kind == Read {
+				text = "%s read %q at %s and again at %s, under one read hold, and %s wrote it at %s. %s"
 			}
+			first = &trace{cause, []int64{w.Hold, missed.Hold}, w.At, fmt.Sprintf(text,
+				x.byID[w.Hold].who(), w.Name, clock(read.At), clock(w.At), x.byID[missed.Hold].who(), clock(missed.At), why())}
+		}
+		if cause == "" {
+			return first
 		}
 	}
 	switch {
@@ -232,7 +254,7 @@ func (x *index) heldUp(c *call, w *Event) (e *excuse) {
 	var delays []span
 	x.hitsOn(c, span{begun, w.At}, func(h hit) bool {
 		delays = append(delays, span{h.from, h.to + x.faultLeft(h)})
-		if e == nil && (h.Cause == causePause || h.owner == c.root || h.Store && h.owner == nil) {
+		if e == nil && (h.Cause == causePause || c.actsFor(h.owner) || h.Store && h.owner == nil) {
 			e = &excuse{h.span, c, h.Event}
 		}
 		return true

@@ -45,6 +45,8 @@ type Kind string
 const (
 	// Lock starts a lock call. Parent is the hold it re-enters, Lease a fixed lease
 	// (no renewal), Try marks a single attempt, Wait is its limit, and Shard is the name's shard in a cluster.
+	// Mode marks a side of a read-write lock. Permits asks for so many of a semaphore's Size.
+	// A call for several names at once is a call for each, all with the first one's Hold in Group.
 	Lock Kind = "lock"
 	// GiveUp marks the caller cancelling a lock call, or its wait limit running out.
 	// After the grant, the caller cancels the release, or the work of a scoped call.
@@ -72,6 +74,15 @@ const (
 	Acted Kind = "acted"
 )
 
+// Mode is the side of a read-write lock that a call asks for.
+type Mode string
+
+// The modes. A call with none is exclusive too.
+const (
+	ReadMode  Mode = "read"
+	WriteMode Mode = "write"
+)
+
 // Action is a call on a lock other than taking it or releasing a hold.
 type Action string
 
@@ -88,7 +99,7 @@ const (
 // What happened to the shared data. Node is the store, and Name the key in it.
 const (
 	// Read is a read that ran for Hold. It saw Value, left by the write numbered Version (0: none).
-	// Cause is "failover" if Node had already been replaced as the primary.
+	// Cause is "failover" if Node had already been replaced as the primary. Sent is when it was sent, if that is known.
 	Read Kind = "read"
 	// Write is a write of Value that Hold sent at Sent. With OK it was applied as number
 	// Version; with Refused the store turned it down. Guarded means that the store's
@@ -98,6 +109,8 @@ const (
 	Dropped Kind = "dropped"
 	// Breach is the invariant found false; Text says how. Name is empty if no key is known.
 	Breach Kind = "breach"
+	// Ran is Client beginning a job that must run at most once for the tick in Value. Name is its marker on the lock's servers.
+	Ran Kind = "ran"
 )
 
 // What the lock's servers did. Node is a server that takes writes, Name the lock, and Hold the
@@ -166,7 +179,7 @@ const (
 	Cancelled      Result = "cancelled" // the caller gave up; says nothing about the server
 	NotHeld        Result = "not-held"  // a release found the hold gone
 	UnknownOutcome Result = "unknown"   // any other error: the call may or may not have taken effect
-	Refused        Result = "refused"
+	Refused        Result = "refused"   // a write that the store turned down; an upgrade, or a semaphore's wrong size
 )
 
 // Event is one line of a history. Its Kind says which other fields are set.
@@ -183,6 +196,7 @@ type Event struct {
 	Hold   int64 // numbers a lock call, and the hold it returns, from 1
 	Parent int64
 	By     int64
+	Group  int64
 	Result Result
 	Token  int64
 	Action Action
@@ -190,6 +204,9 @@ type Event struct {
 	Wait   time.Duration
 	Until  time.Duration
 	Sent   time.Duration
+
+	Mode          Mode
+	Permits, Size int
 
 	Value   int64
 	Version int64

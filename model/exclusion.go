@@ -16,10 +16,11 @@ const (
 	checkTimeout  = 30 * time.Second
 )
 
-// lockState is the state of a reentrant lock.
+// lockState is the state of a reentrant lock, of a read-write lock, or of a semaphore.
 type lockState struct {
-	owner *call
-	depth int
+	owner  *call // who has all of the name
+	depth  int
+	shared usage
 }
 
 // lockStep is an owner taking the lock or letting go of it.
@@ -29,15 +30,54 @@ type lockStep struct {
 }
 
 func (s lockState) apply(step lockStep) (lockState, bool) {
+	if step.claim.call.shares() {
+		return s.share(step)
+	}
 	owner := step.claim.owner
 	switch {
 	case !step.release:
-		return lockState{owner, s.depth + 1}, s.depth == 0 || s.owner == owner
+		return lockState{owner, s.depth + 1, s.shared}, s.shared == usage{} && (s.depth == 0 || s.owner == owner)
 	case s.depth == 1:
-		return lockState{}, s.owner == owner
+		return lockState{shared: s.shared}, s.owner == owner
 	default:
-		return lockState{owner, s.depth - 1}, s.owner == owner
+		return lockState{owner, s.depth - 1, s.shared}, s.owner == owner
 	}
+}
+
+// share applies the step of a reader, or of a holder of permits.
+func (s lockState) share(step lockStep) (lockState, bool) {
+	c := step.claim.call
+	if step.release {
+		return lockState{s.owner, s.depth, s.shared.minus(c.demand())}, true
+	}
+	return lockState{s.owner, s.depth, s.shared.plus(c.demand())}, s.depth == 0 && s.shared.admits(c)
+}
+
+// withoutOwnWrites cuts out of each read hold the times in which its owner also writes, so that readers need only be counted.
+func withoutOwnWrites(holds []claim) []claim {
+	if !slices.ContainsFunc(holds, func(c claim) bool { return c.call.shares() }) {
+		return holds
+	}
+	writes := map[*call][]span{}
+	for _, c := range holds {
+		if !c.call.shares() {
+			writes[c.owner] = append(writes[c.owner], c.span)
+		}
+	}
+	for owner, spans := range writes {
+		writes[owner] = union(spans)
+	}
+	var cut []claim
+	for _, c := range holds {
+		if !c.call.shares() {
+			cut = append(cut, c)
+			continue
+		}
+		for s := range c.without(writes[c.owner]) {
+			cut = append(cut, claim{s, c.call, c.owner})
+		}
+	}
+	return cut
 }
 
 func lockModel(initial lockState) porcupine.Model {
@@ -73,6 +113,7 @@ func (s lockStep) turn() int {
 // choice within the calls only makes holds longer, so this order is legal if any is, and a history
 // can be cut anywhere in it. For the same reason a lock call of unknown outcome is taken to have had no effect.
 func lockSteps(holds []claim) []lockStep {
+	holds = withoutOwnWrites(holds)
 	steps := make([]lockStep, 0, 2*len(holds))
 	for i := range holds {
 		steps = append(steps, lockStep{&holds[i], false}, lockStep{&holds[i], true})
@@ -91,7 +132,7 @@ func (s lockStep) inFlight(steps []lockStep, i int) (first, last int) {
 		return sort.Search(len(steps), func(j int) bool { return steps[j].at() > t })
 	}
 	switch {
-	case c.parent != nil: // re-entries could go in any order, which only multiplies the search
+	case c.parent != nil, c.shares(): // re-entries and sharers could go in any order, which only multiplies the search
 		return i, i
 	case !s.release && s.claim.from == c.locked.At:
 		return min(after(c.At), i), i
@@ -103,7 +144,7 @@ func (s lockStep) inFlight(steps []lockStep, i int) (first, last int) {
 	return i, max(after(c.unlocked.At)-1, i)
 }
 
-// linearize asks porcupine whether a reentrant lock could have given these holds.
+// linearize asks porcupine whether a correct lock could have given these holds.
 func linearize(holds []claim) porcupine.CheckResult {
 	var state lockState
 	ops := make([]porcupine.Operation, 0, min(2*len(holds), stepsPerCheck))
@@ -160,10 +201,26 @@ func tellTwoHolders(c conflict, e *excuse) string {
 	a, b := c.first.call, c.second.call
 	text := fmt.Sprintf("Two callers held %q at once, for %s from %s: %s, granted at %s, and %s, granted at %s.",
 		a.Name, clock(c.shared().length()), clock(c.shared().from), a.who(), clock(a.locked.At), b.who(), clock(b.locked.At))
-	if e == nil {
+	if text += tellShares(c); e == nil {
 		text += " Neither had released it or been told that it was lost, and " + whyUnprotected(c)
 	}
 	return text
+}
+
+// tellShares says why two that might have shared a name could not.
+func tellShares(c conflict) string {
+	a, b := c.first.call, c.second.call
+	switch {
+	case a.Permits > 0 && b.Permits > 0:
+		var out usage
+		for _, involved := range c.calls() {
+			out = out.plus(involved.demand())
+		}
+		return fmt.Sprintf(" In all, %d callers had %d of its %d permits.", len(c.calls()), out.permits, b.Size)
+	case a.shares() || b.shares():
+		return fmt.Sprintf(" The first had %s, and the second %s.", a.share(), b.share())
+	}
+	return ""
 }
 
 // whyUnprotected ends a sentence on a conflict that no loss explains.

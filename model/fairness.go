@@ -2,6 +2,7 @@ package model
 
 import (
 	"fmt"
+	"sort"
 	"time"
 )
 
@@ -47,11 +48,43 @@ func (x *index) checkFairness(f *findings) {
 			if own != nil && own.seq > r.seq {
 				own = nil
 			}
-			if len(line) > 0 && line[0].seq < r.seq && (own == nil || line[0].seq < own.seq) {
-				f.addOvertaking(r, own, line[0])
+			before := r.seq
+			if own != nil {
+				before = own.seq
+			}
+			ahead := line[:sort.Search(len(line), func(i int) bool { return line[i].seq >= before })]
+			if passed := x.passedBy(r, n, ahead, lastGrant); passed != nil {
+				f.addOvertaking(r, own, passed)
 			}
 		}
 	}
+}
+
+// passedBy returns the first of the waiters ahead that a grant leaves no room for, or nil. The first of them still counts.
+func (x *index) passedBy(grant *record, n *lockName, ahead []*record, lastGrant map[*call]int) *record {
+	if len(ahead) == 0 {
+		return nil
+	}
+	if !grant.owner.shares() {
+		return ahead[0]
+	}
+	used := grant.owner.demand()
+	for r := range n.records.during(instant(grant.from)) {
+		if r.seq < grant.seq && r.to > grant.from && r.first.Node == grant.first.Node && r.owner.shares() {
+			used = used.plus(r.owner.demand())
+		}
+	}
+	counted := map[*call]bool{grant.owner: true}
+	for _, entry := range ahead {
+		if counted[entry.owner] || lastGrant[entry.owner] > entry.seq || !x.keepsPlace(entry, grant.from) {
+			continue
+		}
+		if !used.admits(entry.owner) {
+			return entry
+		}
+		counted[entry.owner], used = true, used.plus(entry.owner.demand())
+	}
+	return nil
 }
 
 // keepsPlace reports whether a queue entry still gives its waiter a right to its turn at t. Being

@@ -48,7 +48,7 @@ func (x *index) wasHit(c *call, s span) (found bool) {
 }
 
 func (x *index) inWayOfLock(h hit, c *call, by time.Duration) bool {
-	return !h.Store && (h.Shard == "" || h.Shard == c.Shard || c.Action == Close || x.mayHaveMoved(c, by))
+	return !h.Store && (h.Shard == "" || c.Action == Close || c.anyPart(func(part *call) bool { return h.Shard == part.Shard || x.mayHaveMoved(part, by) }))
 }
 
 // mayHaveMoved reports whether c's name may be on any shard by t. A slot has begun to leave
@@ -123,7 +123,7 @@ func (x *index) assumeHits() {
 func (x *index) untouched(c *call, s span) time.Duration {
 	recovering := recoveringFor(x.recovery())
 	return s.lengthWithout(x.trouble(c, s, max(s.from-c.At, 0)+x.recovery(), func(h hit) time.Duration {
-		if h.Kind == Hit && h.Hold == c.Hold { // a patient client waits for its message as long as the fault lasts
+		if h.Kind == Hit && c.anyPart(func(part *call) bool { return h.Hold == part.Hold }) { // a patient client waits for its message as long as the fault lasts
 			return x.faultLeft(h) + recovering(h)
 		}
 		return recovering(h)

@@ -47,7 +47,7 @@ func (x *index) checkKept(f *findings, c *call) {
 		return
 	}
 	lately := span{max(lostAt-x.Lease/2, min(c.locked.At, lostAt)), lostAt}
-	f.add(c.about(instant(lostAt)), firstMeeting(c.root.losses, lately), func() string {
+	f.add(c.about(instant(lostAt)), firstMeeting(c.sharedLosses(), lately), func() string {
 		return fmt.Sprintf("At %s %s %s %q, although its process had run, with a server in reach, for %s in which to renew it.",
 			clock(lostAt), c.who(), how, c.Name, clock(chance))
 	})
@@ -56,7 +56,8 @@ func (x *index) checkKept(f *findings, c *call) {
 // chanceToRenew returns the time in which nothing kept a hold from being renewed, if that is enough to blame the lock:
 // about the last third of a lease, short pauses aside, or three quarters of one since the last renewal.
 func (x *index) chanceToRenew(c *call, lostAt time.Duration) (chance time.Duration, enough bool) {
-	lately := span{lostAt - min(x.Lease/2, x.Lease/3+time.Second), lostAt}
+	lease := x.leaseToSave(c, lostAt)
+	lately := span{lostAt - min(lease/2, lease/3+time.Second), lostAt}
 	cutOff := func(h hit) time.Duration {
 		if h.Cause == causePause || h.Kind == Fault && x.healed != nil {
 			return -1
@@ -86,7 +87,18 @@ func (x *index) chanceToRenew(c *call, lostAt time.Duration) (chance time.Durati
 		}
 		return recovering(h) + x.faultLeft(h)
 	}))
-	return chance, len(c.root.records) > 0 && len(c.root.losses) == 0 && x.firstFault(causeClock) > lostAt && chance >= x.Lease*3/4
+	return chance, len(c.root.records) > 0 && len(c.sharedLosses()) == 0 && x.firstFault(causeClock) > lostAt && chance >= x.Lease*3/4
+}
+
+// leaseToSave is the lock's lease, unless another caller's release granted c a shorter one, and the hold did not outlast that.
+// A lock that hands over cannot tell whether its waiter lives, and so gives it no more at first.
+func (x *index) leaseToSave(c *call, lostAt time.Duration) time.Duration {
+	for _, r := range c.root.records {
+		if by := r.first.By; r.isGrant() && by != 0 && x.owner(by) != c.root && r.from <= lostAt && lostAt <= r.first.Until+inFlight {
+			return min(x.Lease, r.first.Until-r.from)
+		}
+	}
+	return x.Lease
 }
 
 // checkWorth checks that a hold which is not renewed was good for three quarters of its lease.
@@ -99,7 +111,7 @@ func (x *index) checkWorth(f *findings, c *call) {
 		}
 	}
 	if end == forever || x.firstFault(causeClock) <= max(c.end, c.locked.At) || c.endedOnRequest(end) ||
-		firstMeeting(c.root.losses, span{c.At, max(end, c.locked.At)}) != nil ||
+		firstMeeting(c.sharedLosses(), span{c.At, max(end, c.locked.At)}) != nil ||
 		c.parent != nil && min(when(c.parent.notice), c.parent.valid) <= end {
 		return
 	}

@@ -16,14 +16,15 @@ const (
 // A try is not waiting, unless it blocks for more than a lease.
 func (x *index) checkIdle(f *findings, n *lockName, calm span) {
 	var waiters timeline[claim]
-	var waits []span
+	var waits, keptAside []span
 	for _, c := range n.calls {
+		keptAside = append(keptAside, x.keptAside(c)...)
 		if s := c.wait().clip(span{0, x.end}); c.parent == nil && s.length() > 0 && (!c.Try || s.length() > x.Lease) {
 			waits = append(waits, s)
 			waiters.items = append(waiters.items, claim{s, c, c})
 		}
 	}
-	held, lease := n.held(), overrun(x.longestLease(n.calls))
+	held, lease := union(append(n.held(), keptAside...)), overrun(x.longestLease(n.calls))
 	for _, wanted := range union(waits) {
 		for unheld := range wanted.without(held) {
 			if unheld.length() <= longestIdle {
@@ -55,12 +56,9 @@ func (x *index) obstructed(n *lockName, s, calm span, lease time.Duration) (span
 	}
 	for _, t := range [...]*timeline[*record]{&n.records, &n.queue} {
 		for r := range t.during(s) {
-			c, inUse := r.owner, time.Duration(0)
-			if c != nil && t == &n.queue {
-				inUse = c.ownerEnd // a live waiter's entry is no reason to leave the name free
-			}
+			c := r.owner
 			if len(x.fired) > 0 {
-				add(r, span{inUse, calm.from})
+				add(r, span{r.inUseUntil(), calm.from})
 			}
 			if c == nil {
 				continue
@@ -88,7 +86,7 @@ func (x *index) checkServed(f *findings, n *lockName, waiters *timeline[claim], 
 	for w := range waiters.during(free) {
 		awake := w.clip(free)
 		awake.from += x.clockError(w.call, span{free.from - lease, free.to})
-		for s := range awake.without(x.trouble(w.call, free, lease, recoveringFor(lease))) {
+		for s := range awake.without(union(slices.Concat(x.trouble(w.call, free, lease, recoveringFor(lease)), w.call.elsewhere))) {
 			if s.length() < 0 {
 				continue
 			}
@@ -131,4 +129,13 @@ func (n *lockName) held() []span {
 		}
 	}
 	return union(held)
+}
+
+// inUseUntil returns until when a record or queue entry is no obstacle of a fault's making: that of a live waiter, or of
+// one holder among several, which checkRoom counts by itself.
+func (r *record) inUseUntil() time.Duration {
+	if r.owner != nil && (r.first.Kind == Queued || r.owner.shares()) {
+		return r.owner.ownerEnd
+	}
+	return 0
 }

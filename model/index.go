@@ -48,6 +48,7 @@ type index struct {
 
 	calls  []*call
 	byID   map[int64]*call
+	groups map[int64]*[]*call
 	names  []*lockName
 	byName map[string]*lockName
 
@@ -57,17 +58,18 @@ type index struct {
 	drifts     map[string][]*hit // by client
 	blocked    map[caller][]span // made on first use
 
-	hits           map[string]*timeline[hit]  // by client; "" has those on every client
-	wipes          map[string][]time.Duration // by node: when it may have forgotten something
-	fired          map[string]time.Duration   // by kind: when the first began
-	faults         []*hit
-	faultsByNumber map[int]*hit
-	assumed        map[string]*timeline[hit] // stands in for hits, if there are none
-	slotMoves      []hit
-	healed         *Event
-	leaks          []*Event
-	witnessed      []*Event // violations that the run itself recorded
-	data           []*Event
+	hits              map[string]*timeline[hit]  // by client; "" has those on every client
+	wipes             map[string][]time.Duration // by node: when it may have forgotten something
+	fired             map[string]time.Duration   // by kind: when the first began
+	faults            []*hit
+	faultsByNumber    map[int]*hit
+	assumed           map[string]*timeline[hit] // stands in for hits, if there are none
+	slotMoves         []hit
+	healed            *Event
+	leaks             []*Event
+	witnessed         []*Event // violations that the run itself recorded
+	data              []*Event
+	runs, markersLost []*Event
 }
 
 type recordKey struct {
@@ -101,7 +103,7 @@ func indexCalls(h History) *index {
 	}
 	x := &index{
 		Setup: h.Setup, events: h.Events,
-		byID: map[int64]*call{}, actionByID: map[int64]*call{}, byName: map[string]*lockName{},
+		groups: map[int64]*[]*call{}, byID: map[int64]*call{}, actionByID: map[int64]*call{}, byName: map[string]*lockName{},
 		hits: map[string]*timeline[hit]{}, wipes: map[string][]time.Duration{}, fired: map[string]time.Duration{}, faultsByNumber: map[int]*hit{},
 		pauses: map[string][]span{}, drifts: map[string][]*hit{},
 	}
@@ -145,6 +147,8 @@ func (x *index) addFacts() {
 		case Lost:
 			if c := x.owner(e.Hold); c != nil && (e.Cause != causeForced || x.mayForce(e, c)) {
 				c.lost = append(c.lost, e)
+			} else if e.Hold == 0 {
+				x.markersLost = append(x.markersLost, e)
 			}
 			x.wipes[e.Node] = append(x.wipes[e.Node], e.At)
 		case Heard:
@@ -168,6 +172,8 @@ func (x *index) addFacts() {
 			x.leaks = append(x.leaks, e)
 		case Wrong, Starved, Deadlock:
 			x.witnessed = append(x.witnessed, e)
+		case Ran:
+			x.runs = append(x.runs, e)
 		case Read, Write, Dropped, Breach:
 			x.data = append(x.data, e)
 		}

@@ -60,6 +60,10 @@ type eventLine struct {
 	Call    scalar `json:"call,omitempty"`
 	Parent  scalar `json:"parent,omitempty"`
 	By      scalar `json:"by,omitempty"`
+	Group   scalar `json:"group,omitempty"`
+	Mode    Mode   `json:"mode,omitempty"`
+	Permits int    `json:"permits,omitempty"`
+	Size    int    `json:"size,omitempty"`
 	Result  Result `json:"result,omitempty"`
 	Token   *int64 `json:"token,omitempty"`
 	Action  Action `json:"action,omitempty"`
@@ -107,6 +111,7 @@ func (s Setup) lineOf(e *Event, seq int) *eventLine {
 		At: s.timeText(e.At), Seq: int64(seq), Kind: e.Kind,
 		Client: e.Client, Thread: numberText(int64(e.Thread)), Node: e.Node, Shard: e.Shard, Name: e.Name,
 		Call: numberText(e.Hold), Parent: numberText(e.Parent), By: numberText(e.By), Result: e.Result,
+		Group: numberText(e.Group), Mode: e.Mode, Permits: e.Permits, Size: e.Size,
 		Action: e.Action, Lease: lengthText(e.Lease), Wait: lengthText(e.Wait), Value: e.Value, Version: e.Version, Clock: e.Clock,
 		Fault: e.Fault, Cause: e.Cause, Text: e.Text, Label: e.Label,
 		Try: e.Try, Guarded: e.Guarded, Store: e.Store, Reply: e.Reply, Plain: e.Plain,

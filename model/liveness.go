@@ -26,7 +26,7 @@ func (x *index) checkLiveness(f *findings) {
 		if c.granted() {
 			x.checkHoldTimes(f, c)
 		}
-		if c.parent != nil && c.parent.held {
+		if c.parent != nil && c.parent.held && c.group == nil {
 			x.checkReenters(f, c, calm)
 		}
 	}
@@ -38,8 +38,10 @@ func (x *index) checkLiveness(f *findings) {
 			return fmt.Sprintf("At %s a goroutine was still running after its lock had gone: %s.", clock(e.At), plain(e.Text))
 		})
 	}
+	x.traceGroupWaits(calm)
 	for _, n := range x.names {
 		x.checkIdle(f, n, calm)
+		x.checkRoom(f, n, calm)
 		for _, r := range n.records.items {
 			x.checkGone(f, r, calm)
 		}

@@ -2,6 +2,7 @@ package model
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"time"
 )
@@ -60,7 +61,7 @@ func (f *findings) addUntrue(c *call, verb string, during span, u untruth) {
 	}
 	var e *excuse
 	if u.lossExplains {
-		e = firstMeeting(c.root.losses, during)
+		e = firstMeeting(c.sharedLosses(), during)
 	}
 	f.add(c.about(during), e, func() string {
 		return fmt.Sprintf("%s asked to %s %q at %s, and at %s was told %s.", c.who(), verb, c.Name, clock(during.from), clock(during.to), u.text)
@@ -69,7 +70,7 @@ func (f *findings) addUntrue(c *call, verb string, during span, u untruth) {
 
 func (x *index) untrueOfLock(c *call, during span) untruth {
 	// Re-entering with a hold's context is cancelled when that hold ends.
-	cancelled := c.gaveUp <= during.to || c.parent != nil && c.parent.end <= during.to
+	cancelled := c.gaveUp <= during.to || c.outerEndedBy(during.to)
 	switch c.locked.Result {
 	case OK:
 		if len(meeting(c.root.stored, during)) > 0 {
@@ -86,8 +87,17 @@ func (x *index) untrueOfLock(c *call, during span) untruth {
 		}
 		return untruth{"that it had the lock, but at no moment of the call did a server have its record", true}
 	case Busy:
-		if !x.someoneElse(c, during) {
+		switch {
+		case c.anyPart(func(part *call) bool { return x.someoneElse(part, during) }):
+		case c.shares():
+			return untruth{text: "that the lock was busy, but all through the call its holders and earlier waiters left room for " + c.share()}
+		default:
 			return untruth{text: "that someone else had the lock, but nobody else held it or was queued for it at any moment of the call"}
+		}
+	case Refused:
+		otherSize := func(other *call) bool { return other.Size != c.Size && other.At <= during.to }
+		if !c.isUpgrade(during) && !slices.ContainsFunc(x.byName[c.Name].calls, otherSize) {
+			return untruth{text: "that the call was not allowed, but it was no upgrade, and nobody had given the name another size"}
 		}
 	case Cancelled:
 		if !cancelled {
@@ -117,6 +127,9 @@ const longestRetries = 5 * time.Second
 
 func (x *index) someoneElse(c *call, during span) bool {
 	n := x.byName[c.Name]
+	if c.shares() {
+		return len(crowdedOut(c, x.loadsAhead(n, c, during))) > 0
+	}
 	for _, t := range [...]*timeline[*record]{&n.records, &n.queue} {
 		for r := range t.during(during) {
 			if r.owner != c.root {
@@ -127,6 +140,39 @@ func (x *index) someoneElse(c *call, during span) bool {
 	return false
 }
 
+// loadsAhead returns what others had of the name during s, or were queued for ahead of c. Each counts once, on however many servers.
+func (x *index) loadsAhead(n *lockName, c *call, s span) (loads []load) {
+	joined := math.MaxInt // c's last place in the queue; a lock that is not fair may prefer later waiters
+	for entry := range n.queue.during(s) {
+		if entry.owner == c.root && x.Fair {
+			joined = entry.seq
+		}
+	}
+	type share struct {
+		owner *call
+		usage
+	}
+	times := map[share][]span{}
+	for _, t := range [...]*timeline[*record]{&n.records, &n.queue} {
+		for r := range t.during(s) {
+			if r.owner == c.root || t == &n.queue && r.seq > joined {
+				continue
+			}
+			for _, l := range x.loadsOf(r, s) {
+				if l.length() >= 0 {
+					times[share{r.owner, l.usage}] = append(times[share{r.owner, l.usage}], l.span)
+				}
+			}
+		}
+	}
+	for whose, spans := range times {
+		for _, s := range union(spans) {
+			loads = append(loads, load{s, whose.usage})
+		}
+	}
+	return loads
+}
+
 func (x *index) untrueOfUnlock(c *call, during span) untruth {
 	switch c.unlocked.Result {
 	case OK:
@@ -135,7 +181,10 @@ func (x *index) untrueOfUnlock(c *call, during span) untruth {
 			return untruth{"that it had released the lock, but its request removed no record of its own", true}
 		}
 	case NotHeld:
-		if min(when(c.notice), when(c.root.notice), c.valid) > during.to && !x.endedUnseen(c) {
+		wasGone := func(part *call) bool {
+			return part.unlocked == nil || min(when(part.notice), when(part.root.notice), part.valid) <= during.to || x.endedUnseen(part) || x.untrueOfNotHeld(part, during) == untruth{}
+		}
+		if !c.anyPart(wasGone) {
 			return x.untrueOfNotHeld(c, during)
 		}
 	default:

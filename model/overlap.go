@@ -106,7 +106,7 @@ func (x *index) sectionExcuses(c *call) []excuse {
 		stuck = append(stuck, span{s.from, s.to + reaction})
 	}
 	x.hitsOn(c, span{c.end, c.section().to + reaction}, func(h hit) bool {
-		if h.Cause == causePause || h.owner == c.root {
+		if h.Cause == causePause || c.actsFor(h.owner) {
 			s := span{max(h.from-reaction, c.end), h.to + reaction}
 			heldUp, stuck = append(heldUp, excuse{s, c, h.Event}), append(stuck, s)
 		}
@@ -120,7 +120,7 @@ func (x *index) sectionExcuses(c *call) []excuse {
 func tellOverlap(c conflict, e *excuse) string {
 	a, b := c.first.call, c.second.call
 	text := fmt.Sprintf("%s and %s both ran the code that %q protects, for %s from %s.",
-		a.who(), b.who(), a.Name, clock(c.shared().length()), clock(c.shared().from))
+		a.who(), b.who(), a.Name, clock(c.shared().length()), clock(c.shared().from)) + tellShares(c)
 	if e != nil {
 		return text
 	}

@@ -163,6 +163,7 @@ func (r *reader) readEvent(number int, l *eventLine) error {
 		Client: r.word(l.Client), Node: r.word(l.Node), Shard: r.word(l.Shard), Name: r.word(l.Name),
 		Action: Action(r.word(string(textual.Fold(l.Action)))), Value: l.Value, Version: l.Version, Clock: l.Clock,
 		Fault: l.Fault, Cause: r.word(textual.Fold(l.Cause)), Text: l.Text, Label: l.Label,
+		Mode: Mode(r.word(string(textual.Fold(l.Mode)))), Permits: l.Permits, Size: l.Size,
 		Try: l.Try, Guarded: l.Guarded, Store: l.Store, Reply: l.Reply, Plain: l.Plain,
 	}
 	if l.Token != nil {
@@ -171,7 +172,7 @@ func (r *reader) readEvent(number int, l *eventLine) error {
 	if l.At == "" {
 		return errors.New(`the line needs a time in "at" (or, if it is the setup line, a "format")`)
 	}
-	var errs [9]error
+	var errs [10]error
 	var thread int64
 	e.At, errs[0] = r.time("at", l.At)
 	e.Until, errs[1] = r.time("until", l.Until)
@@ -182,6 +183,7 @@ func (r *reader) readEvent(number int, l *eventLine) error {
 	e.By, errs[6] = r.calls.number("by", l.By)
 	thread, errs[7] = r.threads.number("thread", l.Thread)
 	e.Wait, errs[8] = r.length("wait", l.Wait)
+	e.Group, errs[9] = r.calls.number("group", l.Group)
 	for _, err := range errs {
 		if err != nil {
 			return err

@@ -11,7 +11,7 @@ import (
 // kinds has every Kind, in the order given to events of one instant that have no "seq".
 var kinds = []Kind{
 	Note, Switch, Message, Hit, Lock, Act, Queued, Stored, Renewed, Lost, CounterLost, Dequeued, Heard, GiveUp, Locked, Extended, Check, Notice,
-	Read, Write, Dropped, Unlock, Removed, Unlocked, Acted, Fault, FaultEnd, Healed, Breach, Leak, Deadlock, Wrong, Starved, End,
+	Read, Write, Ran, Dropped, Unlock, Removed, Unlocked, Acted, Fault, FaultEnd, Healed, Breach, Leak, Deadlock, Wrong, Starved, End,
 }
 
 // arrange turns the events as read into a History, whatever order the lines had.
@@ -70,7 +70,7 @@ func (r *reader) inferSetup() {
 		e := &r.Events[i]
 		s.Reentrant = s.Reentrant || e.Kind == Lock && e.Parent != 0
 		s.Tokens = s.Tokens || e.Kind == Locked && e.Token != 0
-		s.Invariant = s.Invariant || e.Kind == Breach
+		s.Invariant = s.Invariant || e.Kind == Breach || e.Kind == Ran
 	}
 	s.Reentrant = *cmp.Or(r.setup.Reentrant, &s.Reentrant)
 	s.Tokens = *cmp.Or(r.setup.Tokens, &s.Tokens)
@@ -187,6 +187,7 @@ func (r *reader) renumber() {
 			}
 		}
 		e.Hold, e.Parent, e.By = calls.positive(e.Hold), calls.positive(e.Parent), calls.positive(e.By)
+		e.Group = calls.positive(e.Group)
 		e.Thread = int(threads.positive(int64(e.Thread)))
 	}
 }

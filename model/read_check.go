@@ -9,7 +9,7 @@ import (
 )
 
 var results = map[Kind][]Result{
-	Locked:   {OK, Busy, Cancelled, NotHeld, UnknownOutcome},
+	Locked:   {OK, Busy, Cancelled, NotHeld, Refused, UnknownOutcome},
 	Unlocked: {OK, NotHeld, Cancelled, UnknownOutcome},
 	Write:    {OK, Refused, UnknownOutcome},
 	Check:    {OK, NotHeld},
@@ -51,13 +51,16 @@ func checkFields(e *Event) error {
 			return fmt.Errorf(`a "lost" line is for a record that a fault took early, and "notice" for a holder that is told: %w`, err)
 		}
 	}
+	if err := checkDemand(e); err != nil {
+		return err
+	}
 	missing := ""
 	switch k := e.Kind; {
 	case k.isCallStep() && e.Hold == 0:
 		return fmt.Errorf(`a %q line needs a "call": a string, or a number from 1`, k)
 	case e.Client == "" && (k.beginsCall() || k == Fault && e.Cause == causeCrash):
 		missing = "client"
-	case e.Name == "" && (k.beginsCall() && e.Action != Close || k.isServerFact()):
+	case e.Name == "" && (k.beginsCall() && e.Action != Close || k.isServerFact() || k == Ran):
 		missing = "name"
 	case e.Text == "" && (k == Wrong || k == Starved || k == Deadlock):
 		missing = "text"
@@ -71,6 +74,24 @@ func checkFields(e *Event) error {
 		return nil
 	}
 	return fmt.Errorf("this %q line needs a %q", e.Kind, missing)
+}
+
+// maxSize keeps sums of permits from overflowing.
+const maxSize = 1 << 40
+
+func checkDemand(e *Event) error {
+	switch {
+	case e.Mode == "" && e.Permits == 0 && e.Size == 0 && e.Group == 0:
+	case e.Kind != Lock:
+		return nil // a logger may repeat them on each line of a call
+	case e.Mode != "" && (e.Permits != 0 || e.Size != 0):
+		return errors.New(`a call has a "mode" or "permits", not both`)
+	case e.Mode != "":
+		return textual.OneOf("mode", e.Mode, []Mode{ReadMode, WriteMode})
+	case (e.Permits != 0 || e.Size != 0) && (e.Permits < 1 || e.Permits > e.Size || int64(e.Size) > maxSize):
+		return fmt.Errorf(`a call on a semaphore needs "permits" from 1 to its "size", which is at most 2^40; this has %d of %d`, e.Permits, e.Size)
+	}
+	return nil
 }
 
 // checkPossible refuses events that cannot have happened in this order. Judging them would give a verdict on a faulty log.
@@ -90,8 +111,8 @@ func (r *reader) checkPossible(calls map[int64]*loggedCall) error {
 		switch c := calls[e.Hold]; {
 		case e.Kind == Fault && e.Cause == causeCrash:
 			crashes[e.Client] = i
-		case e.Kind == Breach && !r.Setup.Invariant:
-			return r.errorAt(i, fmt.Errorf(`there is a "breach", but line %d says that no invariant was checked`, r.setupAt))
+		case (e.Kind == Breach || e.Kind == Ran) && !r.Setup.Invariant:
+			return r.errorAt(i, fmt.Errorf(`there is a %q, but line %d says that no invariant was checked`, e.Kind, r.setupAt))
 		case e.Kind == Lost && e.Until == 0 && r.Setup.Lease > 0 && !r.Setup.ServerFacts:
 			return r.errorAt(i, errors.New(`this "lost" line needs an "until": when the lost lease would have ended`))
 		case e.Kind == Lost && c != nil && c.name != e.Name:

@@ -97,7 +97,12 @@ func (rows *threadRows) of(c *call) int {
 }
 
 func (s lockState) String() string {
-	if s.depth == 0 {
+	switch {
+	case s.shared.permits > 0:
+		return fmt.Sprint("permits out: ", s.shared.permits)
+	case s.shared.readers > 0:
+		return fmt.Sprint("readers: ", s.shared.readers)
+	case s.depth == 0:
 		return "free"
 	}
 	return fmt.Sprintf("held by %s, %d deep", s.owner.who(), s.depth)
@@ -106,6 +111,8 @@ func (s lockState) String() string {
 func (s lockStep) String() string {
 	c := s.claim.call
 	switch {
+	case !s.release && c.shares():
+		return fmt.Sprintf("%s gets %s of %q", c.who(), c.share(), c.Name)
 	case !s.release:
 		return fmt.Sprintf("%s gets %q", c.who(), c.Name)
 	case c.end == when(c.unlock):

@@ -17,6 +17,8 @@ type Abilities struct {
 	// Do is the scoped form: it waits for the lock, runs work and releases. The hold needs only a Context, which
 	// also ends with ctx. Do returns work's error joined with the release's, which is an error if the hold was lost.
 	Do func(ctx context.Context, r Request, work func(Hold) error) error
+	// LockAll takes all of the names or none, and ignores r.Name. Its hold ends when any of them is lost.
+	LockAll func(ctx context.Context, r Request, names []string) (Hold, error)
 	// WithoutOwnership returns a context like ctx that re-enters nothing.
 	WithoutOwnership func(ctx context.Context) context.Context
 	// Close ends every hold and wait of this client.
@@ -37,6 +39,8 @@ type Abilities struct {
 	UnlocksInAnyOrder  bool // a re-entry may outlast the hold that it is in
 	UnlocksWhenEnded   bool // Unlock releases even if its context has ended, or ends meanwhile
 	RefusesUnlockAgain bool // a second Unlock does nothing, and returns ErrNotHeld
+	Downgrades         bool // a read hold may re-enter a write hold, and outlast it
+	RefusesUpgrade     bool // asking to write with only read holds returns ErrRefused
 	QuotesCause        bool // the error of a cancelled call does not wrap the context's cause
 }
 
@@ -51,13 +55,22 @@ func abilitiesOf(l Locker) Abilities {
 func (t *Thread) Abilities() (able Abilities) {
 	r := t.process.run
 	r.k.Locked(func() {
-		// A silent connection outlasts the heal.
-		if able = t.process.able; len(r.plan) > 0 && (!r.calm || r.k.Fired[faults.Silence] > 0) {
+		if able = t.process.able; !r.undisturbed() {
 			able.OwnPromises = nil
 		}
 	})
 	return able
 }
+
+// Calm reports whether no fault can be in the way from now on.
+func (t *Thread) Calm() (calm bool) {
+	r := t.process.run
+	r.k.Locked(func() { calm = r.undisturbed() })
+	return calm
+}
+
+// A silent connection outlasts the heal.
+func (r *Run) undisturbed() bool { return len(r.plan) == 0 || r.calm && r.k.Fired[faults.Silence] == 0 }
 
 // Wrong records that the lock broke a promise that the checkers cannot see. It breaks the outcome property.
 func (t *Thread) Wrong(text string) {
@@ -83,9 +96,9 @@ func (t *Thread) WithoutOwnership(ctx context.Context) context.Context {
 var errWorkFailed = errors.New("the work failed")
 
 // Do runs work under the scoped form of the lock, which must declare it, and returns work's error or the
-// lock call's. The request has only a Name and a Lease. work must not unlock the hold.
+// lock call's. The request has no Try or Wait. work must not unlock the hold.
 func (t *Thread) Do(ctx context.Context, request Request, work func(*Held) error) (err error) {
-	call, ok := t.ask(ctx, request)
+	call, ok := t.ask(ctx, request, []string{request.Name})
 	if !ok {
 		return errRunOver
 	}
@@ -130,7 +143,7 @@ func (t *Thread) Act(ctx context.Context, action model.Action, name string) (ans
 	call := &observe.Call{Op: observe.Query, Client: p.host, Thread: t.index, Name: name}
 	e := model.Event{Kind: model.Act, Action: action, Client: p.host.Name, Thread: t.index, Name: name}
 	about, _ := ctx.Value(heldKey{name}).(*Held)
-	keys, able := observe.Keys(p.run.scenario.Lock.keys(name)), Abilities{}
+	keys, able := p.run.scenario.Lock.watched(name), Abilities{}
 	if !t.step(func(k *observe.World) {
 		if action == model.Close {
 			if p.closing {

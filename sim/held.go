@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -14,8 +15,14 @@ import (
 
 // Held is a critical section: it lasts from Thread.Lock until Unlock.
 type Held struct {
+	*section
+	call *observe.Call
+}
+
+// section is what the holds of one call share. It has several only if the call was for several names.
+type section struct {
 	thread *Thread
-	call   *observe.Call
+	parts  []*Held
 	able   Abilities // of the client that granted it
 	hold   Hold
 	ctx    context.Context
@@ -37,7 +44,26 @@ func (h *Held) post(f func()) {
 	h.thread.process.host.Post(kernel.Order{Rank: kernel.RankRecord, ID: h.call.Hold}, f)
 }
 
+func (t *Thread) newHeld(names []string) *Held {
+	s := &section{thread: t}
+	calls := make([]*observe.Call, len(names))
+	for i, name := range names {
+		calls[i] = &observe.Call{Op: observe.Acquire, Client: t.process.host, Thread: t.index, Name: name}
+		if s.parts = append(s.parts, &Held{s, calls[i]}); len(names) > 1 {
+			calls[i].Parts = calls
+		}
+	}
+	return s.parts[0]
+}
+
+// log records an event for each name.
 func (h *Held) log(e model.Event) {
+	for _, part := range h.parts {
+		part.logOwn(e)
+	}
+}
+
+func (h *Held) logOwn(e model.Event) {
 	if p := h.thread.process; !p.host.Dead() {
 		e.Client, e.Thread, e.Name, e.Hold = p.host.Name, h.thread.index, h.call.Name, h.call.Hold
 		p.run.k.Log(e)
@@ -58,14 +84,27 @@ func (h *Held) adopt(callerCtx context.Context, hold Hold) {
 	case hold.Context != nil:
 		ctx = checkedContext{ctx, h}
 	}
-	h.ctx = context.WithValue(context.WithValue(ctx, threadKey{}, h.thread), heldKey{h.call.Name}, h)
+	h.ctx = context.WithValue(ctx, threadKey{}, h.thread)
+	for _, part := range h.parts {
+		h.ctx = context.WithValue(h.ctx, heldKey{part.call.Name}, part)
+	}
+}
+
+// For returns the hold of one of the names of a call to [Thread.LockAll], or nil. They all have one context and one Unlock.
+func (h *Held) For(name string) *Held {
+	for _, part := range h.parts {
+		if part.call.Name == name {
+			return part
+		}
+	}
+	return nil
 }
 
 // Context ends when the hold does. Locking with it re-enters.
 func (h *Held) Context() context.Context { return h.ctx }
 
 // Token is the hold's fencing token, or 0 if the lock issues none.
-func (h *Held) Token() int64 { return h.hold.Token }
+func (h *Held) Token() int64 { return cmp.Or(h.hold.Tokens[h.call.Name], h.hold.Token) }
 
 // Unlock ends the critical section and releases the lock, even if the hold has ended.
 func (h *Held) Unlock() error { return h.UnlockWith(h.thread.ctx) }
@@ -75,15 +114,15 @@ func (h *Held) UnlockWith(ctx context.Context) error {
 	if h.unlocked {
 		return ErrNotHeld
 	}
-	call := *h.call
-	live := h.leave(&call)
+	call := h.call.Copy()
+	live := h.leave(call)
 	unwatch := func() {}
 	if ctx != h.thread.ctx && ctx.Err() == nil {
 		unwatch = h.watchGivingUp(ctx)
 	}
-	err := h.hold.Unlock(observe.WithCall(ctx, &call))
+	err := h.hold.Unlock(observe.WithCall(ctx, call))
 	unwatch()
-	if !live || !h.released(&call, err) {
+	if !live || !h.released(call, err) {
 		return errRunOver
 	}
 	return err
@@ -112,11 +151,13 @@ func (h *Held) leave(call *observe.Call) bool {
 		}
 	}, func(k *observe.World) {
 		h.checked(k, k.Now(), state)
-		call.Op, call.Done, call.Node = observe.Release, false, ""
-		t.process.host.Calls = append(t.process.host.Calls, call)
+		for _, part := range call.All() {
+			part.Op, part.Done, part.Node = observe.Release, false, ""
+			t.process.host.Calls = append(t.process.host.Calls, part)
+		}
 		h.unlocked, t.progress.waiting = true, true
 		h.validity.Cancel()
-		t.process.timed = slices.DeleteFunc(t.process.timed, func(other *Held) bool { return other == h })
+		t.process.timed = slices.DeleteFunc(t.process.timed, func(other *Held) bool { return other.section == h.section })
 		h.log(model.Event{Kind: model.Unlock})
 	})
 	if h.unwatch != nil {
@@ -135,11 +176,14 @@ func (h *Held) released(call *observe.Call, err error) bool {
 	return t.step(func(k *observe.World) {
 		t.progress.waiting = false
 		t.process.host.Returned(call)
-		e := model.Event{Kind: model.Unlocked, Node: call.Node}
+		e := model.Event{Kind: model.Unlocked}
 		if e.Result, e.Text = releaseResult(err); err != nil {
 			k.Reached("release ended " + string(e.Result))
 		}
-		h.log(e)
+		for i, part := range call.All() {
+			e.Node = part.Node
+			h.parts[i].logOwn(e)
+		}
 	})
 }
 

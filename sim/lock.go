@@ -17,6 +17,11 @@ type Lock struct {
 	Fair      bool // waiters are served in order
 	Acks      bool // it honours Scenario.Acks
 
+	// ReadWrite says that callers with Request.Read share a name.
+	ReadWrite bool
+	// Permits, if set, says that each name is a semaphore of that size. It cannot be Reentrant.
+	Permits int
+
 	// NoFixedLease says that it cannot honour Request.Lease, which is then never set.
 	NoFixedLease bool
 	// SilentUnlock says that its release gives no answer. Unlock then returns nil, which is not taken to mean that it worked.
@@ -37,6 +42,9 @@ type Lock struct {
 	// Keys says where a name lives on the server, so that violations can be traced to their cause.
 	// Nil means that the key is the name itself.
 	Keys func(name string) Keys
+	// Records says who holds a name, given the server's keys. A lock with several holders needs it, unless they are
+	// the fields of Keys.Lock and expire with that. It must do nothing but read.
+	Records func(name string, get func(key string) Stored) []Record
 
 	// Open is called as each client process starts.
 	Open func(p *Process) Locker
@@ -64,6 +72,9 @@ type Request struct {
 	Wait time.Duration // if set, give up after this long; without Lock.Grace, the context given to a Locker ends then
 	// Lease, if set, asks for a fixed lease that is not renewed.
 	Lease time.Duration
+
+	Read    bool // ask for a read hold, if the lock is ReadWrite
+	Permits int  // how many, if the lock is a semaphore; a workload that sets none asks for all
 }
 
 // Hold is a granted lock. Only Unlock is required.
@@ -77,12 +88,15 @@ type Hold struct {
 	// Without a Context the hold ends then; a lock that has one is held to ending it in time.
 	ValidUntil func() time.Time
 	Token      int64
+	Tokens     map[string]int64 // by name, in place of Token, from Abilities.LockAll
 }
 
 // The answers that the checkers hold a lock to. Any other error means that the outcome is unknown.
 var (
 	ErrBusy    = errors.New("the lock is busy")
 	ErrNotHeld = errors.New("the lock is not held")
+	// ErrRefused is for an upgrade, or a semaphore that is in use with another size.
+	ErrRefused = errors.New("the call is not allowed")
 )
 
 func (l Lock) keys(name string) Keys {

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -15,11 +16,20 @@ var errRunOver = errors.New("the run is over")
 // Lock takes the scenario's lock, and records the call for the checkers. With a context
 // derived from a Held of the same name it re-enters, if the lock can.
 func (t *Thread) Lock(ctx context.Context, request Request) (*Held, error) {
-	call, ok := t.ask(ctx, request)
+	return t.lock(ctx, request, []string{request.Name}, func(c *lockCall) (Hold, error) { return c.locker.Lock(c.ctx, c.request) })
+}
+
+// LockAll is Lock for several names at once, which must differ. The lock must declare it. [Held.For] gives the hold of each name.
+func (t *Thread) LockAll(ctx context.Context, request Request, names ...string) (*Held, error) {
+	return t.lock(ctx, request, names, func(c *lockCall) (Hold, error) { return c.held.able.LockAll(c.ctx, c.request, names) })
+}
+
+func (t *Thread) lock(ctx context.Context, request Request, names []string, take func(*lockCall) (Hold, error)) (*Held, error) {
+	call, ok := t.ask(ctx, request, names)
 	if !ok {
 		return nil, errRunOver
 	}
-	hold, err := call.locker.Lock(call.ctx, call.request)
+	hold, err := take(call)
 	if !call.answered(hold, err) && err == nil {
 		_ = hold.Unlock(t.ctx)
 		return nil, errRunOver
@@ -45,7 +55,7 @@ type lockCall struct {
 }
 
 // ask records the start of a lock call. It reports false once the run is over.
-func (t *Thread) ask(ctx context.Context, request Request) (*lockCall, bool) {
+func (t *Thread) ask(ctx context.Context, request Request, names []string) (*lockCall, bool) {
 	p := t.process
 	lock := p.run.scenario.Lock
 	if lock.Open == nil {
@@ -54,11 +64,20 @@ func (t *Thread) ask(ctx context.Context, request Request) (*lockCall, bool) {
 	if lock.NoFixedLease {
 		request.Lease = 0
 	}
-	h := &Held{thread: t, call: &observe.Call{Op: observe.Acquire, Client: p.host, Thread: t.index, Name: request.Name}}
+	request.Read = request.Read && lock.ReadWrite
+	request.Permits = min(cmp.Or(request.Permits, lock.Permits), lock.Permits)
+	h := t.newHeld(names)
 	c := &lockCall{held: h, request: request, callerCtx: ctx}
-	keys := observe.Keys(lock.keys(request.Name))
-	parent, _ := ctx.Value(heldKey{request.Name}).(*Held)
-	if !t.step(func(k *observe.World) { c.begin(k, keys, parent) }) {
+	keys, parents := make([]observe.Keys, len(names)), make([]*Held, len(names))
+	for i, name := range names {
+		keys[i] = lock.watched(name)
+		parents[i], _ = ctx.Value(heldKey{name}).(*Held)
+	}
+	if !t.step(func(k *observe.World) {
+		for i, part := range h.parts {
+			c.begin(k, part, keys[i], parents[i])
+		}
+	}) {
 		return nil, false
 	}
 	c.ctx, c.began = observe.WithCall(ctx, h.call), time.Now()
@@ -74,19 +93,31 @@ func (t *Thread) ask(ctx context.Context, request Request) (*lockCall, bool) {
 	return c, true
 }
 
-func (c *lockCall) begin(k *observe.World, keys observe.Keys, parent *Held) {
-	h, request := c.held, c.request
-	p := h.thread.process
+// begin records the call for one of its names.
+func (c *lockCall) begin(k *observe.World, h *Held, keys observe.Keys, parent *Held) {
+	request, p := c.request, h.thread.process
+	lock := p.run.scenario.Lock
 	p.run.holds++
 	c.locker, h.able = p.locker, p.able
 	h.call.Hold, h.call.Root = p.run.holds, p.run.holds
-	e := model.Event{Kind: model.Lock, Try: request.Try, Lease: request.Lease, Wait: request.Wait, Shard: k.Topology.Watch(request.Name, keys)}
-	if parent != nil && p.run.scenario.Lock.Reentrant && !parent.unlocked && !parent.noticed {
+	e := model.Event{
+		Kind: model.Lock, Try: request.Try, Lease: request.Lease, Wait: request.Wait, Permits: request.Permits, Size: lock.Permits,
+		Shard: k.Topology.Watch(h.call.Name, keys),
+	}
+	if request.Read {
+		e.Mode = model.ReadMode
+	} else if lock.ReadWrite {
+		e.Mode = model.WriteMode
+	}
+	if len(h.parts) > 1 {
+		e.Group = c.held.call.Hold
+	}
+	if parent != nil && lock.Reentrant && !parent.unlocked && !parent.noticed {
 		e.Parent, h.call.Root = parent.call.Hold, parent.call.Root
 		k.Reached("re-entry")
 	}
-	h.log(e)
-	k.Using(request.Name)
+	h.logOwn(e)
+	k.Using(h.call.Name)
 	p.host.Calls, h.thread.progress.waiting = append(p.host.Calls, h.call), true
 }
 
@@ -130,6 +161,8 @@ func (h *Held) returned(k *observe.World, err error, state holdState) {
 	if err != nil {
 		if errors.Is(err, ErrBusy) {
 			e.Result = model.Busy
+		} else if errors.Is(err, ErrRefused) {
+			e.Result = model.Refused
 		} else if h.gaveUp {
 			e.Result = model.Cancelled
 		}
@@ -138,14 +171,16 @@ func (h *Held) returned(k *observe.World, err error, state holdState) {
 		h.log(e)
 		return
 	}
-	if p.run.redis != nil {
-		p.run.redis.Claim(h.call)
-	}
-	e.Result, e.Token = model.OK, h.hold.Token
-	if h.timed() {
+	if e.Result = model.OK; h.timed() {
 		e.Until = h.deadline(state)
 	}
-	h.log(e)
+	for _, part := range h.parts {
+		if p.run.redis != nil {
+			p.run.redis.Claim(part.call)
+		}
+		e.Token, e.Node = part.Token(), part.call.Node
+		part.logOwn(e)
+	}
 	p.run.expectProgress(k.Now())
 	if h.call.Root == h.call.Hold {
 		p.run.acquisitions++

@@ -32,8 +32,17 @@ func (s Scenario) Resolve() (Scenario, error) {
 	if s.Workload.Start == nil {
 		return s, errors.New("the scenario has no workload")
 	}
+	if own := s.Workload.OwnLock; own != "" {
+		if s.Lock.Name != "" && s.Lock.Name != own {
+			return s, fmt.Errorf("workload %q calls lock %q by itself, so it cannot test %q", s.Workload.Name, own, s.Lock.Name)
+		}
+		s.Lock = Lock{Name: own, Topologies: s.Lock.Topologies}
+	}
 	if s.Lock.NeedsSeededRuntime && !seededruntime.Active() {
 		return s, fmt.Errorf("lock %q %s", s.Lock.Name, wantsSeededRuntime)
+	}
+	if s.Lock.Permits > 0 && (s.Lock.Reentrant || s.Lock.ReadWrite) {
+		return s, fmt.Errorf("lock %q has Permits, so it can be neither Reentrant nor ReadWrite", s.Lock.Name)
 	}
 	topologies := s.Lock.Topologies
 	if topologies == nil {
@@ -99,6 +108,7 @@ func (s Scenario) checkSizes() error {
 		within("hold", s.Hold, 0, maxLeasesLong*s.Lease),
 		within("think", s.Think, 0, maxLeasesLong*s.Lease),
 		within("the lock's grace", s.Lock.Grace, 0, maxLease),
+		within("the lock's Permits", s.Lock.Permits, 0, math.MaxInt32),
 		within("the lock's MaxDrift", s.Lock.MaxDrift, 0, 1),
 		within("MaxRequestsPerGrant", s.MaxRequestsPerGrant, 0, math.MaxInt),
 		within("MaxCall", s.MaxCall, 0, math.MaxInt64),

@@ -102,7 +102,7 @@ func (h *Held) prepare(op observe.Op) (call *observe.Call, at time.Duration, err
 	if !h.thread.step(func(k *observe.World) { call, at = new(*h.call), k.Now() }) {
 		return nil, 0, errRunOver
 	}
-	call.Op, call.Done = op, false
+	call.Op, call.Done, call.Parts = op, false, nil
 	if err := h.ctx.Err(); err != nil {
 		return nil, 0, err
 	}

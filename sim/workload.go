@@ -12,6 +12,9 @@ type Workload struct {
 	// if the data is wrong only where a fault excuses the lock.
 	TestsLock bool
 
+	// OwnLock, if set, names the lock that the workload calls by itself, and not through [Thread]. The scenario can have no other.
+	OwnLock string
+
 	// Start is called as each run begins. It creates that run's state, and calls Run.Serve and Run.Invariant.
 	Start func(run *Run)
 }

@@ -1,6 +1,11 @@
+-- Returns the client of one of our owners, and nil for anyone else's.
+local function client_of(owner)
+  return string.match(owner, '^(lockimpl%-%x+):%d')
+end
+
 -- Whether an owner id is ours or Redisson's.
 local function is_known(owner)
-  return string.find(owner, '^lockimpl%-%x+:%d+$') or
+  return client_of(owner) or
     string.find(owner, '^%x%x%x%x%x%x%x%x%-%x%x%x%x%-%x%x%x%x%-%x%x%x%x%-%x%x%x%x%x%x%x%x%x%x%x%x:%-?%d+$')
 end
 

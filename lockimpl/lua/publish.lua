@@ -1,4 +1,4 @@
-local channel, sharded = ARGV[4], ARGV[5] == '1'
+local channel, sharded = ARGV[#ARGV - 1], ARGV[#ARGV] == '1'
 
 -- Redisson listens to either kind of message in a cluster. A message that fails only delays a waiter.
 local function publish(to, message)

@@ -1,13 +1,32 @@
+local counter = KEYS[4]
+
+-- Grants the lock to the next in line, who may be dead, for only as long as it could have kept its place.
+-- The message names its last request, from which it counts that time.
+local function hand_over(head, left, note)
+  local timeout, its_request, counter_ttl = string.match(note or '', '^%d+ %d+ (%d+) (%d+) (%d+)$')
+  if not timeout or left < timeout * 0.6 or call('pttl', lock) ~= -2 then
+    return false
+  end
+  local _, token = issue_token(counter, last_token(counter, call('get', counter)), counter_ttl)
+  call('hset', lock, head, '1')
+  call('pexpire', lock, whole(math.min(left, tonumber(timeout))))
+  leave(head)
+  wake(head, ' ' .. its_request .. ' ' .. token)
+  local successor = left < MAX_HEARTBEAT and live_waiter('0')
+  if successor then
+    wake(successor) -- expiry sends no message, and would come before its next heartbeat
+  end
+  return true
+end
+
 -- This is also how a waiter gives up. Trouble with the queue does not fail a release: waiters meet it when they next ask.
 pcall(function()
-  local old_head = call('lindex', queue, '0')
-  if old_head then
+  if not removed then
     leave(owner)
-    local head = live_head()
-    if head and (removed or head ~= old_head) then
-      wake(head)
-    end
-    expire_queue()
+  end
+  local head, left, note = live_waiter('0')
+  if head and (removed or head ~= old_head) and not hand_over(head, left, note) then
+    wake(head)
   end
 end)
 return answer

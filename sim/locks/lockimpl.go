@@ -20,7 +20,7 @@ func Lockimpl() sim.Lock {
 		Grace: 1110 * time.Millisecond, RidesOut: true, MaxDrift: 0.01,
 		Open: func(p *sim.Process) sim.Locker {
 			client := openLockimpl(p)
-			return lockimplLocker{p, client, client.Mutex, false}
+			return mutexLocker(p, client, client.Mutex, promises.Plain)
 		},
 	}
 }
@@ -31,7 +31,7 @@ func LockimplFair() sim.Lock {
 	lock.Name, lock.About, lock.Fair = "lockimpl-fair", "our lock, first come, first served", true
 	lock.Open = func(p *sim.Process) sim.Locker {
 		client := openLockimpl(p)
-		return lockimplLocker{p, client, client.FairMutex, true}
+		return mutexLocker(p, client, client.FairMutex, promises.Fair)
 	}
 	return lock
 }
@@ -56,30 +56,66 @@ func openLockimpl(p *sim.Process) *lockimpl.Client {
 	return client
 }
 
-type lockimplLocker struct {
-	process  *sim.Process
-	client   *lockimpl.Client
-	newMutex func(name string, options ...lockimpl.MutexOption) *lockimpl.Mutex
-	fair     bool
+// forms are the ways to ask for one of lockimpl's locks.
+type forms struct {
+	lock, tryLock func(context.Context) (*lockimpl.Hold, error)
+	tryLockFor    func(context.Context, time.Duration) (*lockimpl.Hold, error) // nil if only the context limits a wait
+	do            func(context.Context, func(context.Context, int64) error) error
 }
 
-func (l lockimplLocker) mutexFor(r sim.Request) *lockimpl.Mutex {
-	if r.Lease > 0 {
-		return l.newMutex(r.Name, lockimpl.WithFixedLease(r.Lease))
-	}
-	return l.newMutex(r.Name)
+type lockimplLocker struct {
+	formsFor func(sim.Request) forms
+	able     sim.Abilities
 }
+
+// newLocker declares what every kind can do.
+func newLocker(p *sim.Process, client *lockimpl.Client, kind promises.Kind, formsFor func(sim.Request) forms) lockimplLocker {
+	l := lockimplLocker{formsFor: formsFor}
+	l.able = sim.Abilities{
+		Do: l.do, WithoutOwnership: lockimpl.WithoutOwnership, Close: client.Close,
+		OwnPromises:       func(t *sim.Thread) { promises.Test(t, p, kind) },
+		UnlocksInAnyOrder: true, UnlocksWhenEnded: true, RefusesUnlockAgain: true, QuotesCause: true,
+	}
+	return l
+}
+
+func mutexLocker(p *sim.Process, client *lockimpl.Client, newMutex func(string, ...lockimpl.MutexOption) *lockimpl.Mutex, kind promises.Kind) lockimplLocker {
+	l := newLocker(p, client, kind, func(r sim.Request) forms {
+		m := newMutex(r.Name, optionsFor(r)...)
+		return forms{m.Lock, m.TryLock, m.TryLockFor, m.Do}
+	})
+	l.able.ForceUnlock = func(ctx context.Context, name string) (bool, error) { return newMutex(name).ForceUnlock(ctx) }
+	l.able.IsLocked = func(ctx context.Context, name string) (bool, error) { return newMutex(name).IsLocked(ctx) }
+	l.able.HoldCount = func(ctx context.Context, name string) (int, error) { return newMutex(name).HoldCount(ctx) }
+	l.able.TTL = func(ctx context.Context, name string) (time.Duration, error) {
+		ttl, locked, err := newMutex(name).TTL(ctx)
+		if locked && ttl == 0 {
+			ttl = 1 // its last millisecond
+		}
+		return ttl, err
+	}
+	return l
+}
+
+func optionsFor(r sim.Request) []lockimpl.MutexOption {
+	if r.Lease > 0 {
+		return []lockimpl.MutexOption{lockimpl.WithFixedLease(r.Lease)}
+	}
+	return nil
+}
+
+func (l lockimplLocker) Abilities() sim.Abilities { return l.able }
 
 func (l lockimplLocker) Lock(ctx context.Context, r sim.Request) (sim.Hold, error) {
 	var hold *lockimpl.Hold
 	var err error
-	switch mutex := l.mutexFor(r); {
+	switch f := l.formsFor(r); {
 	case r.Try:
-		hold, err = mutex.TryLock(ctx)
-	case r.Wait > 0:
-		hold, err = mutex.TryLockFor(ctx, r.Wait)
+		hold, err = f.tryLock(ctx)
+	case r.Wait > 0 && f.tryLockFor != nil:
+		hold, err = f.tryLockFor(ctx, r.Wait)
 	default:
-		hold, err = mutex.Lock(ctx)
+		hold, err = f.lock(ctx)
 	}
 	if err != nil {
 		return sim.Hold{}, lockOutcome(err)
@@ -91,33 +127,18 @@ func (l lockimplLocker) Lock(ctx context.Context, r sim.Request) (sim.Hold, erro
 }
 
 func lockOutcome(err error) error {
-	if errors.Is(err, lockimpl.ErrBusy) {
+	switch {
+	case errors.Is(err, lockimpl.ErrBusy):
 		return errors.Join(sim.ErrBusy, err)
+	case errors.Is(err, lockimpl.ErrUpgrade), errors.Is(err, lockimpl.ErrOtherSize):
+		return errors.Join(sim.ErrRefused, err)
 	}
 	return err
 }
 
-func (l lockimplLocker) Abilities() sim.Abilities {
-	return sim.Abilities{
-		Do: l.do, WithoutOwnership: lockimpl.WithoutOwnership, Close: l.client.Close,
-		ForceUnlock: func(ctx context.Context, name string) (bool, error) { return l.newMutex(name).ForceUnlock(ctx) },
-		IsLocked:    func(ctx context.Context, name string) (bool, error) { return l.newMutex(name).IsLocked(ctx) },
-		HoldCount:   func(ctx context.Context, name string) (int, error) { return l.newMutex(name).HoldCount(ctx) },
-		TTL: func(ctx context.Context, name string) (time.Duration, error) {
-			ttl, locked, err := l.newMutex(name).TTL(ctx)
-			if locked && ttl == 0 {
-				ttl = 1 // its last millisecond
-			}
-			return ttl, err
-		},
-		OwnPromises:       func(t *sim.Thread) { promises.Test(t, l.process, l.fair) },
-		UnlocksInAnyOrder: true, UnlocksWhenEnded: true, RefusesUnlockAgain: true, QuotesCause: true,
-	}
-}
-
 func (l lockimplLocker) do(ctx context.Context, r sim.Request, work func(sim.Hold) error) error {
 	entered := false
-	err := l.mutexFor(r).Do(ctx, func(ctx context.Context, token int64) error {
+	err := l.formsFor(r).do(ctx, func(ctx context.Context, token int64) error {
 		entered = true
 		return work(sim.Hold{Context: ctx, Token: token})
 	})

@@ -6,7 +6,7 @@ import "github.com/locksim/locksim/sim"
 // All returns every lock, the default first.
 func All() []sim.Lock {
 	return []sim.Lock{
-		Lockimpl(), LockimplFair(), None(), Local(),
+		Lockimpl(), LockimplFair(), LockimplRW(), LockimplSemaphore(), LockimplMulti(), LockimplElection(), None(), Local(),
 		Setnx(), SetnxExpire(), SetnxTTL(), SetnxOwner(), SetnxLua(),
 		Redisson(), Redsync(), Redislock(), Rueidislock(), ZooKeeper(),
 	}

@@ -25,15 +25,15 @@ func Contract() sim.Workload {
 }
 
 func startContract(run *sim.Run) {
-	db := run.Database(sim.Table{})
+	db, torn := run.Database(sim.Table{}), new(tornReads)
 	run.Serve(func(p *sim.Process) sim.Handler {
 		return func(t *sim.Thread) error {
-			c := &caller{Thread: t, scenario: p.Scenario(), able: t.Abilities(), db: db}
+			c := &caller{Thread: t, scenario: p.Scenario(), able: t.Abilities(), db: db, torn: torn}
 			defer c.unlockAll()
 			return c.round()
 		}
 	})
-	run.Invariant(func() error { return lostUpdates(run, db) })
+	run.Invariant(func() error { return errors.Join(lostUpdates(run, db), torn.breaches()) })
 }
 
 // caller is one round of one thread. It is careful: it stops as soon as any of its holds ends.
@@ -42,13 +42,15 @@ type caller struct {
 	scenario sim.Scenario
 	able     sim.Abilities
 	db       *sim.Store
+	torn     *tornReads
 	holds    []hold
 }
 
 type hold struct {
 	*sim.Held
-	name   string
-	scoped bool
+	sim.Request // with the last of its names
+	others      []string
+	scoped      bool
 }
 
 func (c *caller) oneIn(n int) bool { return c.IntN(n) == 0 }
@@ -74,7 +76,7 @@ func (c *caller) round() error {
 	}
 	// An impatient caller that fails waits its turn, so without faults the work gets done.
 	if c.lock(c.Context(), c.request(name)) != nil {
-		if err := c.lock(c.Context(), sim.Request{Name: name}); err != nil {
+		if err := c.lock(c.Context(), c.sharing(sim.Request{Name: name})); err != nil {
 			return err
 		}
 	}
@@ -95,21 +97,23 @@ func (c *caller) improvise() error {
 func (c *caller) step(h hold) {
 	switch choice := c.IntN(20); {
 	case choice < 4 && c.scenario.Lock.Reentrant:
-		_ = c.lock(h.Context(), c.request(h.name))
+		c.reenter(h)
 	case choice < 7:
 		c.nest()
 	case choice < 9:
 		c.unlockOne()
 	case choice < 11:
-		c.query(h.Context(), h.name)
+		c.query(h.Context(), h.Name)
 	case choice < 12:
 		c.contendWithSelf(h)
 	case choice < 13 && c.able.ForceUnlock != nil:
 		c.act(h.Context(), model.ForceUnlock, forcedName)
 	case choice < 14 && c.able.Close != nil && c.oneIn(2):
 		c.act(c.Context(), model.Close, "")
-	case choice < 16 && h.name != forcedName && len(c.holds) == 1:
-		_ = increment(c.Thread, c.db, h.name)(h.Held)
+	case choice < 16 && h.Name != forcedName && len(c.holds) == 1:
+		c.useData(h)
+	case choice < 18 && c.able.Downgrades && !h.Read && !h.scoped:
+		c.downgrade(h)
 	default:
 		c.work()
 	}
@@ -117,7 +121,7 @@ func (c *caller) step(h hold) {
 
 // request picks how to ask: once, for a while or for as long as it takes, and for what lease.
 func (c *caller) request(name string) sim.Request {
-	r := sim.Request{Name: name, Lease: c.lease()}
+	r := c.sharing(sim.Request{Name: name, Lease: c.lease()})
 	switch c.IntN(6) {
 	case 0:
 		r.Try = true
@@ -157,9 +161,9 @@ func (c *caller) lock(ctx context.Context, r sim.Request) error {
 		ctx, stop = c.impatient(ctx)
 		defer stop()
 	}
-	h, err := c.Lock(ctx, r)
+	h, err := c.take(ctx, r)
 	if err == nil {
-		c.holds = append(c.holds, hold{Held: h, name: r.Name})
+		c.holds = append(c.holds, h)
 	}
 	if c.able.QuotesCause && errors.Is(err, errOtherWorkFailed) {
 		c.Wrong(fmt.Sprintf("A cancelled call for %q returned the cause of its context as its own error.", r.Name))
@@ -169,10 +173,8 @@ func (c *caller) lock(ctx context.Context, r sim.Request) error {
 
 // nest takes a name that comes after all that the caller holds.
 func (c *caller) nest() {
-	last := slices.MaxFunc(c.holds, func(a, b hold) int {
-		return slices.Index(contractNames, a.name) - slices.Index(contractNames, b.name)
-	})
-	if later := contractNames[slices.Index(contractNames, last.name)+1:]; len(later) > 0 {
+	last := slices.MaxFunc(c.holds, func(a, b hold) int { return inNestingOrder(a.Name, b.Name) })
+	if later := contractNames[slices.Index(contractNames, last.Name)+1:]; len(later) > 0 {
 		if name := later[c.IntN(len(later))]; name != forcedName || c.able.ForceUnlock != nil {
 			_ = c.lock(last.Context(), c.request(name))
 		}
@@ -185,7 +187,7 @@ func (c *caller) contendWithSelf(h hold) {
 	if c.able.WithoutOwnership != nil && !c.oneIn(3) {
 		ctx = c.WithoutOwnership(h.Context())
 	}
-	r := sim.Request{Name: h.name, Try: c.oneIn(2)}
+	r := c.sharing(sim.Request{Name: h.Name, Try: c.oneIn(2)})
 	if !r.Try {
 		r.Wait = c.patience()
 	}
@@ -241,8 +243,9 @@ func (c *caller) work() {
 func (c *caller) scoped(name string) error {
 	ctx, cancel := context.WithCancelCause(c.Context())
 	defer cancel(nil)
-	return c.Do(ctx, sim.Request{Name: name, Lease: c.lease()}, func(h *sim.Held) error {
-		c.holds = append(c.holds, hold{h, name, true})
+	r := c.sharing(sim.Request{Name: name, Lease: c.lease()})
+	return c.Do(ctx, r, func(h *sim.Held) error {
+		c.holds = append(c.holds, hold{Held: h, Request: r, scoped: true})
 		defer c.unlockAll()
 		if err := c.improvise(); err != nil || !c.oneIn(3) {
 			return err
@@ -287,7 +290,7 @@ func (c *caller) unlockOne() bool {
 	// What a release says is judged by the checkers.
 	_ = h.UnlockWith(ctx)
 	if c.able.RefusesUnlockAgain && c.oneIn(5) {
-		c.act(h.Context(), model.UnlockAgain, h.name)
+		c.act(h.Context(), model.UnlockAgain, h.Name)
 	}
 	return true
 }

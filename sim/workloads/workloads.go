@@ -7,5 +7,5 @@ import "github.com/locksim/locksim/sim"
 
 // All returns every workload, the default first.
 func All() []sim.Workload {
-	return []sim.Workload{Orders(), Stock(), Counter(), Payment(), Contract()}
+	return []sim.Workload{Orders(), Stock(), Counter(), Payment(), Contract(), Once(), Leader()}
 }

@@ -24,10 +24,45 @@ type Call struct {
 	Hold   int64  // the lock call itself, or the hold that it acts for
 	Root   int64  // the outermost hold that Hold re-enters, or Hold
 	Done   bool   // it has returned
+	// Parts are the calls for each name, itself first, if it is for several.
+	Parts []*Call
 	// Node is the server that last answered it.
 	Node string
 	// Answered, if set, sees each reply as the server sends it.
 	Answered func(node string, reply []byte)
+}
+
+// All returns the call for each of its names.
+func (c *Call) All() []*Call {
+	if c.Parts == nil {
+		return []*Call{c}
+	}
+	return c.Parts
+}
+
+// For returns its part for a name, or itself. It may be nil.
+func (c *Call) For(name string) *Call {
+	if c != nil {
+		for _, part := range c.Parts {
+			if part.Name == name {
+				return part
+			}
+		}
+	}
+	return c
+}
+
+// Copy returns a call like c, with parts of its own.
+func (c *Call) Copy() *Call {
+	if c.Parts == nil {
+		return new(*c)
+	}
+	parts := make([]*Call, len(c.Parts))
+	for i, part := range c.Parts {
+		parts[i] = new(*part)
+		parts[i].Parts = parts
+	}
+	return parts[0]
 }
 
 type callKey struct{}

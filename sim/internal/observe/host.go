@@ -40,7 +40,11 @@ type Host struct {
 }
 
 // Returned takes a call off the client's Calls.
-func (h *Host) Returned(c *Call) { c.Done, h.Calls = true, without(h.Calls, c) }
+func (h *Host) Returned(c *Call) {
+	for _, part := range c.All() {
+		part.Done, h.Calls = true, without(h.Calls, part)
+	}
+}
 
 // AddHost adds a client or a service.
 func (w *World) AddHost(name string, role Role, index int) *Host {

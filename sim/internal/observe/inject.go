@@ -10,9 +10,6 @@ import (
 	"github.com/locksim/locksim/model"
 )
 
-// Keys are the places on a server that belong to one lock name.
-type Keys struct{ Lock, Queue, Counter string }
-
 // Topology is a set of servers of one kind. It adds them with AddNode, logs their facts and reports their moments.
 type Topology interface {
 	// Watch is called before each lock call on name. It returns the name's shard, or "" if there are no shards.

@@ -50,6 +50,7 @@ return {math.floor('2.5'), math.max(ARGV[1], 3), math.min(4, ARGV[1]), math.ceil
 return string.format('%d %.0f %s %5d|%-5d|%05d %x %g %f %% %i %.3s %e %u', 1700000000123456, 1700000000123456, 1700000000123456, 1, 2, 3, 255, 1234567.5, 0.5, '12', 'abcdef', 1500, 3)
 return string.format('%d %020d', 2.9, ARGV[1])
 return {string.match('a:12', '^(%a+):(%d+)$')}
+return {select("#", string.match("a", "%d")), tostring(tonumber(string.match("a", "%d")))}
 return {string.find('a.b', '.', 1, true), string.gsub('a b', '%s', '_')}
 local out = {} for w in string.gmatch('a,b', '[^,]+') do out[#out + 1] = w end return out
 return {('abc'):byte(2), string.char(65, 66), ('abc'):sub(-2), ('abc'):sub(5), ('abc'):reverse(), ('abc'):byte()}

@@ -158,7 +158,7 @@ func (h hook) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessP
 
 // admit notes a command as under way.
 func (h hook) admit(ctx context.Context, parts ...redis.Cmder) *command {
-	cmd := &command{parts: parts, call: observe.CallOf(ctx)}
+	cmd := &command{parts: parts, call: observe.CallOf(ctx), callers: callersOf(parts)}
 	if len(parts) == 0 {
 		return cmd
 	}

@@ -57,6 +57,8 @@ func (s *server) moveClock(strike *observe.Strike) {
 		s.adjustClock(strike.Shift, 0)
 		if strike.Shift < 0 {
 			s.lengthenPromises()
+			s.reviewRecords()
+			s.watchExpiry()
 		}
 		strike.End()
 		return

@@ -135,12 +135,18 @@ func (m *slotMove) migrate(keys []string) {
 		if value == nil {
 			continue
 		}
-		moved := *value
-		if !moved.ExpiresAt.IsZero() {
-			moved.ExpiresAt = moved.ExpiresAt.Add(target.now().Sub(source.now()))
-		}
-		target.put(faults.Reshard, []redisnode.Change{{Key: key, Value: &moved}})
+		target.put(faults.Reshard, []redisnode.Change{{Key: key, Value: m.asOnTarget(value)}})
 		source.put(faults.Reshard, []redisnode.Change{{Key: key}})
 		target.inherit(source, key)
 	}
+}
+
+// asOnTarget returns a value of the source's, which may be nil, with its expiry on the target's clock.
+func (m *slotMove) asOnTarget(value *redisnode.Value) *redisnode.Value {
+	if value == nil || value.ExpiresAt.IsZero() {
+		return value
+	}
+	moved := *value
+	moved.ExpiresAt = moved.ExpiresAt.Add(m.to.primary.now().Sub(m.from.primary.now()))
+	return &moved
 }

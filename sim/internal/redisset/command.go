@@ -1,6 +1,7 @@
 package redisset
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strconv"
@@ -19,11 +20,31 @@ import (
 type command struct {
 	parts     []redis.Cmder
 	call      *observe.Call
+	callers   []*caller // by part, for those that say whose they are
 	twin      bool
 	goroutine uint64
 	discovers bool // it asks for the cluster's slots
 	finished  atomic.Bool
 	written   []*request // its latest write, whose replies go-redis will return
+}
+
+// caller is whom one part of a pipeline is for. A lock that sends several calls' requests together gives each command a Context method.
+type caller struct {
+	ctx  context.Context
+	call *observe.Call
+}
+
+func callersOf(parts []redis.Cmder) []*caller {
+	if len(parts) < 2 {
+		return nil
+	}
+	callers := make([]*caller, len(parts))
+	for i, part := range parts {
+		if own, ok := part.(interface{ Context() context.Context }); ok {
+			callers[i] = &caller{own.Context(), observe.CallOf(own.Context())}
+		}
+	}
+	return callers
 }
 
 func (c *command) text() string {

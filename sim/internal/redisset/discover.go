@@ -51,6 +51,9 @@ func (ss *session) guess(r *request) {
 	if n == nil && r.is("get", "mget", "getex") {
 		set.watch.read[keys[0]] = true
 	}
+	if n != nil && n.guessed == nil {
+		return // a marker that the workload has declared
+	}
 	if n != nil && n.mayBeLock() {
 		holds = slices.ContainsFunc(n.on(ss.server).records, func(rec *record) bool {
 			return rec.client == r.client && (slices.Contains(r.args, rec.owner) || !can.takes)

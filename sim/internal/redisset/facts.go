@@ -17,12 +17,16 @@ func (s *server) observe(changes []redisnode.Change, r *request) {
 	if s.outside == faults.Reshard {
 		return
 	}
+	var reviewed []*lockName
 	for _, c := range changes {
 		if set.Discover && set.watch.byKey[c.Key] == nil && c.Value != nil && !c.Value.ExpiresAt.IsZero() && r != nil && slices.Index(redisnode.Keys(r.args), c.Key) == 0 {
 			set.discover(c.Key)
 		}
-		if n := set.watch.byKey[c.Key]; n != nil && c.Key == n.keys.Lock {
-			s.observeLock(n, c, r)
+		if n := set.watch.recordKeys[c.Key]; n != nil && !slices.Contains(reviewed, n) {
+			reviewed = append(reviewed, n)
+			s.observeLock(n, s.liveRecords(n), c.Expired, r)
+		} else if n := set.watch.byKey[c.Key]; n != nil && c.Key == n.keys.Lock && !n.readsOwnRecords() {
+			s.observeLock(n, set.watch.recordsIn(n, func(string) *redisnode.Value { return c.Value }), c.Expired, r)
 		}
 	}
 	// After the lock, whose grant is logged with the counter as it was.
@@ -60,19 +64,27 @@ func (s *server) moment(m faults.Moment, n *lockName, client *observe.Host) {
 	}
 }
 
-func (s *server) observeLock(n *lockName, c redisnode.Change, r *request) {
-	v, owners := n.on(s), n.ownersIn(c.Value)
+// observeLock logs how the records that a server now has differ from those that it had.
+func (s *server) observeLock(n *lockName, records []observe.Holding, expired bool, r *request) {
+	v := n.on(s)
+	isAbout := func(owner string) bool { return !n.readsOwnRecords() || r != nil && slices.Contains(r.args, owner) }
 	v.records = slices.DeleteFunc(v.records, func(rec *record) bool {
-		gone := !slices.Contains(owners, rec.owner)
-		if gone {
-			s.removed(n, rec, c.Expired, r)
+		_, stays := findRecord(records, rec.owner)
+		if !stays {
+			// A lock may take a record for overdue within its last millisecond.
+			lapsed := n.readsOwnRecords() && (s.overdue(rec.expires) || !isAbout(rec.owner) && s.overdue(rec.expires.Add(-time.Millisecond)))
+			s.removed(n, rec, expired || lapsed && !rec.expires.IsZero(), r)
 		}
-		return gone
+		return !stays
 	})
-	for _, owner := range owners {
+	for _, kept := range records {
+		owner := kept.Owner
+		if rec := v.find(owner); rec != nil && rec.expires.Equal(kept.Expires) && !isAbout(owner) {
+			continue
+		}
 		rec, whose := v.find(owner), n.identify(owner, r)
 		n.noteGrant(owner, r)
-		if rec == nil && r != nil && n.guessed != nil { // the same text may have been another client's
+		if rec == nil && r != nil && (n.guessed != nil || n.keys.Marker) { // the same text may have been another client's
 			whose = holder{client: r.client}
 			n.holders[owner] = whose
 		}
@@ -84,14 +96,18 @@ func (s *server) observeLock(n *lockName, c redisnode.Change, r *request) {
 		if rec == nil {
 			rec = &record{holder: whose, owner: owner}
 			v.records, n.latest[whose.client] = append(v.records, rec), owner
-			s.promise(rec, c.Value.ExpiresAt)
+			s.promise(rec, kept.Expires)
+			if r == nil && n.readsOwnRecords() { // nobody had removed it, and the clock has gone back
+				s.logInherited(n, rec, faults.Clock)
+				continue
+			}
 			s.log(model.Stored, n, whose, r, model.Event{Until: rec.until, Clock: s.now().UnixMicro(), Value: v.counter})
 			s.moment(faults.Granted, n, whose.client)
 			if s.set.Discover {
 				s.guessHolding(n, whose.client)
 			}
 		} else {
-			s.promise(rec, c.Value.ExpiresAt)
+			s.promise(rec, kept.Expires)
 			s.renewed(n, rec, r)
 		}
 		if s.deposed() {

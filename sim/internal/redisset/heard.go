@@ -80,12 +80,16 @@ func (s *server) noteMissed(r *request, absent []ownerOfName) {
 // finish is called on the client's goroutine as go-redis returns a command, with the error of each of its parts.
 func (h hook) finish(ctx context.Context, cmd *command, errOf func(part int) error) {
 	var heard []model.Event
+	left := make([]bool, len(cmd.parts))
+	for i, own := range cmd.callers {
+		left[i] = own != nil && own.ctx.Err() != nil
+	}
 	h.k.Peek(func() {
 		if cmd.finished.Store(true); cmd.discovers {
 			h.host.Discovering--
 		}
 		for i, r := range cmd.written {
-			if len(r.missed) > 0 && i < len(cmd.parts) {
+			if len(r.missed) > 0 && i < len(cmd.parts) && !left[i] {
 				if err := errOf(i); err == nil || errors.Is(err, redis.Nil) {
 					heard = append(heard, r.missed...)
 				}

@@ -80,7 +80,7 @@ func (set *Set) lost(cause faults.Kind) {
 
 // watchExpiry makes sure of an event at or before the next expiry.
 func (s *server) watchExpiry() {
-	next, ok := s.node.NextExpiry()
+	next, ok := s.nextExpiry()
 	if !ok || s.master != nil || s.down != nil {
 		return
 	}
@@ -94,6 +94,7 @@ func (s *server) watchExpiry() {
 	s.expiry = k.After(wait, func() {
 		if s.master == nil && s.down == nil {
 			s.node.ExpireDue()
+			s.reviewRecords()
 			s.watchExpiry()
 		}
 	})

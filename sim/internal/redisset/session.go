@@ -73,17 +73,27 @@ func (ss *session) Sent(data []byte) *observe.Call {
 		return ss.sentUnhooked(requests)
 	}
 	var call *observe.Call
-	if cmd := set.clients[ss.conn.Client].commandBehind(requests, ss.writer); cmd != nil {
+	cmd := set.clients[ss.conn.Client].commandBehind(requests, ss.writer)
+	if cmd != nil {
 		call, cmd.written = cmd.call, requests
 	}
 	if call != nil && !slices.ContainsFunc(requests, func(r *request) bool { return !r.isSetUp() }) {
 		call = new(*call) // it is made for the call, but is no answer to it
 		call.Answered = nil
 	}
-	for _, r := range requests {
-		if r.call = call; !r.isSetUp() {
-			ss.announce(r)
+	for i, r := range requests {
+		if r.call = call; r.isSetUp() {
+			continue
 		}
+		if cmd != nil && i < len(cmd.callers) && cmd.callers[i] != nil {
+			r.call = cmd.callers[i].call
+		}
+		if r.call != nil && r.call.Parts != nil {
+			if n := set.watch.lockOf(r); n != nil {
+				r.call = r.call.For(n.name)
+			}
+		}
+		ss.announce(r)
 	}
 	return call
 }

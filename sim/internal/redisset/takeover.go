@@ -1,10 +1,12 @@
 package redisset
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/locksim/locksim/faults"
 	"github.com/locksim/locksim/model"
+	"github.com/locksim/locksim/sim/internal/observe"
 	"github.com/locksim/locksim/sim/internal/redisnode"
 )
 
@@ -24,10 +26,12 @@ func (s *server) takeOver(predecessor *server, cause faults.Kind) {
 }
 
 func (s *server) takeOverName(n *lockName, predecessor *server, cause faults.Kind) {
-	promised, value := *n.on(predecessor), s.node.Get(n.keys.Lock)
-	owners, v := n.ownersIn(value), n.on(s)
+	promised, v := *n.on(predecessor), n.on(s)
+	records := slices.DeleteFunc(s.set.watch.recordsIn(n, s.node.Get), func(kept observe.Holding) bool {
+		return n.readsOwnRecords() && s.overdue(kept.Expires) && promised.find(kept.Owner) == nil
+	})
 	for _, rec := range promised.records {
-		if slices.Contains(owners, rec.owner) {
+		if _, stays := findRecord(records, rec.owner); stays {
 			continue
 		}
 		if predecessor == s {
@@ -36,14 +40,15 @@ func (s *server) takeOverName(n *lockName, predecessor *server, cause faults.Kin
 		predecessor.broke(n, rec, s.blameFor(n, rec, nil, cause))
 	}
 	v.records = nil
-	for _, owner := range owners {
+	for _, kept := range records {
+		owner := kept.Owner
 		rec, old := &record{holder: n.holders[owner], owner: owner}, promised.find(owner)
 		if old == nil {
-			s.promise(rec, value.ExpiresAt)
-		} else if *rec = *old; value.ExpiresAt.Before(old.expires) {
-			rec.cutShortBy = s.blameFor(n, old, value, cause)
+			s.promise(rec, kept.Expires)
+		} else if *rec = *old; kept.Expires.Before(old.expires) {
+			rec.cutShortBy = s.blameFor(n, old, &kept, cause)
 		}
-		rec.expires = value.ExpiresAt
+		rec.expires = kept.Expires
 		v.records = append(v.records, rec)
 		if old == nil || predecessor != s {
 			s.logInherited(n, rec, cause)
@@ -67,10 +72,10 @@ func (s *server) takeOverName(n *lockName, predecessor *server, cause faults.Kin
 // blameFor names the fault behind a record that the server lacks, or has kept with too early a deadline.
 // It is not the failover if waiting for replicas could not have helped: the server had the
 // record until it restarted, or the record came by MIGRATE, after which nobody waits.
-func (s *server) blameFor(n *lockName, rec *record, kept *redisnode.Value, cause faults.Kind) faults.Kind {
-	had := s.forgotten[n.keys.Lock]
+func (s *server) blameFor(n *lockName, rec *record, kept *observe.Holding, cause faults.Kind) faults.Kind {
+	had, hadIt := findRecord(s.set.watch.recordsIn(n, func(key string) *redisnode.Value { return s.forgotten[key] }), rec.owner)
 	switch {
-	case slices.Contains(n.ownersIn(had), rec.owner) && (kept == nil || kept.ExpiresAt.Before(had.ExpiresAt)):
+	case hadIt && (kept == nil || kept.Expires.Before(had.Expires)):
 		return faults.Restart
 	case rec.migrated && cause == faults.Failover:
 		return faults.Reshard
@@ -99,20 +104,28 @@ func (s *server) forget(cause faults.Kind) {
 
 // inherit follows a key that has moved here from another shard.
 func (s *server) inherit(source *server, key string) {
-	n := s.set.watch.byKey[key]
+	n := cmp.Or(s.set.watch.recordKeys[key], s.set.watch.byKey[key])
 	if n == nil {
 		return
 	}
 	from, to := n.on(source), n.on(s)
-	switch key {
-	case n.keys.Lock:
-		to.records, from.records = from.records, nil
-		for _, rec := range to.records {
-			rec.expires, rec.migrated = s.node.Get(key).ExpiresAt, true
+	switch {
+	case key == n.keys.Lock, s.set.watch.recordKeys[key] == n:
+		moved := from.records
+		to.records, from.records = append(to.records, moved...), nil
+		records := s.liveRecords(n)
+		for _, rec := range moved {
+			if kept, ok := findRecord(records, rec.owner); ok {
+				rec.expires = kept.Expires
+			}
 			s.logInherited(n, rec, faults.Reshard)
 			source.log(model.Removed, n, rec.holder, nil, model.Event{Cause: string(faults.Reshard)})
 		}
-	case n.keys.Queue:
+		for _, rec := range to.records {
+			rec.migrated = true
+		}
+		s.watchExpiry()
+	case key == n.keys.Queue:
 		s.observeQueue(n, from.queue, nil)
 		source.observeQueue(n, nil, nil)
 	default:

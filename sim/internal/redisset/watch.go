@@ -12,10 +12,11 @@ import (
 
 // watchList is the lock names whose keys are turned into facts.
 type watchList struct {
-	names  []*lockName
-	byName map[string]*lockName
-	byKey  map[string]*lockName
-	read   map[string]bool // keys that a client asked for before they were watched
+	names      []*lockName
+	byName     map[string]*lockName
+	byKey      map[string]*lockName
+	recordKeys map[string]*lockName // those from which a lock has read its own records
+	read       map[string]bool      // keys that a client asked for before they were watched
 }
 
 type lockName struct {
@@ -62,7 +63,7 @@ type record struct {
 }
 
 func newWatchList() watchList {
-	return watchList{byName: map[string]*lockName{}, byKey: map[string]*lockName{}, read: map[string]bool{}}
+	return watchList{byName: map[string]*lockName{}, byKey: map[string]*lockName{}, recordKeys: map[string]*lockName{}, read: map[string]bool{}}
 }
 
 // Watch implements observe.Topology.
@@ -75,6 +76,7 @@ func (set *Set) Watch(name string, keys observe.Keys) (shard string) {
 				w.byKey[key] = n
 			}
 		}
+		w.recordsIn(n, func(string) *redisnode.Value { return nil }) // to learn its keys
 	}
 	if set.slots.hasMoved(redisnode.Slot(keys.Lock)) {
 		return "" // a client may still look for it where it was

@@ -169,7 +169,7 @@ func sparesDataInItsHash(s *scene) {
 func sparesDataInItsLine(s *scene) {
 	keys := []string{s.key("lockimpl_line")}
 	if s.fair {
-		keys = []string{s.key("redisson_lock_queue"), s.key("redisson_lock_timeout")}
+		keys = []string{s.key("redisson_lock_queue"), s.key("redisson_lock_timeout"), s.key("lockimpl_waiters")}
 	}
 	for _, key := range keys {
 		hold := s.take(s.mutex())

@@ -42,25 +42,56 @@ var (
 		ignoresLateCopies, repeatsWhatIsUnanswered, barsLateAcquires, admitsWhatItCannotTell,
 		renewsThroughTrouble, countsOnlyTimelyRenewals, sharesRenewals, renewsOnlyWhatAsksForIt,
 		sharesAChannel, takesTurns, livesBesideRedisson, wakesAtOnce, tendsItsSubscription, pollsWithoutChannels,
+		sendsACrowdTogether, failsACrowdTogether, endsWithItsContext,
 	}
-	plainScenes   = []func(*scene){waitsInSilence, yieldsToThoseAhead}
-	fairScenes    = []func(*scene){sendsHeartbeats, dropsDeadWaiters, keepsItsQueue}
+	plainScenes = []func(*scene){waitsInSilence, yieldsToThoseAhead}
+	fairScenes  = []func(*scene){
+		sendsHeartbeats, dropsDeadWaiters, keepsItsQueue, queuesBesideRedisson, keepsASharedQueue,
+		handsOver, handsOverOnlyWhatIsSafe, survivesALostHandOver, handsOverToTheDead,
+	}
 	clusterScenes = []func(*scene){followsRedirections, renewsEachNodeApart, outlastsAnUnknownSlot, listensBothWays, followsItsSlot}
 	// In a cluster each of its thousand renewals would be a script.
 	unshardedScenes = []func(*scene){dropsEventsBeyondItsRoom}
+
+	// The other kinds have scenes of their own only.
+	scenesOfKind = map[Kind][]func(*scene){
+		ReadWrite: slices.Concat(sharedScenes, []func(*scene){downgrades, keepsEachSidesLease, readsBesideRedisson}),
+		Semaphore: slices.Concat(sharedScenes, []func(*scene){countsItsPermits, leavesRoomForThoseAhead, lendsBesideRedisson}),
+		Multi:     {takesAllOrNone, endsWithAnyName, neverDeadlocks, keepsAFixedLeaseFresh, gathersThroughTrouble},
+		Election:  {electsALeader, watchesThroughTrouble, runsOncePerTick, runsInEveryTick},
+	}
+	sharedScenes = []func(*scene){
+		servesInOrder, passesOnAPlace, leasesEachHolder, outlastsABriefHolder, countsSharesOnce, tellsASharerOfALoss, sharesNoOtherKey, ownsUpToHalfAShare,
+	}
+)
+
+// Kind is one of lockimpl's locks.
+type Kind int
+
+// The kinds.
+const (
+	Plain Kind = iota
+	Fair
+	ReadWrite
+	Semaphore
+	Multi
+	Election
 )
 
 // Test plays a few scenes, picked by the seed.
-func Test(t *sim.Thread, p *sim.Process, fair bool) {
-	scenes := scenesFor(p.Scenario().Topology, fair)
+func Test(t *sim.Thread, p *sim.Process, kind Kind) {
+	scenes := scenesFor(p.Scenario().Topology, kind)
 	for take := range scenesAtATime {
-		newScene(t, p, fair, take).play(scenes[t.IntN(len(scenes))])
+		newScene(t, p, kind, take).play(scenes[t.IntN(len(scenes))])
 	}
 }
 
-func scenesFor(topology sim.Topology, fair bool) []func(*scene) {
+func scenesFor(topology sim.Topology, kind Kind) []func(*scene) {
+	if scenes := scenesOfKind[kind]; scenes != nil {
+		return scenes
+	}
 	ofKind, ofTopology := plainScenes, unshardedScenes
-	if fair {
+	if kind == Fair {
 		ofKind = fairScenes
 	}
 	if topology == sim.Cluster {
@@ -69,9 +100,9 @@ func scenesFor(topology sim.Topology, fair bool) []func(*scene) {
 	return slices.Concat(commonScenes, ofKind, ofTopology)
 }
 
-func newScene(t *sim.Thread, p *sim.Process, fair bool, take int) *scene {
+func newScene(t *sim.Thread, p *sim.Process, kind Kind, take int) *scene {
 	return &scene{
-		Thread: t, ctx: t.Context(), rdb: p.Redis(), scenario: p.Scenario(), fair: fair,
+		Thread: t, ctx: t.Context(), rdb: p.Redis(), scenario: p.Scenario(), kind: kind, fair: kind == Fair,
 		name: fmt.Sprintf("own:%d:%d:%d:%d", p.Index(), t.Index(), t.Round(), take),
 	}
 }
@@ -96,6 +127,7 @@ type scene struct {
 	ctx      context.Context
 	rdb      redis.UniversalClient
 	scenario sim.Scenario
+	kind     Kind
 	fair     bool
 	name     string
 	clients  []*lockimpl.Client
@@ -114,6 +146,7 @@ func (s *scene) expect(kept bool, promise string) {
 
 var documentedErrors = []error{
 	lockimpl.ErrBusy, lockimpl.ErrLost, lockimpl.ErrNotHeld, lockimpl.ErrUnknownOutcome, lockimpl.ErrNotReplicated, lockimpl.ErrClosed,
+	lockimpl.ErrUpgrade, lockimpl.ErrOtherSize,
 }
 
 // isExactly reports whether err is an error that matches those of the documented errors, and no other.

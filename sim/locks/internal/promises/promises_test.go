@@ -4,6 +4,7 @@ import (
 	"flag"
 	"path"
 	"reflect"
+	"regexp"
 	"runtime"
 	"testing"
 
@@ -12,6 +13,8 @@ import (
 	"github.com/locksim/locksim/sim"
 )
 
+var only = flag.String("scenes", "", "play only the scenes whose names match this pattern")
+
 var seeds = flag.Uint64("seeds", 1, "seeds for each scene, kind of lock and topology")
 
 // A sweep plays each scene seldom, so one that raises a false alarm, or does not repeat, is looked for here.
@@ -19,19 +22,22 @@ var seeds = flag.Uint64("seeds", 1, "seeds for each scene, kind of lock and topo
 func TestTheLockPassesEveryScene(t *testing.T) {
 	for _, s := range []sim.Scenario{{Topology: sim.Single}, {Topology: sim.Sentinel, Acks: 2}, {Topology: sim.Cluster}, {Topology: sim.Cluster, Acks: 1}} {
 		s.Clients, s.Rounds, s.Faults = 1, 1, []faults.Kind{}
-		for _, fair := range []bool{false, true} {
-			for _, script := range scenesFor(s.Topology, fair) {
+		for kind := range Election + 1 {
+			for _, script := range scenesFor(s.Topology, kind) {
+				name := path.Ext(runtime.FuncForPC(reflect.ValueOf(script).Pointer()).Name())[1:]
+				if !regexp.MustCompile(*only).MatchString(name) {
+					continue
+				}
 				s.Workload.Start = func(run *sim.Run) {
 					run.Serve(func(p *sim.Process) sim.Handler {
 						return func(t *sim.Thread) error {
-							newScene(t, p, fair, 0).play(script)
+							newScene(t, p, kind, 0).play(script)
 							return nil
 						}
 					})
 				}
 				if problem := firstProblem(t, s); problem != "" {
-					name := path.Ext(runtime.FuncForPC(reflect.ValueOf(script).Pointer()).Name())
-					t.Errorf("%s on %s, acks %d, fair %v: %s", name, s.Topology, s.Acks, fair, problem)
+					t.Errorf("%s on %s, acks %d, kind %v: %s", name, s.Topology, s.Acks, kind, problem)
 				}
 			}
 		}

@@ -122,7 +122,7 @@ local ok, result = pcall(function() %s end)
 if not ok then
   return (string.find(result, '^%%u+ ') and '' or 'ERR ') .. result .. ' on @user_script:1.'
 end
-return result.err or result`
+return type(result) == 'table' and result.err or result`
 
 // deny has the server refuse those commands inside scripts, as an ACL or a replica does.
 func deny(refusal string, commands ...string) func(*trip) {

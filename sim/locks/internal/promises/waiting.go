@@ -51,7 +51,7 @@ func (s *scene) takeForAMinute() *lockimpl.Hold {
 
 func wakesAtOnce(s *scene) {
 	l := s.link()
-	m := l.mutex()
+	m := s.mutexOf(l.client(), s.name, lockimpl.WithFixedLease(lease)) // which is never handed over
 	hold := s.takeForAMinute()
 	w := s.wait(m)
 	l.each(nil)
@@ -214,6 +214,7 @@ func sendsHeartbeats(s *scene) {
 		l := s.link()
 		client := l.client(lockimpl.WithLease(c.lease))
 		s.wait(s.mutexOf(client, s.name))
+		s.pass(longWait)
 		s.expect(s.lasts(s.key("redisson_lock_queue"), c.timeout) && s.lasts(s.key("redisson_lock_timeout"), c.timeout),
 			"the queue time-out is the lease, kept between 750 ms and 5 s")
 		l.each(nil)
@@ -270,9 +271,14 @@ func keepsItsQueue(s *scene) {
 	s.pass(brief)
 	s.expect(second.granted(), "a waiter falls back on the lock's TTL")
 
+	patient := s.patient()
+	s.wait(s.mutexOf(patient, s.name))
+	s.wait(s.mutex(lockimpl.WithLease(brief)))
+	s.expect(s.lasts(s.key("redisson_lock_queue"), 5*time.Second), "the queue lasts as long as its most patient waiter")
+	_, _ = s.clients[len(s.clients)-1].Close(), patient.Close()
+
 	s.enqueue(redissonOwner, time.Minute)
 	s.wait(s.mutex())
-	s.expect(s.lasts(s.key("redisson_lock_queue"), time.Minute), "the queue lasts as long as its last waiter")
 	s.rdb.RPop(s.ctx, s.key("redisson_lock_queue"))
 	s.pass(250 * time.Millisecond)
 	s.expect(len(s.queued()) == 2, "a waiter that Redisson drops rejoins within 250 ms if it was right behind a Java client")

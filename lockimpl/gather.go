@@ -1,0 +1,98 @@
+package lockimpl
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+)
+
+// gathering is one call on a [MultiMutex] in progress.
+//
+// Each round waits for one name with nothing in hand, and then takes the others in order. If one of those
+// does not come in time, the round gives back what it has, and the next one waits for that name.
+// With names in hand it waits only for a later name, so gatherings do not wait for each other in a circle, and only
+// for a while, as other callers may lock in any order. That while doubles, so that it comes to outlast their holds.
+type gathering struct {
+	members []*Mutex
+	start   time.Time
+	wait    time.Duration
+
+	holds  []*Hold // by member
+	losses []Event
+}
+
+func (g *gathering) run(ctx context.Context) error {
+	g.holds = make([]*Hold, len(g.members))
+	if err := g.members[0].client.enter(); err != nil {
+		return named(g.members[0].name, err)
+	}
+	defer g.members[0].client.running.Done()
+	failures := 0
+	for first, patience := 0, minPatience; ; patience = min(2*patience, g.mostPatience()) {
+		missing, err := g.round(ctx, first, min(patience, g.mostPatience()))
+		if err == nil {
+			return nil
+		}
+		g.giveBack(ctx)
+		if !errors.Is(err, ErrBusy) {
+			failures++
+		}
+		// The round's first name has had all the time that there is.
+		lapsed := errors.Is(err, errLateGrant)
+		if missing == first && !lapsed || failures >= maxTries && lapsed || time.Since(g.start) >= g.wait || ended(ctx) != nil {
+			return named(g.members[missing].name, err)
+		}
+		first = missing
+	}
+}
+
+// mostPatience leaves a fixed lease, which runs from its own grant, most of its time.
+func (g *gathering) mostPatience() time.Duration {
+	if m := g.members[0]; m.fixed {
+		return m.lease / 8
+	}
+	return maxLease
+}
+
+// round returns the member that it lacks, if it fails.
+func (g *gathering) round(ctx context.Context, first int, patience time.Duration) (missing int, err error) {
+	if err := g.take(ctx, first, g.wait); err != nil {
+		return first, err
+	}
+	began := time.Since(g.start)
+	for i := range g.members {
+		limit := began + patience
+		if i < first {
+			limit = time.Since(g.start) + 1 // one try
+		}
+		if i != first {
+			if err := g.take(ctx, i, min(g.wait, limit)); err != nil {
+				return i, err
+			}
+		}
+	}
+	if i := slices.IndexFunc(g.holds, func(h *Hold) bool { return h.Context().Err() != nil }); i >= 0 && ended(ctx) == nil {
+		return i, errLateGrant
+	}
+	return 0, nil
+}
+
+// take waits until limit has passed since the start of the call.
+func (g *gathering) take(ctx context.Context, i int, limit time.Duration) (err error) {
+	a := acquisition{mutex: g.members[i], start: g.start, wait: limit}
+	g.holds[i], err = a.run(ctx)
+	g.losses = append(g.losses, a.losses...)
+	return err
+}
+
+func (g *gathering) giveBack(ctx context.Context) {
+	var cleanUps []<-chan bool
+	for _, h := range g.holds {
+		if h != nil {
+			cleanUps = append(cleanUps, h.mutex.cleanUp(ctx, h.discard(), h.owner))
+		}
+	}
+	awaitCleanUps(cleanUps...)
+	clear(g.holds)
+}

@@ -1,0 +1,28 @@
+local OTHER_SIZE = 4
+
+if renew_permits(permits, free_count, owner, demand, lease) then -- a repeat of a request that was granted
+  return granted(issue_token(counter, last, counter_ttl))
+end
+if not is_a_count then
+  return on_replica(lock, owner) and REPLICA or {FOREIGN, count_ttl, call('type', free_count).ok}
+end
+if out == 0 and count_ttl >= 0 and last then
+  room = size -- the count has outlived its permits, as after an eviction
+elseif room + out ~= size then
+  return on_replica(lock, owner) and REPLICA or {OTHER_SIZE, room + out}
+end
+survey()
+
+local function take()
+  lend(permits, owner, demand, now_ms() + lease)
+  recount(out - call('zcard', permits))
+end
+
+local unannounced = false
+local function redisson_holds()
+  for _, permit in ipairs(call('zrange', permits, '0', '99')) do
+    if not client_of(permit) then
+      return true
+    end
+  end
+end

@@ -1,0 +1,116 @@
+package lockimpl
+
+import (
+	"context"
+	"errors"
+	"time"
+)
+
+// release is one Unlock in progress.
+type release struct {
+	hold    *Hold
+	again   bool     // the hold was unlocked before
+	request *request // nil if there is nothing to send
+	losses  []Event
+	err     error
+}
+
+// beginRelease ends the hold. The caller owes a call of send.
+func (h *Hold) beginRelease() *release {
+	h.checkOuter()
+	c := h.mutex.client
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	r := &release{hold: h, losses: h.expire(), again: h.unlocked}
+	r.err, h.unlocked = h.cause, true
+	if !r.again && !c.closed {
+		h.end(errUnlocked)
+		r.request = new(h.owner.releaseRequest())
+		c.running.Add(1)
+	}
+	return r
+}
+
+// send tells Redis. It does so for a hold that was lost too, as Redis may still have it.
+func (r *release) send(ctx context.Context) {
+	if r.request == nil {
+		return
+	}
+	h, c, req, lost := r.hold, r.hold.mutex.client, *r.request, r.err
+	defer c.running.Done()
+	if ended(ctx) != nil {
+		ctx = context.WithoutCancel(ctx)
+	}
+	answer, repeated := c.insist(ctx, req)
+	switch recounts := req.recounts != nil; {
+	case answer.err != nil:
+		h.mutex.cleanUp(ctx, req, h.owner)
+		r.err = errors.Join(lost, failed(answer.err, repeated || mayHaveRun(answer.err)))
+	case answer.number(0) != statusAbsent:
+	case repeated && !recounts: // a recount frees nothing
+		r.err = errors.Join(lost, unknownOutcome(errMaybeOwnRelease))
+	case recounts && h.owner.released.Load():
+		r.err = errors.Join(lost, unknownOutcome(errMaybeOvertaken))
+	default:
+		if r.err = errGone; lost == nil {
+			r.losses = append(r.losses, h.event(errGone))
+		}
+		r.losses = append(r.losses, c.lose(h.owner)...)
+	}
+}
+
+// report tells the hooks, and returns the error for the caller.
+func (r *release) report() error {
+	h, c := r.hold, r.hold.mutex.client
+	if r.again {
+		return named(h.mutex.name, errUnlocked)
+	}
+	event := h.event(r.err)
+	c.reportLost(r.losses)
+	c.report(c.hooks.OnRelease, "lock release", event)
+	return event.Err
+}
+
+// cleanUp keeps sending a release in the background until Redis answers or the lease has done the job.
+// The channel gets true if Redis answered.
+func (m *Mutex) cleanUp(ctx context.Context, req request, o *owner) <-chan bool {
+	c := m.client
+	ctx = context.WithoutCancel(ctx)
+	done := make(chan bool, 1)
+	c.running.Go(func() {
+		time.Sleep(stagger(o.serial))
+		giveUp := time.Now().Add(max(m.lease, c.lease))
+		for try := 1; ; try++ {
+			r := c.ask(ctx, req, c.requestTimeout())
+			err := r.err
+			if err == nil {
+				if r.number(0) == statusAbsent {
+					c.loseInBackground(o)
+				}
+				done <- true
+				return
+			}
+			if !transient(err) || time.Now().After(giveUp) || c.sleep(ctx, c.backoff(try), nil) != nil {
+				c.warn("lock clean-up failed", named(m.Name(), err))
+				done <- false
+				return
+			}
+		}
+	})
+	return done
+}
+
+// awaitCleanUps reports whether Redis has answered them all, for which it waits only a moment.
+func awaitCleanUps(cleanUps ...<-chan bool) (clean bool) {
+	impatience := time.After(cleanupGrace)
+	clean = true
+	for _, done := range cleanUps {
+		select {
+		case answered := <-done:
+			clean = clean && answered
+		case <-impatience:
+			return false
+		}
+	}
+	return clean
+}

@@ -1,0 +1,113 @@
+package model
+
+import (
+	"slices"
+	"time"
+)
+
+// A call for several names at once is a call for each, and they have one Group. They share their answers,
+// so what explains an answer for one name explains it for all. It never excuses two holders of another name.
+
+func (x *index) addToGroup(c *call) {
+	if c.Group == 0 {
+		return
+	}
+	if x.groups[c.Group] == nil {
+		x.groups[c.Group] = new([]*call)
+	}
+	c.group = x.groups[c.Group]
+	*c.group = append(*c.group, c)
+}
+
+// parts returns c, with the others of its group.
+func (c *call) parts() []*call {
+	if c.group == nil {
+		return []*call{c}
+	}
+	return *c.group
+}
+
+func (c *call) anyPart(test func(*call) bool) bool {
+	if c.group == nil {
+		return test(c)
+	}
+	return slices.ContainsFunc(*c.group, test)
+}
+
+// actsFor reports whether c, or another of its group, belongs to that owner.
+func (c *call) actsFor(owner *call) bool {
+	return c.anyPart(func(part *call) bool { return part.root == owner })
+}
+
+// outerEndedBy reports whether c, or another of its group, re-enters a hold that had ended by t.
+func (c *call) outerEndedBy(t time.Duration) bool {
+	return c.anyPart(func(part *call) bool { return part.parent != nil && part.parent.end <= t })
+}
+
+// sharedLosses returns the losses that can explain what c was told.
+func (c *call) sharedLosses() (losses []excuse) {
+	if c.group == nil {
+		return c.root.losses
+	}
+	for _, part := range *c.group {
+		losses = append(losses, part.root.losses...)
+	}
+	return losses
+}
+
+// traceGroupWaits works out when each call for several names had a reason to wait in another of them. That is
+// a holder, a fault, or a call that has such a reason itself, so calls that only wait for each other have none.
+func (x *index) traceGroupWaits(calm span) {
+	taken := map[*lockName][]span{}
+	var waiters []*call
+	for _, c := range x.calls {
+		if c.group == nil {
+			continue
+		}
+		waiters = append(waiters, c)
+		if n := x.byName[c.Name]; taken[n] == nil {
+			taken[n] = union(append(n.held(), x.obstructed(n, span{0, x.end}, calm, overrun(x.longestLease(n.calls)))...))
+		}
+	}
+	for grew := true; grew; {
+		grew = false
+		for _, c := range waiters {
+			before, wait := total(c.elsewhere), c.wait()
+			for _, part := range c.parts() {
+				if part != c && part.parent == nil {
+					c.elsewhere = append(c.elsewhere, clipAll(taken[x.byName[part.Name]], wait)...)
+				}
+			}
+			if c.elsewhere = union(c.elsewhere); total(c.elsewhere) > before {
+				n := x.byName[c.Name]
+				grew, taken[n] = true, union(append(taken[n], x.keptAside(c)...))
+			}
+		}
+	}
+}
+
+// keptAside returns when c rightly kept others from its name, while it waited for another.
+func (x *index) keptAside(c *call) (spans []span) {
+	if !x.ServerFacts || x.Fair {
+		return c.elsewhere
+	}
+	for _, r := range c.records {
+		spans = append(spans, clipAll(c.elsewhere, r.span)...)
+	}
+	return spans
+}
+
+// clipAll returns the part of a union that lies in s.
+func clipAll(joined []span, s span) (parts []span) {
+	for _, part := range meeting(joined, s) {
+		parts = append(parts, part.clip(s))
+	}
+	return parts
+}
+
+func total(spans []span) (sum time.Duration) {
+	for _, s := range spans {
+		sum += s.length()
+	}
+	return sum
+}

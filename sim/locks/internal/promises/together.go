@@ -1,0 +1,95 @@
+package promises
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/locksim/locksim/lockimpl"
+)
+
+const gatherLimit = time.Millisecond
+
+// crowd starts a TryLock on each of n names, a microsecond apart.
+func (s *scene) crowd(client *lockimpl.Client, n int, ctx func(i int) context.Context) (calls []*waiting) {
+	for i := range n {
+		w := &waiting{done: make(chan struct{})}
+		go func() {
+			defer close(w.done)
+			w.hold, w.err = s.mutexOf(client, s.sibling(i)).TryLock(ctx(i))
+		}()
+		calls = append(calls, w)
+		s.pass(time.Microsecond)
+	}
+	return calls
+}
+
+func sendsACrowdTogether(s *scene) {
+	const callers = 8
+	l := s.link()
+	client := l.client(lockimpl.WithReplicaAcks(pick(s, 0, 1)))
+	s.release(s.take(s.mutexOf(client, s.name)))
+	l.next(delayed(lease/10, (*trip).send), delayed(lease/10, (*trip).send))
+	began := time.Now()
+	calls := s.crowd(client, callers, func(i int) context.Context {
+		return []context.Context{s.ctx, context.WithoutCancel(s.ctx)}[i%2]
+	})
+	s.pass(promptly)
+	trips := l.seen()
+	s.expect(lag > 0 || len(trips) == 3 && len(trips[2].scripts) == callers-2 && within(trips[0].at.Sub(began), 0, exactly),
+		"while two round trips are under way, further requests go together")
+	s.expect(lag > 0 || !slices.ContainsFunc(calls[2:], func(w *waiting) bool { return !w.granted() }) && trips[2].at.Sub(began) < gatherLimit+exactly,
+		"a request waits 1 ms at most for a slow round trip")
+	for i, w := range calls {
+		s.expect(w.result() == nil && s.rdb.HGet(s.ctx, s.sibling(i), w.hold.Owner()).Val() == "1", "each caller gets the answer to its own request")
+	}
+	l.each(nil)
+	began = time.Now()
+	s.release(calls[0].hold)
+	s.expect(within(l.seen()[0].at.Sub(began), 0, exactly), "a lone request goes at once")
+}
+
+func failsACrowdTogether(s *scene) {
+	l := s.link()
+	client := l.client(lockimpl.WithReplicaAcks(1))
+	slow := delayed(promptly/2, (*trip).send)
+	outcome := pick(s, (*trip).loseReply, (*trip).sendUnacknowledged, (*trip).swallow, failWith(reply("TRYAGAIN Multiple keys")))
+	l.next(slow, slow, outcome)
+	left, leave := context.WithCancel(s.ctx)
+	calls := s.crowd(client, 5, func(i int) context.Context { return []context.Context{s.ctx, left}[i/4] })
+	leave()
+	for i, w := range calls[:4] {
+		s.expect(w.result() == nil && s.rdb.HGet(s.ctx, s.sibling(i), w.hold.Owner()).Val() == "1", "requests that fail together are each tried again")
+	}
+	s.expect(errors.Is(calls[4].result(), context.Canceled) && !s.exists(s.sibling(4)) || lag > 0, "a caller may leave while its request waits for others")
+	s.expect(lag > 0 || len(l.seen()) > 3, "a grant counts only once the replicas have it")
+}
+
+func endsWithItsContext(s *scene) {
+	const promise = "with EndsWithContext, a hold ends when the context of its lock call does"
+	var w witness
+	client := s.client(w.options(nil)...)
+	bound := s.mutexOf(client, s.sibling(1), lockimpl.EndsWithContext())
+	outer := s.take(s.mutexOf(client, s.name, lockimpl.WithFixedLease(lease/2)))
+	inner, err := bound.TryLockFor(outer.Context(), promptly)
+	free, _ := s.mutexOf(client, s.sibling(2)).TryLock(outer.Context())
+	s.expect(err == nil && inner.Context().Err() == nil, "a free name is granted")
+	done := inner.Context().Done()
+	if time.Sleep(time.Until(outer.ValidUntil())); s.IntN(2) == 0 {
+		s.expect(inner.Context().Err() != nil, promise)
+	}
+	s.pass(promptly)
+	select {
+	case <-done:
+	default:
+		s.expect(false, promise)
+	}
+	s.expect(isExactly(context.Cause(inner.Context()), lockimpl.ErrLost) && len(w.told("lost")) == 2 && free.Context().Err() == nil, promise)
+	s.expect(isExactly(inner.Unlock(s.ctx), lockimpl.ErrLost) && !s.exists(s.sibling(1)), "a hold that has ended with its context is still released")
+
+	ctx, cancel := context.WithCancelCause(s.ctx)
+	hold, _ := s.mutexOf(client, s.sibling(1), lockimpl.EndsWithContext(), lockimpl.WithFixedLease(lease)).TryLock(ctx)
+	cancel(lockimpl.ErrBusy)
+	s.expect(isExactly(hold.Unlock(s.ctx), lockimpl.ErrLost), promise)
+}
