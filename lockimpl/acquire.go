@@ -12,6 +12,8 @@ type acquisition struct {
 	mutex *Mutex
 	start time.Time
 	wait  time.Duration
+	// slack is how much longer than it waits for the lock it may wait for a reply, besides waitGrace.
+	slack time.Duration
 
 	hold    *Hold // not yet granted
 	reentry bool
@@ -161,8 +163,8 @@ func (a *acquisition) waitLeft() time.Duration { return a.wait - time.Since(a.st
 func (a *acquisition) attempt(ctx context.Context) (reply, error) {
 	m, c := a.mutex, a.mutex.client
 	req, timeout := a.nextRequest(), c.requestTimeout()
-	if a.wait > 0 && a.waitLeft() < timeout-waitGrace {
-		timeout = a.waitLeft() + waitGrace
+	if left := a.waitLeft() + a.slack; a.wait > 0 && left < timeout-waitGrace {
+		timeout = left + waitGrace
 	}
 	a.sent = time.Now()
 	r := c.ask(ctx, req, timeout)
@@ -181,7 +183,7 @@ func (a *acquisition) attempt(ctx context.Context) (reply, error) {
 	case r.number(0) == statusForeign:
 		return r, notALock(r.text(2), r.number(1) >= 0)
 	case r.number(0) == statusOtherSize:
-		return r, fmt.Errorf("%w: %d", ErrOtherSize, r.number(1))
+		return r, otherSize(r.number(1), r.number(2) == -1)
 	case r.number(0) != statusGranted:
 		return r, errors.New("lockimpl: Redis took the request for a stale one")
 	}

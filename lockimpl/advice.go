@@ -6,7 +6,7 @@ import "fmt"
 const (
 	aclRules = "~redisson_lock_* ~lockimpl_* ~*}*:timeout ~*}*:rwlock_timeout:* resetchannels &redisson_lock__channel:* &redisson_rwlock:* &redisson_sc:* " +
 		"+eval +evalsha +time +wait +ping +select +subscribe +unsubscribe +publish " +
-		"+type +del +pttl +pexpire +persist +get +mget +set +hset +hget +hdel +hexists +hlen +hgetall " +
+		"+type +del +pttl +pexpire +persist +get +mget +set +hset +hget +hdel +hexists +hlen +hgetall +hscan " +
 		"+rpush +lpos +lindex +llen +lrange +lrem +ltrim +zadd +zrem +zcard +zscore +zrange +zremrangebyscore"
 	clusterACLRules = "+cluster|slots +cluster|shards +command +asking +readonly"
 	shardedACLRules = "+ssubscribe +sunsubscribe +spublish"

@@ -1,12 +1,14 @@
 package lockimpl
 
 import (
+	"cmp"
 	"container/list"
 	"context"
 	"crypto/rand"
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -33,7 +35,8 @@ type Client struct {
 	// a hook, or a method of a caller's context.
 	mu       sync.Mutex
 	closed   bool
-	owners   list.List // of *owner, oldest first
+	owners   list.List             // of *owner, oldest first
+	aborted  map[*Hold]*time.Timer // ended while Redis had them, and not unlocked; each is forgotten with its lease
 	watchdog watchdog
 
 	room   waitingRoom
@@ -60,6 +63,7 @@ func New(rdb redis.UniversalClient, opts ...Option) *Client {
 	c.routine, c.losses = newBacklog(&c.settings, spareRenewals), newBacklog(&c.settings, spareLosses)
 	c.life, c.endLife = context.WithCancel(context.Background())
 	c.room = waitingRoom{client: c, topics: map[string]*topic{}, subscribers: map[*redis.Client]*subscriber{}}
+	c.aborted = map[*Hold]*time.Timer{}
 	c.outbox = outbox{client: c, idle: make(chan func())}
 	return c
 }
@@ -94,10 +98,16 @@ func (c *Client) Close() error {
 		owners = append(owners, o)
 		c.postLost(o.endAll(errClosedOnHold))
 	}
+	for h, forget := range c.aborted {
+		forget.Stop()
+		owners = append(owners, h.owner)
+	}
+	clear(c.aborted)
 	c.mu.Unlock()
 
 	c.endLife()
-	err := c.releaseAll(owners)
+	slices.SortFunc(owners, func(a, b *owner) int { return cmp.Compare(a.serial, b.serial) })
+	err := c.releaseAll(slices.Compact(owners))
 	c.running.Wait()
 	c.awaitHooks()
 	return err

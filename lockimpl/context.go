@@ -58,11 +58,17 @@ func join(caller context.Context, holds []*Hold) (ctx *joinedContext, stop func(
 }
 
 func (c *joinedContext) check() {
-	_ = c.caller.Err() // if it is an outer hold's, this checks that deadline
+	if c.Context.Err() != nil {
+		return
+	}
+	if c.holds[0].outer == nil { // else the holds ask it
+		_ = c.caller.Err() // if it is an outer hold's, this checks that deadline
+	}
 	for _, h := range c.holds {
+		h.checkDeadline()
 		// One that has ended for another's loss is not the cause.
-		if h.Context().Err() != nil && !errors.Is(context.Cause(h.Context()), errOtherNameLost) {
-			c.end(context.Cause(h.Context()))
+		if cause := context.Cause(h.ctx.Context); cause != nil && !errors.Is(cause, errOtherNameLost) {
+			c.end(cause)
 			return
 		}
 	}

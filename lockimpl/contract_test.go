@@ -88,6 +88,11 @@ func runContract(t *testing.T, d deployment) {
 			})
 		}
 	}
+	for clause, check := range familyClauses {
+		t.Run(clause, func(t *testing.T) {
+			check(&contract{T: t, deployment: d, ctx: t.Context(), rdb: inside.redis(t), key: uniqueName()})
+		})
+	}
 }
 
 // contract is one run of a clause, with a lock name of its own and two clients of it.
@@ -116,12 +121,14 @@ func (c *contract) busy(ctx context.Context, m *lockimpl.Mutex) {
 func (c *contract) hash() string { return fmt.Sprint(c.rdb.HGetAll(c.ctx, c.key).Val()) }
 
 // wait returns once Redis has refused a Lock call and has it in line.
-func (c *contract) wait(m *lockimpl.Mutex) *pending {
+func (c *contract) wait(m *lockimpl.Mutex) *pending { return c.await(m.Lock) }
+
+func (c *contract) await(take taker) *pending {
 	length := func() int64 {
 		return c.rdb.LLen(c.ctx, queueKey(c.key)).Val() + c.rdb.LLen(c.ctx, lineKey(c.key)).Val()
 	}
 	before := length()
-	p := startLock(c.ctx, m)
+	p := startCall(c.ctx, take)
 	eventually(c, "the waiter to be refused", func() bool { return length() > before })
 	return p
 }

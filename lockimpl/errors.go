@@ -50,6 +50,13 @@ func notALock(keyType string, expires bool) error {
 	return fmt.Errorf("%w: a %s, which is left alone; give the lock a name of its own", errForeign, keyType)
 }
 
+func otherSize(size int64, forEver bool) error {
+	if forEver {
+		return fmt.Errorf("%w: %d; its count has no TTL, so to change that, delete the key with its name while no permit is held", ErrOtherSize, size)
+	}
+	return fmt.Errorf("%w: %d", ErrOtherSize, size)
+}
+
 // Why a release cannot tell whether the hold was lost.
 var (
 	errMaybeOwnRelease = errors.New("the lock is gone, perhaps by an earlier copy of this release")

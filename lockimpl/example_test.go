@@ -116,3 +116,22 @@ func ExampleWithHooks() {
 	// lost job
 	// true
 }
+
+func ExampleEndsWithContext() {
+	rdb, stop := exampleRedis()
+	defer stop()
+	locks := lockimpl.New(rdb)
+	defer locks.Close()
+
+	order, err := locks.Mutex("order:42", lockimpl.WithFixedLease(time.Second)).Lock(context.Background())
+	if err != nil {
+		log.Fatal(err)
+	}
+	stock, err := locks.Mutex("stock:apples", lockimpl.EndsWithContext()).Lock(order.Context())
+	if err != nil {
+		log.Fatal(err)
+	}
+	<-stock.Context().Done()
+	fmt.Println(errors.Is(context.Cause(stock.Context()), lockimpl.ErrLost))
+	// Output: true
+}

@@ -16,12 +16,15 @@ func (plain) release(m *Mutex, r resignation) request {
 	return r.request(m, releaseScript, nil, m.keys.channel, m.client.cluster != nil)
 }
 
-func (plain) reenters(outer *owner) (bool, error) {
-	_, same := outer.mutex.protocol.(interface{ hasOneHolder() })
-	return same, nil
-}
+func (plain) reenters(outer *owner) (bool, error) { return hasOneHolder(outer.mutex.protocol), nil }
 
-func (plain) hasOneHolder() {}
+func (plain) exclusive() {}
+
+// hasOneHolder reports whether p is plain, or builds on it.
+func hasOneHolder(p protocol) bool {
+	_, ok := p.(interface{ exclusive() })
+	return ok
+}
 
 // The count is a number, not a difference, so a repeat changes nothing.
 func (plain) recount(o *owner, lease time.Duration) request {

@@ -3,6 +3,7 @@ package lockimpl
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 )
@@ -12,7 +13,7 @@ import (
 // Each round waits for one name with nothing in hand, and then takes the others in order. If one of those
 // does not come in time, the round gives back what it has, and the next one waits for that name.
 // With names in hand it waits only for a later name, so gatherings do not wait for each other in a circle, and only
-// for a while, as other callers may lock in any order. That while doubles, so that it comes to outlast their holds.
+// for a while, as other callers may lock in any order. That while doubles when it runs out, so that it comes to outlast their holds.
 type gathering struct {
 	members []*Mutex
 	start   time.Time
@@ -29,18 +30,26 @@ func (g *gathering) run(ctx context.Context) error {
 	}
 	defer g.members[0].client.running.Done()
 	failures := 0
-	for first, patience := 0, minPatience; ; patience = min(2*patience, g.mostPatience()) {
-		missing, err := g.round(ctx, first, min(patience, g.mostPatience()))
+	for first, patience := 0, min(minPatience, g.mostPatience()); ; {
+		missing, err := g.round(ctx, first, patience)
 		if err == nil {
 			return nil
 		}
 		g.giveBack(ctx)
 		if !errors.Is(err, ErrBusy) {
 			failures++
+		} else if missing > first {
+			patience = min(2*patience, g.mostPatience())
+		}
+		if stop := ended(ctx); stop != nil {
+			if !errors.Is(err, ctx.Err()) {
+				err = fmt.Errorf("%w: %w", err, stop)
+			}
+			return named(g.members[missing].name, err)
 		}
 		// The round's first name has had all the time that there is.
 		lapsed := errors.Is(err, errLateGrant)
-		if missing == first && !lapsed || failures >= maxTries && lapsed || time.Since(g.start) >= g.wait || ended(ctx) != nil {
+		if missing == first && !lapsed || failures >= maxTries && lapsed || time.Since(g.start) >= g.wait {
 			return named(g.members[missing].name, err)
 		}
 		first = missing
@@ -80,7 +89,7 @@ func (g *gathering) round(ctx context.Context, first int, patience time.Duration
 
 // take waits until limit has passed since the start of the call.
 func (g *gathering) take(ctx context.Context, i int, limit time.Duration) (err error) {
-	a := acquisition{mutex: g.members[i], start: g.start, wait: limit}
+	a := acquisition{mutex: g.members[i], start: g.start, wait: limit, slack: g.wait - limit}
 	g.holds[i], err = a.run(ctx)
 	g.losses = append(g.losses, a.losses...)
 	return err

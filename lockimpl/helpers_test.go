@@ -78,7 +78,7 @@ func equal[T comparable](t tester, what string, got, want T) {
 
 var sentinels = []error{
 	lockimpl.ErrBusy, lockimpl.ErrNotHeld, lockimpl.ErrLost, lockimpl.ErrUnknownOutcome,
-	lockimpl.ErrNotReplicated, lockimpl.ErrClosed, context.Canceled, context.DeadlineExceeded,
+	lockimpl.ErrNotReplicated, lockimpl.ErrClosed, lockimpl.ErrUpgrade, lockimpl.ErrOtherSize, context.Canceled, context.DeadlineExceeded,
 }
 
 // matches checks that err is each of want, and none of the other errors that a caller might test for.
@@ -132,12 +132,17 @@ type pending struct {
 	ended  time.Time
 }
 
-func startLock(ctx context.Context, m *lockimpl.Mutex) *pending {
+func startLock(ctx context.Context, m *lockimpl.Mutex) *pending { return startCall(ctx, m.Lock) }
+
+// taker is one way to ask for a hold.
+type taker func(context.Context) (*lockimpl.Hold, error)
+
+func startCall(ctx context.Context, take taker) *pending {
 	p := &pending{done: make(chan struct{})}
 	ctx, p.cancel = context.WithCancel(ctx)
 	go func() {
 		defer close(p.done)
-		p.hold, p.err = m.Lock(ctx)
+		p.hold, p.err = take(ctx)
 		p.ended = time.Now()
 	}()
 	return p

@@ -44,6 +44,7 @@ func (h *Hold) Token() int64 { return h.owner.token }
 func (h *Hold) Owner() string { return h.owner.id }
 
 // ValidUntil returns when the hold's lease ends unless it is renewed first. Once it has ended, that is when it did.
+// A [Client.FairMutex] that was handed over has a lease of a few seconds for its first 100 ms.
 func (h *Hold) ValidUntil() time.Time {
 	c := h.mutex.client
 	c.mu.Lock()
@@ -126,7 +127,7 @@ func (h *Hold) checkDeadline() {
 }
 
 func (h *Hold) checkOuter() {
-	if h.outer == nil {
+	if h.outer == nil || h.ctx.Context.Err() != nil {
 		return
 	}
 	if err := ended(h.outer); err != nil {
@@ -134,14 +135,20 @@ func (h *Hold) checkOuter() {
 	}
 }
 
-// abort ends a live hold as lost.
+// abort ends a live hold as lost. Its work may still be winding down, so Redis keeps it until Unlock or Close.
 func (h *Hold) abort(cause error) {
 	c := h.mutex.client
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if h.granted() && h.cause == nil {
+		left := time.Until(h.owner.validUntil)
 		h.end(cause)
 		c.postLost([]Event{h.event(cause)})
+		c.aborted[h] = time.AfterFunc(left, func() {
+			c.mu.Lock()
+			defer c.mu.Unlock()
+			delete(c.aborted, h)
+		})
 	}
 }
 
@@ -150,8 +157,7 @@ func (h *Hold) discard() request {
 	c := h.mutex.client
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	h.end(errUnlocked)
-	return h.owner.releaseRequest()
+	return h.letGo()
 }
 
 func (h *Hold) event(err error) Event {
@@ -160,6 +166,16 @@ func (h *Hold) event(err error) Event {
 }
 
 // The methods below need Client.mu.
+
+// letGo ends the hold, and returns the request that tells Redis.
+func (h *Hold) letGo() request {
+	h.end(errUnlocked)
+	if aborted := h.mutex.client.aborted; aborted[h] != nil {
+		aborted[h].Stop()
+		delete(aborted, h)
+	}
+	return h.owner.releaseRequest()
+}
 
 func (h *Hold) granted() bool { return !h.since.IsZero() }
 

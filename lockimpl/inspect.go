@@ -68,7 +68,7 @@ func (m *Mutex) IsHeldBy(ctx context.Context, owner string) (bool, error) {
 // HoldCount returns how many holds Redis counts for the owner that ctx carries. It is 0 if ctx carries no live hold.
 func (m *Mutex) HoldCount(ctx context.Context) (int, error) {
 	h := m.holdIn(ctx)
-	if h == nil {
+	if h == nil || !hasOneHolder(h.mutex.protocol) {
 		return 0, named(m.Name(), m.invalid)
 	}
 	s, err := m.inspect(ctx)

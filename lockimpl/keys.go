@@ -2,7 +2,9 @@ package lockimpl
 
 import (
 	"errors"
+	"strconv"
 	"strings"
+	"time"
 )
 
 // ownerPrefix starts every owner of this package, and tells them from Redisson's. lua/occupant.lua knows it too.
@@ -46,7 +48,9 @@ func (k *keys) readLease(owner string) string { return k.tag + ":" + owner + ":r
 func (k *keys) termChannel() string { return k.channel + ":leader" }
 
 // marker holds the last tick in which a job was begun.
-func (k *keys) marker() string { return "lockimpl_tick:" + k.tag }
+func (k *keys) marker(period time.Duration) string {
+	return "lockimpl_tick:" + k.tag + ":" + strconv.FormatInt(period.Milliseconds(), 10)
+}
 
 // ofOwner returns the keys that a script about one owner starts with, and has room for more.
 func (k *keys) ofOwner(owner string, more int) []string {

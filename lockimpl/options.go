@@ -83,6 +83,7 @@ func WithFixedLease(d time.Duration) MutexOption {
 
 // EndsWithContext makes each hold end, as a lost one does, when the context of its lock call ends.
 // Use it for a lock that is taken under another hold, and must not outlive that.
+// A re-entry with it ends with the hold that it re-enters, so downgrade with [context.WithoutCancel] of the write hold's context.
 func EndsWithContext() MutexOption {
 	return func(l *leasing) { l.bound = true }
 }

@@ -17,8 +17,6 @@ const (
 	// gatherLimit is the longest that they wait, so that a slow round trip holds up no other request.
 	// It is no round number, and so ties with no other timer.
 	gatherLimit = 997_003 * time.Nanosecond
-	// alarmSlack is by how much a time-out may be late.
-	alarmSlack = 5 * time.Millisecond
 	// courierLife is how long a goroutine that sends requests is kept for further ones. Starting one costs a fifth of a round trip.
 	courierLife = 100 * time.Millisecond
 )
@@ -38,24 +36,19 @@ type outbox struct {
 }
 
 // alarm returns a context that ends when a request's time is up. Setting a timer may wake a thread, so the requests of a moment share one.
-func (o *outbox) alarm(now time.Time, timeout time.Duration) context.Context {
+func (o *outbox) alarm(now time.Time, timeout time.Duration) (alarm context.Context, stop context.CancelFunc) {
 	deadline := now.Add(timeout)
 	if timeout != o.client.requestTimeout() {
-		return endingAt(deadline)
+		return context.WithDeadline(context.Background(), deadline)
 	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if o.lastAlarm == nil || deadline.After(o.lastAlarmAt) {
-		o.lastAlarmAt = deadline.Add(alarmSlack)
-		o.lastAlarm = endingAt(o.lastAlarmAt)
+		o.lastAlarmAt = deadline.Add(timeout / 1000)
+		o.lastAlarm, stop = context.WithDeadline(context.Background(), o.lastAlarmAt)
+		_ = stop // there are a thousand at most, and each goes when it ends
 	}
-	return o.lastAlarm
-}
-
-func endingAt(deadline time.Time) context.Context {
-	ctx, cancel := context.WithDeadline(context.Background(), deadline)
-	_ = cancel // it has no parent to hold it, and goes when it ends
-	return ctx
+	return o.lastAlarm, func() {}
 }
 
 // parcel is a request whose caller waits on another goroutine.

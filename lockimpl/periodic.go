@@ -13,7 +13,7 @@ import (
 // multiple of period since 1970 on the server's clock. The period is a whole number of milliseconds, from 10 ms to a year.
 //
 // The job runs as under [Mutex.Do], and is not run again if it fails. If Redis loses the marker, it may be:
-// use tick, the start of the tick, as an idempotency key. Jobs of different ticks do not exclude each other.
+// use tick, the start of the tick, as an idempotency key. Jobs of different ticks, or periods, do not exclude each other.
 func (c *Client) OncePer(ctx context.Context, name string, period time.Duration, job func(ctx context.Context, tick time.Time, token int64) error) (ran bool, err error) {
 	t, err := c.newSchedule(name, period).claim(ctx)
 	if t.hold == nil {
@@ -97,7 +97,7 @@ func (s schedule) claim(ctx context.Context) (turn, error) {
 
 func (s schedule) look(ctx context.Context) (t turn, taken bool, err error) {
 	m := s.mutex
-	r, err := m.query(ctx, request{script: tickInspectScript, keys: []string{m.keys.marker()}, args: []any{m.client.id, s.period.Milliseconds()}})
+	r, err := m.query(ctx, request{script: tickInspectScript, keys: []string{m.keys.marker(s.period)}, args: []any{m.client.id, s.period.Milliseconds()}})
 	return turn{start: time.UnixMilli(r.number(0)), over: time.Now().Add(time.Duration(r.number(1)) * time.Millisecond)}, r.number(2) == 1, err
 }
 
@@ -105,7 +105,7 @@ func (s schedule) look(ctx context.Context) (t turn, taken bool, err error) {
 func (s schedule) lockOf(start time.Time) *Mutex {
 	m := *s.mutex
 	m.protocol = tick{period: s.period, start: start.UnixMilli()}
-	m.keys.lock = m.keys.marker() + ":" + strconv.FormatInt(start.UnixMilli(), 10)
+	m.keys.lock = m.keys.marker(s.period) + ":" + strconv.FormatInt(start.UnixMilli(), 10)
 	return &m
 }
 
@@ -117,7 +117,7 @@ type tick struct {
 }
 
 func (p tick) acquire(m *Mutex, q question) request {
-	return q.request(m, tickAcquireScript, []string{m.keys.marker()}, p.period.Milliseconds(), p.start)
+	return q.request(m, tickAcquireScript, []string{m.keys.marker(p.period)}, p.period.Milliseconds(), p.start)
 }
 
 func (tick) reenters(*owner) (bool, error) { return false, nil }

@@ -2,6 +2,7 @@ package lockimpl_test
 
 import (
 	"context"
+	"strconv"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -96,6 +97,28 @@ func (j *javaPeer) lock() (token int64) {
 		j.t.Fatal("the Java peer was refused")
 	}
 	return token
+}
+
+const javaForce = javaPrelude + `
+if redis.call('del', lock) == 1 and head then redis.call(publish, channel .. ':' .. head, 0) end
+return {1}
+`
+
+// thread returns another thread of the same client.
+func (j *javaPeer) thread(id int) *javaPeer {
+	other := *j
+	other.owner += strconv.Itoa(id)
+	return &other
+}
+
+// block is Redisson's lock(): it sleeps until a message, or the TTL that it was told.
+func (j *javaPeer) block() {
+	pubsub := j.rdb.Subscribe(j.t.Context(), channelOf(j.name)+":"+j.owner)
+	defer pubsub.Close()
+	_, _ = pubsub.Receive(j.t.Context())
+	for answer := j.run(javaAcquire); answer[0] != -1; answer = j.run(javaAcquire) {
+		_, _ = pubsub.ReceiveTimeout(j.t.Context(), time.Duration(max(answer[0], 1))*time.Millisecond)
+	}
 }
 
 func (j *javaPeer) unlock() { j.run(javaRelease) }

@@ -1,8 +1,12 @@
 package lockimpl_test
 
 import (
+	"context"
 	"fmt"
+	"slices"
+	"sync"
 	"testing"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 
@@ -113,17 +117,86 @@ func TestRedissonWakesAWaiterAtOnce(t *testing.T) {
 	})
 }
 
-func TestMixedFairQueueDrains(t *testing.T) {
+func fairJava(w *world) *javaPeer {
+	return &javaPeer{t: w, rdb: w.rdb, name: name, owner: javaOwner, fair: true}
+}
+
+func TestMixedFairQueueTakesTurns(t *testing.T) {
 	inBubble(t, onlyFair, func(w *world) {
-		java := &javaPeer{t: w, rdb: w.rdb, name: name, owner: javaOwner, fair: true}
+		const hold = 5 * time.Millisecond
+		m, end := w.process().Mutex, time.Now().Add(60*hold)
+		var turns [3]int
+		var callers sync.WaitGroup
+		for i := range turns {
+			callers.Go(func() {
+				for java := fairJava(w).thread(i); time.Now().Before(end); turns[i]++ {
+					if i == 0 {
+						must(w, m.Do(w.ctx, func(context.Context, int64) error { time.Sleep(hold); return nil }))
+						continue
+					}
+					java.block()
+					time.Sleep(hold)
+					java.unlock()
+				}
+			})
+		}
+		callers.Wait()
+		if slices.Max(turns[:])-slices.Min(turns[:]) > 1 || turns[0] < 19 {
+			w.Errorf("the turns of Go, Java and Java: %v", turns)
+		}
+	})
+}
+
+func TestMixedFairQueueOutlastsALongHold(t *testing.T) {
+	inBubble(t, onlyFair, func(w *world) {
+		first, last := fairJava(w).thread(1), fairJava(w).thread(2)
 		hold := w.lock(w.process())
-		woken := java.wait()
+		firstWoken := first.wait()
 		waiter := w.wait(w.process().Mutex)
-		equal(w, "first in the queue", w.rdb.LIndex(w.ctx, queueKey(name), 0).Val(), javaOwner)
+		lastWoken := last.wait()
 		must(w, hold.Unlock(w.ctx))
-		woken() // this lowers the Go waiter's score so far that the release drops it
-		java.unlock()
-		waiter.granted(w, 300*instant)
+		firstWoken()
+		time.Sleep(6 * time.Second)
+		first.unlock()
+		must(w, waiter.granted(w, instant).Unlock(w.ctx))
+		lastWoken()
 		equal(w, "queue", fmt.Sprint(w.rdb.LRange(w.ctx, queueKey(name), 0, -1).Val()), "[]")
+	})
+}
+
+func TestDeadWaiterCostsRedissonNoPlace(t *testing.T) {
+	for _, holder := range []string{"Java", "Go", "Go with permanent tokens"} {
+		inBubble(t, onlyFair, func(w *world) {
+			java := fairJava(w)
+			unlock, dying := java.unlock, w.process()
+			if holder == "Java" {
+				java.lock()
+			} else {
+				hold := w.lock(w.process())
+				unlock = func() { must(w, hold.Unlock(w.ctx)) }
+			}
+			if holder == "Go with permanent tokens" {
+				dying = w.process(lockimpl.WithPermanentTokens())
+			}
+			w.wait(dying.Mutex)
+			woken := java.thread(2).wait()
+			if holder == "Go" {
+				time.Sleep(2 * time.Second) // for a heartbeat to find Java in the queue
+			}
+			dying.breakAll(loseRequest)
+			time.Sleep(10 * time.Second)
+			unlock()
+			woken()
+		})
+	}
+}
+
+func TestRedissonsForcedReleaseWakesAWaiter(t *testing.T) {
+	inBubble(t, onlyFair, func(w *world) {
+		w.lock(w.process())
+		waiter := w.wait(w.process().Mutex)
+		time.Sleep(110 * time.Millisecond)
+		fairJava(w).run(javaForce)
+		waiter.granted(w, instant)
 	})
 }

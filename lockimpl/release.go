@@ -24,8 +24,7 @@ func (h *Hold) beginRelease() *release {
 	r := &release{hold: h, losses: h.expire(), again: h.unlocked}
 	r.err, h.unlocked = h.cause, true
 	if !r.again && !c.closed {
-		h.end(errUnlocked)
-		r.request = new(h.owner.releaseRequest())
+		r.request = new(h.letGo())
 		c.running.Add(1)
 	}
 	return r

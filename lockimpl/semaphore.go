@@ -24,6 +24,7 @@ type Semaphore struct {
 
 // Semaphore returns the semaphore with that name, which has from 1 to a million permits.
 // While any are held, a caller that gives the name another size gets [ErrOtherSize].
+// With [WithPermanentTokens], or beside Redisson, the size stays until the key with that name is deleted.
 func (c *Client) Semaphore(name string, size int, opts ...MutexOption) *Semaphore {
 	m := c.newMutex(name, nil, opts)
 	m.keys.lock = m.keys.tag + ":timeout"

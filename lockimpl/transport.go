@@ -66,7 +66,8 @@ func scriptMissing(err error) bool { return err != nil && redis.HasErrorPrefix(e
 // unless there is nothing to interrupt it for.
 func (c *Client) ask(ctx context.Context, req request, timeout time.Duration) reply {
 	now := time.Now() // first, as the process may be paused at any step
-	alarm := c.outbox.alarm(now, timeout)
+	alarm, stop := c.outbox.alarm(now, timeout)
+	defer stop()
 	if limit := readTimeout(c.rdb); ctx.Done() == nil && limit > 0 && limit <= timeout && c.outbox.takeFreeLane(now) {
 		defer c.outbox.leaveLane(now)
 		// The read time-out leaves out dialling and waiting for a pooled connection, which heed the context.

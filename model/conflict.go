@@ -49,7 +49,9 @@ func sortClaims(claims []claim) {
 // conflicts returns one conflict for each pair of owners that has any, and stops at limit.
 // Claims that only touch do not conflict; an instant strictly inside another claim does.
 func conflicts(claims []claim, limit int) []conflict {
-	sortClaims(claims)
+	if sortClaims(claims); allFit(claims) {
+		return nil
+	}
 	var found []conflict
 	var open []claim // of each owner and mode, the claim that ends last
 	seen := map[[2]*call]bool{}
@@ -73,6 +75,26 @@ func conflicts(claims []claim, limit int) []conflict {
 	return found
 }
 
+// allFit reports whether sorted claims leave room for each other even if no two have one owner. It is quick where many share a name.
+func allFit(claims []claim) bool {
+	byEnd := make([]int, len(claims))
+	for i := range byEnd {
+		byEnd[i] = i
+	}
+	slices.SortStableFunc(byEnd, func(a, b int) int { return cmp.Compare(claims[a].to, claims[b].to) })
+	var used usage
+	for i, next := range claims {
+		for ; byEnd[0] < i && claims[byEnd[0]].to <= next.from; byEnd = byEnd[1:] {
+			used = used.minus(claims[byEnd[0]].call.demand())
+		}
+		if !used.admits(next.call) || next.call.Size != claims[0].call.Size {
+			return false
+		}
+		used = used.plus(next.call.demand())
+	}
+	return true
+}
+
 // clashes yields the conflicts of a claim with those that are open as it begins.
 func clashes(open []claim, next claim) iter.Seq[conflict] {
 	return func(yield func(conflict) bool) {
@@ -81,7 +103,7 @@ func clashes(open []claim, next claim) iter.Seq[conflict] {
 		for _, earlier := range open {
 			switch demand := earlier.call.demand(); {
 			case earlier.owner == next.owner:
-			case !demand.admits(next.call):
+			case !demand.admits(next.call), earlier.call.Size != next.call.Size:
 				if !yield(conflict{first: earlier, second: next}) {
 					return
 				}

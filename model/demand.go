@@ -47,6 +47,33 @@ type load struct {
 	usage
 }
 
+// shares collects loads, so that each owner's counts once at any time, on however many servers and in however many holds.
+type shares map[ownerUsage][]span
+
+type ownerUsage struct {
+	owner *call
+	usage
+}
+
+func (s shares) add(owner *call, loads ...load) {
+	for _, l := range loads {
+		if l.length() >= 0 {
+			s[ownerUsage{owner, l.usage}] = append(s[ownerUsage{owner, l.usage}], l.span)
+		}
+	}
+}
+
+// loads are in the order in which they begin.
+func (s shares) loads() (loads []load) {
+	for whose, spans := range s {
+		for _, joined := range union(spans) {
+			loads = append(loads, load{joined, whose.usage})
+		}
+	}
+	slices.SortFunc(loads, func(a, b load) int { return compareSpans(a.span, b.span) })
+	return loads
+}
+
 // crowdedOut returns the times in which the loads leave no room for c.
 func crowdedOut(c *call, loads []load) []span {
 	type change struct {
@@ -86,7 +113,9 @@ func (x *index) downgraded(owner *call) time.Duration {
 		}
 	}
 	// A server that takes over, or comes back, may not have heard.
-	if min(x.firstFault(causeFailover), x.firstFault(causeRestart)) <= owner.ownerEnd {
+	if slices.ContainsFunc(x.faults, func(f *hit) bool {
+		return (f.Cause == causeFailover || f.Cause == causeRestart) && f.meets(span{owner.At, owner.ownerEnd})
+	}) {
 		return forever
 	}
 	return at
@@ -96,7 +125,13 @@ func (x *index) downgraded(owner *call) time.Duration {
 func (x *index) loadsOf(r *record, s span) []load {
 	s = r.clip(s)
 	if r.owner.shares() {
-		return []load{{s, r.owner.demand()}}
+		loads := []load{{s, r.owner.demand()}}
+		for _, c := range r.owner.family {
+			if c.granted() && !c.shares() { // some locks do upgrade
+				loads = append(loads, load{s.clip(span{c.At, when(c.unlocked)}), c.demand()})
+			}
+		}
+		return loads
 	}
 	until := x.downgraded(r.owner)
 	return []load{{s.clip(span{0, until}), usage{writers: 1}}, {s.clip(span{until, forever}), usage{readers: 1}}}

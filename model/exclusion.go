@@ -21,6 +21,7 @@ type lockState struct {
 	owner  *call // who has all of the name
 	depth  int
 	shared usage
+	size   int // as the holders of permits have it
 }
 
 // lockStep is an owner taking the lock or letting go of it.
@@ -36,11 +37,11 @@ func (s lockState) apply(step lockStep) (lockState, bool) {
 	owner := step.claim.owner
 	switch {
 	case !step.release:
-		return lockState{owner, s.depth + 1, s.shared}, s.shared == usage{} && (s.depth == 0 || s.owner == owner)
+		return lockState{owner, s.depth + 1, s.shared, s.size}, s.shared == usage{} && (s.depth == 0 || s.owner == owner)
 	case s.depth == 1:
-		return lockState{shared: s.shared}, s.owner == owner
+		return lockState{shared: s.shared, size: s.size}, s.owner == owner
 	default:
-		return lockState{owner, s.depth - 1, s.shared}, s.owner == owner
+		return lockState{owner, s.depth - 1, s.shared, s.size}, s.owner == owner
 	}
 }
 
@@ -48,9 +49,10 @@ func (s lockState) apply(step lockStep) (lockState, bool) {
 func (s lockState) share(step lockStep) (lockState, bool) {
 	c := step.claim.call
 	if step.release {
-		return lockState{s.owner, s.depth, s.shared.minus(c.demand())}, true
+		return lockState{s.owner, s.depth, s.shared.minus(c.demand()), s.size}, true
 	}
-	return lockState{s.owner, s.depth, s.shared.plus(c.demand())}, s.depth == 0 && s.shared.admits(c)
+	fits := s.depth == 0 && s.shared.admits(c) && (s.shared.permits == 0 || s.size == c.Size)
+	return lockState{s.owner, s.depth, s.shared.plus(c.demand()), c.Size}, fits
 }
 
 // withoutOwnWrites cuts out of each read hold the times in which its owner also writes, so that readers need only be counted.
@@ -191,7 +193,9 @@ func (x *index) checkExclusionWith(f *findings, linearize func([]claim) porcupin
 			if result == porcupine.Ok {
 				left = nil
 			}
-			f.addConflicts(holds, left, x.safetyLosses, tellTwoHolders)
+			if f.addConflicts(holds, left, x.safetyLosses, tellTwoHolders); result == porcupine.Illegal && f.kept[""] == 0 {
+				f.addAs(Violation{Name: n.name}, "", func() string { return fmt.Sprintf("No correct lock could have given the holds of %q.", n.name) })
+			}
 		}
 		f.TimedOut = f.TimedOut || result == porcupine.Unknown
 	}
@@ -211,6 +215,8 @@ func tellTwoHolders(c conflict, e *excuse) string {
 func tellShares(c conflict) string {
 	a, b := c.first.call, c.second.call
 	switch {
+	case a.Permits > 0 && b.Permits > 0 && a.Size != b.Size:
+		return fmt.Sprintf(" The first took it to have %d permits, and the second %d.", a.Size, b.Size)
 	case a.Permits > 0 && b.Permits > 0:
 		var out usage
 		for _, involved := range c.calls() {

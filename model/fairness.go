@@ -2,6 +2,7 @@ package model
 
 import (
 	"fmt"
+	"slices"
 	"sort"
 	"time"
 )
@@ -33,7 +34,7 @@ func (x *index) checkFairness(f *findings) {
 
 		lastGrant := map[*call]int{}
 		for _, r := range n.records.items {
-			if !r.isGrant() || r.owner == nil {
+			if !r.isGrant() || r.owner == nil || r.first.Hold != r.owner.Hold { // the last is a re-entry's own record
 				continue
 			}
 			lastGrant[r.owner] = r.seq
@@ -55,6 +56,35 @@ func (x *index) checkFairness(f *findings) {
 			ahead := line[:sort.Search(len(line), func(i int) bool { return line[i].seq >= before })]
 			if passed := x.passedBy(r, n, ahead, lastGrant); passed != nil {
 				f.addOvertaking(r, own, passed)
+			}
+		}
+		x.checkUnqueued(f, n)
+	}
+}
+
+// checkUnqueued checks that later callers did not keep sharing a name while another waited that the lock never queued.
+func (x *index) checkUnqueued(f *findings, n *lockName) {
+	if !slices.ContainsFunc(n.calls, (*call).shares) {
+		return
+	}
+	queued := map[*call]bool{}
+	for _, entry := range n.queue.items {
+		queued[entry.owner] = true
+	}
+	for _, c := range n.calls {
+		owed := span{c.At + longestIdle, c.wait().to}
+		if queued[c] || c.parent != nil || owed.length() <= 0 {
+			continue
+		}
+		place := []*record{{span: c.wait(), owner: c, first: c.Event, seq: c.beganSeq}}
+		for r := range n.records.during(owed) {
+			if r.isGrant() && r.owner.shares() && r.owner.At > owed.from && r.from < owed.to &&
+				x.untouched(c, span{c.At, r.owner.At}) > longestIdle && x.passedBy(r, n, place, nil) != nil {
+				f.addAs(Violation{At: r.from, Name: n.name, Holds: []int64{c.Hold, r.owner.Hold}}, "", func() string {
+					return fmt.Sprintf("At %s %q went to %s, although %s had waited for it since %s. The lock never gave that one a place in its queue.",
+						clock(r.from), n.name, r.owner.who(), c.who(), clock(c.At))
+				})
+				break
 			}
 		}
 	}

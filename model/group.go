@@ -8,14 +8,20 @@ import (
 // A call for several names at once is a call for each, and they have one Group. They share their answers,
 // so what explains an answer for one name explains it for all. It never excuses two holders of another name.
 
+type groupID struct {
+	client string
+	number int64
+}
+
 func (x *index) addToGroup(c *call) {
 	if c.Group == 0 {
 		return
 	}
-	if x.groups[c.Group] == nil {
-		x.groups[c.Group] = new([]*call)
+	id := groupID{c.Client, c.Group}
+	if x.groups[id] == nil {
+		x.groups[id] = new([]*call)
 	}
-	c.group = x.groups[c.Group]
+	c.group = x.groups[id]
 	*c.group = append(*c.group, c)
 }
 
@@ -58,19 +64,20 @@ func (c *call) sharedLosses() (losses []excuse) {
 // traceGroupWaits works out when each call for several names had a reason to wait in another of them. That is
 // a holder, a fault, or a call that has such a reason itself, so calls that only wait for each other have none.
 func (x *index) traceGroupWaits(calm span) {
-	taken := map[*lockName][]span{}
+	taken, seen := map[*lockName][]span{}, map[*lockName]bool{}
 	var waiters []*call
 	for _, c := range x.calls {
 		if c.group == nil {
 			continue
 		}
 		waiters = append(waiters, c)
-		if n := x.byName[c.Name]; taken[n] == nil {
+		if n := x.byName[c.Name]; !seen[n] {
+			seen[n] = true
 			taken[n] = union(append(n.held(), x.obstructed(n, span{0, x.end}, calm, overrun(x.longestLease(n.calls)))...))
 		}
 	}
 	for grew := true; grew; {
-		grew = false
+		more := map[*lockName][]span{}
 		for _, c := range waiters {
 			before, wait := total(c.elsewhere), c.wait()
 			for _, part := range c.parts() {
@@ -80,9 +87,13 @@ func (x *index) traceGroupWaits(calm span) {
 			}
 			if c.elsewhere = union(c.elsewhere); total(c.elsewhere) > before {
 				n := x.byName[c.Name]
-				grew, taken[n] = true, union(append(taken[n], x.keptAside(c)...))
+				more[n] = append(more[n], x.keptAside(c)...)
 			}
 		}
+		for n, spans := range more {
+			taken[n] = union(append(taken[n], spans...))
+		}
+		grew = len(more) > 0
 	}
 }
 

@@ -39,19 +39,33 @@ func (x *index) checkIdle(f *findings, n *lockName, calm span) {
 	}
 }
 
-// obstructed returns the times in s in which a fault may explain a record or queue entry that kept waiters out.
+// obstacle is a time in which a fault may explain a record or a queue entry that kept waiters out.
+// It has no record if nothing can be told of that time.
+type obstacle struct {
+	span
+	record *record
+}
+
+// obstructed returns the times in s that have an obstacle.
 func (x *index) obstructed(n *lockName, s, calm span, lease time.Duration) (spans []span) {
+	for _, o := range x.obstacles(n, s, calm, lease) {
+		spans = append(spans, o.span)
+	}
+	return union(spans)
+}
+
+func (x *index) obstacles(n *lockName, s, calm span, lease time.Duration) (found []obstacle) {
 	// Before the calm it takes the servers' side to tell that the name was free, and their clocks to tell for how long.
 	unjudged := span{x.firstFault(causeClock), calm.from}
 	if !x.ServerFacts {
 		unjudged.from = 0
 	}
 	if unjudged.length() > 0 {
-		spans = append(spans, unjudged)
+		found = append(found, obstacle{span: unjudged})
 	}
 	add := func(r *record, during span) {
 		if during = r.clip(during); during.length() > 0 {
-			spans = append(spans, during)
+			found = append(found, obstacle{during, r})
 		}
 	}
 	for _, t := range [...]*timeline[*record]{&n.records, &n.queue} {
@@ -75,7 +89,7 @@ func (x *index) obstructed(n *lockName, s, calm span, lease time.Duration) (span
 			}
 		}
 	}
-	return union(spans)
+	return found
 }
 
 // checkServed looks for waiters that no fault touched while the name was free.

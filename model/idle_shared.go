@@ -3,6 +3,7 @@ package model
 import (
 	"fmt"
 	"slices"
+	"time"
 )
 
 // checkRoom checks that nobody waited for a name that others held, but that had room for it too.
@@ -11,23 +12,28 @@ func (x *index) checkRoom(f *findings, n *lockName, calm span) {
 	if !slices.ContainsFunc(n.calls, (*call).shares) {
 		return
 	}
-	var calls timeline[claim]
-	for _, c := range n.calls {
-		calls.items = append(calls.items, claim{span{c.At, c.end}, c, c.root})
-	}
 	entries := map[*call][]*record{}
 	for _, entry := range n.queue.items {
 		entries[entry.owner] = append(entries[entry.owner], entry)
 	}
 	held, lease := n.held(), overrun(x.longestLease(n.calls))
+	stored, blocked := x.occupancy(n, calm, lease)
+	full := map[demandOf][]span{}
 	for _, c := range n.calls {
 		wait := c.wait().clip(span{0, x.end})
-		if !c.shares() || c.parent != nil || wait.length() <= longestIdle {
+		if !c.shares() || c.parent != nil || wait.length() <= longestIdle || c.Try && wait.length() <= x.Lease {
 			continue
 		}
+		key := demandOf{c.demand(), c.Size}
+		if _, known := full[key]; !known {
+			full[key] = union(slices.Concat(crowdedOut(c, stored.items), blocked))
+		}
+		if wait.lengthWithout(full[key]) <= longestIdle {
+			continue // as most are, which spares a look at all the other waiters
+		}
 		reasons := slices.Concat(
-			x.keptWaiting(c, slices.Collect(calls.during(wait)), entries), x.obstructed(n, wait, calm, lease),
-			x.trouble(c, wait, lease, recoveringFor(lease)))
+			meeting(full[key], wait), c.elsewhere, x.trouble(c, wait, lease, recoveringFor(lease)),
+			x.keptWaiting(c, slices.Collect(stored.during(wait)), slices.Collect(n.waits().during(wait)), entries))
 		for roomy := range wait.without(union(reasons)) {
 			roomy.from += x.clockError(c, span{roomy.from - lease, roomy.to})
 			if roomy.length() > longestIdle && len(meeting(held, span{roomy.from + 1, roomy.to - 1})) > 0 {
@@ -37,18 +43,30 @@ func (x *index) checkRoom(f *findings, n *lockName, calm span) {
 	}
 }
 
-// keptWaiting returns when the holders, with the waiters that may come before c, left no room for it.
-func (x *index) keptWaiting(c *call, others []claim, entries map[*call][]*record) []span {
-	var holds []load
-	for _, other := range others {
-		if other.call.held {
-			holds = append(holds, load{other.call.hold(), other.call.demand()})
+// occupancy returns how much of the name its holders and a fault's leftovers took, and when something else was in everyone's way.
+func (x *index) occupancy(n *lockName, calm span, lease time.Duration) (stored timeline[load], blocked []span) {
+	taken := shares{}
+	for _, c := range n.calls {
+		if blocked = append(blocked, x.keptAside(c)...); c.held {
+			taken.add(c.root, load{c.hold(), c.demand()})
 		}
 	}
+	for _, o := range x.obstacles(n, span{0, x.end}, calm, lease) {
+		if o.record == nil || o.record.first.Kind == Queued {
+			blocked = append(blocked, o.span)
+		} else {
+			taken.add(o.record.owner, x.loadsOf(o.record, o.span)...)
+		}
+	}
+	return timeline[load]{items: taken.loads()}, blocked
+}
+
+// keptWaiting returns when the holds, with the waiters that may come before c, left no room for it.
+func (x *index) keptWaiting(c *call, holds []load, others []claim, entries map[*call][]*record) []span {
 	loads, blocked := slices.Clone(holds), map[demandOf][]span{}
 	for _, claim := range others {
 		other := claim.call
-		if other == c || other.parent != nil {
+		if other == c || other.parent != nil && !other.isUpgrade(other.wait()) {
 			continue
 		}
 		if other.beganSeq < c.beganSeq {

@@ -38,6 +38,15 @@ type lockName struct {
 	calls          []*call
 	records, queue timeline[*record]
 	countersLost   []*Event
+	waiting        timeline[claim] // made on first use
+}
+
+// waits has the time for which each call wanted an answer.
+func (n *lockName) waits() *timeline[claim] {
+	for _, c := range n.calls[len(n.waiting.items):] {
+		n.waiting.items = append(n.waiting.items, claim{c.wait(), c, c.root})
+	}
+	return &n.waiting
 }
 
 // index is a history arranged for the checkers.
@@ -48,7 +57,7 @@ type index struct {
 
 	calls  []*call
 	byID   map[int64]*call
-	groups map[int64]*[]*call
+	groups map[groupID]*[]*call
 	names  []*lockName
 	byName map[string]*lockName
 
@@ -58,18 +67,19 @@ type index struct {
 	drifts     map[string][]*hit // by client
 	blocked    map[caller][]span // made on first use
 
-	hits              map[string]*timeline[hit]  // by client; "" has those on every client
-	wipes             map[string][]time.Duration // by node: when it may have forgotten something
-	fired             map[string]time.Duration   // by kind: when the first began
-	faults            []*hit
-	faultsByNumber    map[int]*hit
-	assumed           map[string]*timeline[hit] // stands in for hits, if there are none
-	slotMoves         []hit
-	healed            *Event
-	leaks             []*Event
-	witnessed         []*Event // violations that the run itself recorded
-	data              []*Event
-	runs, markersLost []*Event
+	hits           map[string]*timeline[hit]  // by client; "" has those on every client
+	wipes          map[string][]time.Duration // by node: when it may have forgotten something
+	fired          map[string]time.Duration   // by kind: when the first began
+	faults         []*hit
+	faultsByNumber map[int]*hit
+	assumed        map[string]*timeline[hit] // stands in for hits, if there are none
+	slotMoves      []hit
+	healed         *Event
+	leaks          []*Event
+	witnessed      []*Event // violations that the run itself recorded
+	data           []*Event
+	markersLost    []*Event
+	hasRuns        bool
 }
 
 type recordKey struct {
@@ -103,7 +113,7 @@ func indexCalls(h History) *index {
 	}
 	x := &index{
 		Setup: h.Setup, events: h.Events,
-		groups: map[int64]*[]*call{}, byID: map[int64]*call{}, actionByID: map[int64]*call{}, byName: map[string]*lockName{},
+		groups: map[groupID]*[]*call{}, byID: map[int64]*call{}, actionByID: map[int64]*call{}, byName: map[string]*lockName{},
 		hits: map[string]*timeline[hit]{}, wipes: map[string][]time.Duration{}, fired: map[string]time.Duration{}, faultsByNumber: map[int]*hit{},
 		pauses: map[string][]span{}, drifts: map[string][]*hit{},
 	}
@@ -173,7 +183,7 @@ func (x *index) addFacts() {
 		case Wrong, Starved, Deadlock:
 			x.witnessed = append(x.witnessed, e)
 		case Ran:
-			x.runs = append(x.runs, e)
+			x.hasRuns = true
 		case Read, Write, Dropped, Breach:
 			x.data = append(x.data, e)
 		}

@@ -26,7 +26,7 @@ func (x *index) checkLiveness(f *findings) {
 		if c.granted() {
 			x.checkHoldTimes(f, c)
 		}
-		if c.parent != nil && c.parent.held && c.group == nil {
+		if !c.anyPart(func(part *call) bool { return part.parent == nil || !part.parent.held }) {
 			x.checkReenters(f, c, calm)
 		}
 	}
@@ -57,6 +57,13 @@ func (x *index) checkReenters(f *findings, c *call, calm span) {
 	waiting := c.wait().clip(calm).clip(c.parent.hold())
 	if waiting.length() <= x.Lease {
 		return
+	}
+	if c.isUpgrade(waiting) { // it may wait for other readers, as long as they do let go
+		for _, other := range x.byName[c.Name].calls {
+			if other.held && other.root != c.root && other.end <= x.end && other.hold().meets(waiting) {
+				waiting.from = max(waiting.from, other.end)
+			}
+		}
 	}
 	for _, stored := range meeting(c.root.stored, waiting) {
 		if stuck := stored.clip(waiting); x.untouched(c, stuck) > x.Lease {

@@ -11,11 +11,11 @@ func (x *index) checkOutcome(f *findings) {
 	for _, c := range x.calls {
 		if c.locked != nil {
 			during := span{c.At, c.locked.At}
-			f.addUntrue(c, "lock", during, x.untrueOfLock(c, during))
+			f.addUntrue(c, "lock", c.locked, during, x.untrueOfLock(c, during))
 		}
 		if c.unlock != nil && c.unlocked != nil {
 			during := span{c.unlock.At, c.unlocked.At}
-			f.addUntrue(c, "release", during, x.untrueOfUnlock(c, during))
+			f.addUntrue(c, "release", c.unlocked, during, x.untrueOfUnlock(c, during))
 		}
 		if c.held {
 			x.checkTold(f, c)
@@ -55,12 +55,14 @@ type untruth struct {
 	lossExplains bool
 }
 
-func (f *findings) addUntrue(c *call, verb string, during span, u untruth) {
+func (f *findings) addUntrue(c *call, verb string, answer *Event, during span, u untruth) {
 	if u.text == "" {
 		return
 	}
 	var e *excuse
-	if u.lossExplains {
+	if u.lossExplains && answer.Result == OK { // which must be true of each name
+		e = firstMeeting(c.root.losses, during)
+	} else if u.lossExplains {
 		e = firstMeeting(c.sharedLosses(), during)
 	}
 	f.add(c.about(during), e, func() string {
@@ -95,9 +97,8 @@ func (x *index) untrueOfLock(c *call, during span) untruth {
 			return untruth{text: "that someone else had the lock, but nobody else held it or was queued for it at any moment of the call"}
 		}
 	case Refused:
-		otherSize := func(other *call) bool { return other.Size != c.Size && other.At <= during.to }
-		if !c.isUpgrade(during) && !slices.ContainsFunc(x.byName[c.Name].calls, otherSize) {
-			return untruth{text: "that the call was not allowed, but it was no upgrade, and nobody had given the name another size"}
+		if !c.isUpgrade(during) && (c.Size == 0 || !x.hadOtherSize(c, during)) {
+			return untruth{text: "that the call was not allowed, but it was no upgrade, and the name had no other size"}
 		}
 	case Cancelled:
 		if !cancelled {
@@ -148,29 +149,38 @@ func (x *index) loadsAhead(n *lockName, c *call, s span) (loads []load) {
 			joined = entry.seq
 		}
 	}
-	type share struct {
-		owner *call
-		usage
-	}
-	times := map[share][]span{}
+	taken := shares{}
 	for _, t := range [...]*timeline[*record]{&n.records, &n.queue} {
 		for r := range t.during(s) {
-			if r.owner == c.root || t == &n.queue && r.seq > joined {
-				continue
-			}
-			for _, l := range x.loadsOf(r, s) {
-				if l.length() >= 0 {
-					times[share{r.owner, l.usage}] = append(times[share{r.owner, l.usage}], l.span)
-				}
+			if r.owner != c.root && (t == &n.records || r.seq < joined) {
+				taken.add(r.owner, x.loadsOf(r, s)...)
 			}
 		}
 	}
-	for whose, spans := range times {
-		for _, s := range union(spans) {
-			loads = append(loads, load{s, whose.usage})
+	if !x.Fair { // its waiters need be in no queue that the history shows
+		for other := range n.waits().during(s) {
+			if other.owner != c.root {
+				taken.add(other.owner, load{other.clip(s), other.call.demand()})
+			}
 		}
 	}
-	return loads
+	return taken.loads()
+}
+
+// hadOtherSize reports whether the name had a size other than c's at some time in s: that of a holder, or of the last to have been one.
+func (x *index) hadOtherSize(c *call, s span) bool {
+	var last *record
+	for _, r := range x.byName[c.Name].records.items {
+		if r.from > s.to {
+			break
+		}
+		if r.owner != nil && r.owner.Size != c.Size && r.meets(s) {
+			return true
+		} else if r.from < s.from {
+			last = r
+		}
+	}
+	return last != nil && last.owner != nil && last.owner.Size != c.Size
 }
 
 func (x *index) untrueOfUnlock(c *call, during span) untruth {

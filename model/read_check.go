@@ -64,6 +64,8 @@ func checkFields(e *Event) error {
 		missing = "name"
 	case e.Text == "" && (k == Wrong || k == Starved || k == Deadlock):
 		missing = "text"
+	case e.Value == 0 && k == Ran:
+		missing = "value"
 	case e.Until == 0 && k == Extended:
 		missing = "until"
 	case e.Cause == "" && (k == Fault || k == Hit || k == Lost || k == CounterLost || k == Dropped || k == Removed):
@@ -97,6 +99,7 @@ func checkDemand(e *Event) error {
 // checkPossible refuses events that cannot have happened in this order. Judging them would give a verdict on a faulty log.
 func (r *reader) checkPossible(calls map[int64]*loggedCall) error {
 	crashes := map[string]int{} // the latest, by client
+	answers := map[groupID]Result{}
 	for i := range r.Events {
 		e := &r.Events[i]
 		for _, id := range [...]int64{e.Hold, e.Parent, e.By} {
@@ -119,6 +122,12 @@ func (r *reader) checkPossible(calls map[int64]*loggedCall) error {
 			err = fmt.Errorf("has another name on line %d", c.lockLine)
 		case e.Kind.isCallStep():
 			err = r.checkStep(c, e, r.sources[i])
+			if err == nil && e.Kind == Locked && c.lock.Group != 0 {
+				id := groupID{e.Client, c.lock.Group}
+				if answers[id] = cmp.Or(answers[id], e.Result); answers[id] != e.Result {
+					err = fmt.Errorf("is %q, but another of its group is %q; one call has one result", e.Result, answers[id])
+				}
+			}
 			if e.Kind.beginsCall() {
 				c.event = i
 			} else if crash := crashes[e.Client]; err == nil && crash > c.event {
@@ -162,7 +171,7 @@ func (r *reader) checkStep(c *loggedCall, e *Event, src source) error {
 		if p := c.parent; e.Result == OK && p != nil && p.answer != nil && p.answer.Result != OK {
 			return fmt.Errorf("re-enters a call that was not granted, on line %d", p.lockedLine)
 		}
-		if e.Result == OK && r.Setup.Tokens && !src.hasToken {
+		if e.Result == OK && r.Setup.Tokens && !src.hasToken && c.lock.Mode != ReadMode {
 			return errors.New(`is granted without a "token", although the lock has tokens`)
 		}
 		return once(&c.lockedLine)

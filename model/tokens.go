@@ -19,10 +19,10 @@ func (x *index) checkTokens(f *findings) {
 		var grants []*grant
 		for _, c := range n.calls {
 			switch {
-			case !c.granted():
+			case !c.granted(), c.Mode == ReadMode && c.locked.Token == 0:
 			case c.parent == nil:
 				grants = append(grants, &grant{c, c.tokenDrawn()})
-			case c.parent.granted() && c.locked.Token != c.parent.locked.Token:
+			case c.parent.granted() && c.locked.Token != c.parent.locked.Token && !c.isUpgrade(c.running()):
 				during := span{c.At, c.locked.At}
 				f.add(c.about(instant(c.locked.At)), firstMeeting(x.safetyLosses(c), during), func() string {
 					return fmt.Sprintf("At %s %s re-entered %q and got token %d, but the hold that it re-entered has token %d.",
@@ -32,6 +32,11 @@ func (x *index) checkTokens(f *findings) {
 		}
 		x.checkOrder(f, grants, x.counterResets(n))
 	}
+}
+
+// beats reports whether g's token is high enough. A reader writes nothing, so it may repeat an earlier one.
+func (g *grant) beats(earlier *grant) bool {
+	return g.locked.Token > earlier.locked.Token || g.Mode == ReadMode && g.locked.Token == earlier.locked.Token
 }
 
 // tokenDrawn runs from the grant to the last resent request of the call. Without server facts it is the whole call.
@@ -78,7 +83,7 @@ func (x *index) checkOrder(f *findings, grants []*grant, resets []*Event) {
 		// Each earlier token that it failed to beat is judged and dropped, so one reset is one violation.
 		var worst *grant
 		var cause, why string
-		for i := standing.highest(before); i >= 0 && returned[i].locked.Token >= later.locked.Token; i = standing.highest(before) {
+		for i := standing.highest(before); i >= 0 && !later.beats(returned[i]); i = standing.highest(before) {
 			standing.drop(i)
 			if c, w := x.excuseToken(returned[i], later, resets); worst == nil || c == "" && cause != "" {
 				worst, cause, why = returned[i], c, w

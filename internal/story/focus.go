@@ -29,6 +29,9 @@ func (r *Run) focus(v model.Violation) func(model.Event) bool {
 	if IsZero(v) {
 		return func(model.Event) bool { return true }
 	}
+	if i := slices.IndexFunc(r.events, func(e model.Event) bool { return e.Kind == model.Ran && e.At == v.At && e.Name == v.Name }); i >= 0 {
+		return r.focusOnTick(r.events[i])
+	}
 	if len(r.Involved(v)) == 0 && r.foundAt(v.At) {
 		return r.focusOnWords(v)
 	}
@@ -63,6 +66,21 @@ func (r *Run) focus(v model.Violation) func(model.Event) bool {
 			return s.holds[e.Hold] && e.At <= s.to
 		}
 		return s.holds[e.Hold]
+	}
+}
+
+// focusOnTick tells of the faults before a job's second run, and of its marker from the claim of its first.
+func (r *Run) focusOnTick(again model.Event) func(model.Event) bool {
+	var claimed time.Duration
+	for _, e := range r.events {
+		if e.Kind == model.Ran && e.Name == again.Name && e.Value == again.Value {
+			break
+		} else if e.Kind == model.Stored && e.Name == again.Name {
+			claimed = e.At
+		}
+	}
+	return func(e model.Event) bool {
+		return e.At <= again.At && (e.Fault != 0 || e.Name == again.Name && e.At >= claimed)
 	}
 }
 

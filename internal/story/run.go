@@ -121,7 +121,10 @@ func (r *Run) readCalls(h model.History) {
 }
 
 func (r *Run) readRecords() {
-	type place struct{ node, name string }
+	type place struct {
+		node, name string
+		sharer     int64 // a hold that may be stored beside others
+	}
 	open := map[place]*Record{}
 	finish := func(p place, at time.Duration, seen bool) {
 		record := open[p]
@@ -139,7 +142,11 @@ func (r *Run) readRecords() {
 		if e.Plain {
 			continue
 		}
-		switch p := (place{e.Node, e.Name}); e.Kind {
+		p := place{node: e.Node, name: e.Name}
+		if c := r.calls[e.Hold]; c != nil && (c.Mode != "" || c.Permits > 0) {
+			p.sharer = e.Hold
+		}
+		switch e.Kind {
 		case model.Stored:
 			finish(p, e.At, false)
 			open[p] = &Record{Node: e.Node, Name: e.Name, Hold: e.Hold, From: e.At, Leases: []Lease{{e.At, e.Until}}}
@@ -229,6 +236,28 @@ func (r *Run) Holder(hold int64) string {
 		return r.Caller(c.Client, c.Thread)
 	}
 	return ""
+}
+
+// Shares reports whether others may hold the name beside the call.
+func (c *Call) Shares() bool { return c.Mode == model.ReadMode || c.Permits > 0 }
+
+// Share says how much of its name the call is for. It is empty for a plain lock.
+func (c *Call) Share() string {
+	if c.Permits > 0 {
+		return count(c.Permits, "permit")
+	}
+	return string(c.Mode)
+}
+
+// Object names what the call is for.
+func (c *Call) Object() string {
+	switch {
+	case c.Permits > 0:
+		return "its share (" + c.Share() + ") of semaphore " + Quote(c.Name)
+	case c.Mode != "":
+		return c.Share() + " lock " + Quote(c.Name)
+	}
+	return "lock " + Quote(c.Name)
 }
 
 // Held reports whether the call returned a hold.

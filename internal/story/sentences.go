@@ -42,6 +42,8 @@ func (r *Run) Describe(e model.Event) string {
 		return fmt.Sprintf("Fault (%s): %s", e.Cause, period(cmp.Or(e.Text, "it strikes "+cmp.Or(e.Client, e.Node, "now"))))
 	case model.FaultEnd:
 		return r.endSentence(e)
+	case model.Ran:
+		return fmt.Sprintf("%s begins the job of tick %d.", clip(e.Client), e.Value)
 	case model.Leak:
 		return period("A goroutine outlives its lock: " + e.Text)
 	case model.Switch:
@@ -66,9 +68,14 @@ func (r *Run) endSentence(e model.Event) string {
 
 func (r *Run) callerSentence(e model.Event) string {
 	who, lock := r.Caller(e.Client, e.Thread), "lock "+Quote(e.Name)
+	if c := r.calls[e.Hold]; c != nil {
+		lock = c.Object()
+	}
 	switch e.Kind {
 	case model.Lock:
-		switch {
+		switch outer := r.calls[e.Parent]; {
+		case outer != nil && outer.Mode != e.Mode:
+			return fmt.Sprintf("%s asks for %s, under its hold of %s.", who, lock, outer.Object())
 		case e.Parent != 0:
 			return fmt.Sprintf("%s asks again for %s, which it already holds.", who, lock)
 		case e.Try:
@@ -115,6 +122,8 @@ func (r *Run) callerSentence(e model.Event) string {
 		return text + "."
 	case model.Busy:
 		return fmt.Sprintf("%s is told that someone else has %s.", who, lock)
+	case model.Refused:
+		return fmt.Sprintf("%s is told that it may not ask for %s.", who, lock)
 	case model.Cancelled:
 		return fmt.Sprintf("%s goes on without %s.", who, lock)
 	}
@@ -123,6 +132,9 @@ func (r *Run) callerSentence(e model.Event) string {
 
 // terms tells the lease and the limit that a lock call asked for.
 func terms(e model.Event) (text string) {
+	if e.Group != 0 {
+		text += ", as one of several names"
+	}
 	if e.Lease > 0 {
 		text += ", for a fixed lease of " + Clock(e.Lease)
 	}
@@ -249,7 +261,9 @@ func (r *Run) rival(e model.Event) string {
 	}
 	for _, c := range r.Calls {
 		switch {
-		case c.Name != granted.Name || c.sameCaller(granted):
+		case c.Name != granted.Name || c.sameCaller(granted) || c.Mode == model.ReadMode && granted.Mode == model.ReadMode:
+		case c.Permits > 0:
+			return r.permitsOut(e)
 		case c.believesAt(e.At):
 			return fmt.Sprintf(" %s still believes that it holds it too.", r.Holder(c.Hold))
 		case c.insideAt(e.At):
@@ -257,6 +271,20 @@ func (r *Run) rival(e model.Event) string {
 		}
 	}
 	return ""
+}
+
+// permitsOut says how many permits callers believe that they have, once they have e's grant.
+func (r *Run) permitsOut(e model.Event) string {
+	out, holders := 0, 0
+	for _, c := range r.Calls {
+		if c.Name == e.Name && (c.Hold == e.Hold || c.believesAt(e.At)) {
+			out, holders = out+c.Permits, holders+1
+		}
+	}
+	if holders < 2 {
+		return ""
+	}
+	return fmt.Sprintf(" %d callers now believe that they have %d in all.", holders, out)
 }
 
 // unaware says what a holder believes as its record goes.

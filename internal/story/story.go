@@ -133,7 +133,7 @@ func (r *Run) rankOf(i int, e model.Event) (worth rank, told bool) {
 		return vital, r.losses[promiseOf(e)].event == i
 	case model.Fault, model.Switch:
 		return fault, true
-	case model.CounterLost, model.Dropped, model.Breach, model.Notice, model.Leak, model.Wrong, model.Starved, model.Deadlock:
+	case model.CounterLost, model.Dropped, model.Breach, model.Notice, model.Leak, model.Wrong, model.Starved, model.Deadlock, model.Ran:
 		return vital, true
 	case model.Check:
 		return vital, r.wakingChecks[i]

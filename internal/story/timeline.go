@@ -71,6 +71,7 @@ func Timeline(h model.History, v model.Violation, width int) string {
 type chart struct {
 	times   []time.Duration // of the steps
 	lanes   []lane
+	shared  bool            // it has a hold that others may share
 	leftOut map[string]bool // lanes that did not fit
 }
 
@@ -98,13 +99,17 @@ func (c *chart) add(label string, s stroke) {
 }
 
 func (c *chart) addCall(caller string, call *Call) {
-	if call.Parent != 0 {
+	if call.Parent != 0 && !call.Shares() {
 		return
 	}
 	c.add(caller, stroke{call.Asked, call.Answered, '.', ""})
 	if call.Held() {
 		c.add(caller, stroke{call.Answered, call.Left, '~', ""})
-		c.add(caller, stroke{call.Answered, call.Believed, '=', ""})
+		ink := '='
+		if call.Shares() {
+			ink, c.shared = '-', true
+		}
+		c.add(caller, stroke{call.Answered, call.Believed, ink, call.Share()})
 	}
 }
 
@@ -134,7 +139,11 @@ func (c *chart) draw(width int) string {
 		line(l.label, c.paint(l.strokes, columns))
 	}
 	line("", c.axis(columns))
-	b.WriteString(wrap(legend, width))
+	keys := legend
+	if c.shared {
+		keys = slices.Insert(slices.Clone(legend), 2, "- shares")
+	}
+	b.WriteString(wrap(keys, width))
 	if len(c.leftOut) > 0 {
 		b.WriteString("(" + count(len(c.leftOut), "lane") + " left out)\n")
 	}

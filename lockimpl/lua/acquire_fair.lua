@@ -3,29 +3,47 @@ local timeout, terms = tonumber(ARGV[5]), ARGV[6]
 local OURS, REDISSON, NOBODY = 0, 1, 2 -- who is right ahead in the queue
 local REDISSON_WAIT = 300000 -- by which each of Redisson's grants lowers every score
 
-local function may_have_redisson_ahead(waiter)
-  return not client_of(waiter) or string.find(call('hget', notes, waiter) or '', '^%d+ [1-9]')
+local NEAR = 64 -- further back than this, counting those ahead at each heartbeat would cost too much
+
+local function noted_count(waiter)
+  return tonumber(string.match(call('hget', notes, waiter) or '', '^%d+ (%d+)') or '0')
 end
 
--- Returns how many of Redisson's waiters are ahead, and whether the last of those ahead is one.
-local function count_redisson()
+-- Returns how many of Redisson's waiters are among the first so many, and whether the last is one.
+local function count_redisson(waiters)
   local count, last_is = 0, false
-  for _, waiter in ipairs(call('lrange', queue, '0', '-1')) do
-    if waiter == owner then
-      break
-    end
+  for _, waiter in ipairs(waiters > 0 and call('lrange', queue, '0', waiters - 1) or {}) do
     last_is = not client_of(waiter)
     count = count + (last_is and 1 or 0)
   end
   return count, last_is
 end
 
+-- The same for those ahead of the owner. Far back it goes by the notes, whose counts may be too high by now.
+local function redisson_ahead(queued)
+  local count, place = 0, nil
+  if queued then
+    count = noted_count(owner)
+    place = count > 0 and call('lpos', queue, owner, 'maxlen', NEAR)
+  else
+    local waiter = call('lindex', queue, '-1')
+    while waiter and not client_of(waiter) do
+      count = count + 1
+      waiter = call('lindex', queue, -1 - count)
+    end
+    count = count + (waiter and noted_count(waiter) or 0)
+    place = count > 0 and call('llen', queue)
+  end
+  if place and place <= NEAR then
+    return count_redisson(place)
+  end
+  return count, false
+end
+
 local behind_redisson
 local function wait(queued)
-  local tail, count = call('lindex', queue, '-1'), 0
-  if tail and may_have_redisson_ahead(queued and owner or tail) then
-    count, behind_redisson = count_redisson()
-  end
+  local tail, count = call('lindex', queue, '-1'), nil
+  count, behind_redisson = redisson_ahead(queued)
   local shared = counter_ttl == '0' or count > 0 or tail and not client_of(tail) or holder and is_known(holder) and not client_of(holder)
   stay(owner, queued, timeout, count * REDISSON_WAIT, ' ' .. count .. terms, shared)
 end

@@ -8,7 +8,8 @@ if ttl == -2 then
   return {ttl}
 end
 local kind, holder = occupant(lock)
-local small = kind == 'hash' and call('hlen', lock) <= 100 -- reading a large one would hold up the server
+-- Reading a large one would hold up the server. One with a mode is a read-write lock.
+local small = kind == 'hash' and call('hlen', lock) <= 100 and call('hexists', lock, 'mode') == 0
 local fields = small and call('hgetall', lock) or {}
 for i = 1, #fields, 2 do
   if is_known(fields[i]) and is_count(fields[i + 1]) then

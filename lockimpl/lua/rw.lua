@@ -3,9 +3,10 @@ local own_lease = lease_key(tag, owner, 1)
 local ALL, NEVER = 1e9, 1e15
 local room, soonest, reaped, seen_holder = 0, NEVER, false, nil
 
+-- A hash with no TTL is someone's data, whatever its fields.
 local function mode_of_lock()
   local mode = redis.pcall('hget', lock, 'mode')
-  return (mode == 'read' or mode == 'write') and mode
+  return (mode == 'read' or mode == 'write') and call('pttl', lock) >= 0 and mode
 end
 
 -- Returns the ms that a reader has left, or nil if it has none.
@@ -20,20 +21,25 @@ end
 
 -- Removes readers whose leases are over, up to the first live one, and frees the lock if there is none.
 local function find_live_reader()
-  local fields = call('hgetall', lock)
-  for i = 1, #fields, 2 do
-    if fields[i] ~= 'mode' then
-      local left = NEVER -- what is no reader's count is someone's data
-      if is_known(fields[i]) and is_count(fields[i + 1]) and #fields[i + 1] < 5 then
-        left = lease_of(fields[i], fields[i + 1])
+  local cursor = '0'
+  repeat
+    local page = call('hscan', lock, cursor)
+    local fields = page[2]
+    for i = 1, #fields, 2 do
+      if fields[i] ~= 'mode' then
+        local left = NEVER -- what is no reader's count is someone's data
+        if is_known(fields[i]) and is_count(fields[i + 1]) and #fields[i + 1] < 5 then
+          left = lease_of(fields[i], fields[i + 1])
+        end
+        if left then
+          room, soonest, seen_holder = ALL - 1, left, fields[i]
+          return
+        end
+        call('hdel', lock, fields[i])
       end
-      if left then
-        room, soonest, seen_holder = ALL - 1, left, fields[i]
-        return
-      end
-      call('hdel', lock, fields[i])
     end
-  end
+    cursor = page[1]
+  until cursor == '0'
   call('del', lock)
   publish(redisson_channel, '1')
   room, reaped = ALL, true

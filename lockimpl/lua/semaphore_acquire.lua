@@ -6,10 +6,10 @@ end
 if not is_a_count then
   return on_replica(lock, owner) and REPLICA or {FOREIGN, count_ttl, call('type', free_count).ok}
 end
-if out == 0 and count_ttl >= 0 and last then
+if out == 0 and count_ttl >= 0 and last and 0 <= room and room < size then
   room = size -- the count has outlived its permits, as after an eviction
 elseif room + out ~= size then
-  return on_replica(lock, owner) and REPLICA or {OTHER_SIZE, room + out}
+  return on_replica(lock, owner) and REPLICA or {OTHER_SIZE, room + out, count_ttl}
 end
 survey()
 

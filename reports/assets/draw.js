@@ -142,7 +142,7 @@ class Painter {
     tips.set(node, [this.period(bar), bar.tip, this.leaseTip(bar)]);
     if (width < 24) return;
     if (bar.leases && !faint) this.lease(bar, y, height);
-    const start = Math.max(x, this.gutter) + 7, brief = { hold: 'holds', late: 'at work', record: bar.owner }[bar.kind];
+    const start = Math.max(x, this.gutter) + 7, brief = { hold: 'holds', share: 'shares', late: 'at work', record: bar.owner }[bar.kind];
     const label = [bar.label, brief].find(text => text && labelWidth(text) < x + width - start);
     if (label) shape(this.words, 'text', `on-${bar.kind} ${faint}`, { x: start, y: y + height / 2 + 4 }, label);
   }

@@ -31,7 +31,8 @@ type cronJob struct {
 }
 
 func startOnce(run *sim.Run) {
-	job := &cronJob{scenario: run.Scenario(), period: (run.Scenario().Lease / 3).Round(time.Millisecond), ran: run.Once("lockimpl_tick:{report}")}
+	period := (run.Scenario().Lease / 3).Round(time.Millisecond)
+	job := &cronJob{scenario: run.Scenario(), period: period, ran: run.Once(fmt.Sprint("lockimpl_tick:{report}:", period.Milliseconds()))}
 	run.Serve(func(p *sim.Process) sim.Handler {
 		locks := openLockimpl(p)
 		return func(t *sim.Thread) error { return job.round(t, p, locks) }

@@ -112,21 +112,25 @@ func (d *drawing) weigh(hold int64, name string) weight {
 }
 
 func (d *drawing) addCall(c *story.Call) {
-	if c.Parent != 0 && !d.holds[c.Hold] {
+	if c.Parent != 0 && !d.holds[c.Hold] && !c.Shares() {
 		return
 	}
 	who, at := d.run.Holder(c.Hold), d.holderLane(c.Hold)
 	bar := func(kind string, from, to time.Duration, label, tip string) {
 		d.Bars = append(d.Bars, item{
 			Kind: kind, Lane: at, Owner: at, From: micro(from), To: d.until(to),
-			Weight: d.weigh(c.Hold, c.Name), Label: d.text(label), Tip: d.text(who + tip + story.Quote(c.Name) + "."),
+			Weight: d.weigh(c.Hold, c.Name), Label: d.text(label), Tip: d.text(who + tip + c.Object() + "."),
 		})
 	}
-	bar("wait", c.Asked, c.Answered, "waits", " waits for lock ")
+	bar("wait", c.Asked, c.Answered, "waits", " waits for ")
 	if c.Held() {
-		bar("hold", c.Answered, c.Believed, "believes it holds the lock", " believes that it holds lock ")
+		kind, label := "hold", "believes it holds the lock"
+		if c.Shares() {
+			kind, label = "share", "shares the lock: "+c.Share()
+		}
+		bar(kind, c.Answered, c.Believed, label, " believes that it holds ")
 		if c.Left > c.Believed {
-			bar("late", c.Believed, c.Left, "hold over, still at work", " is still at work after the end of its hold on lock ")
+			bar("late", c.Believed, c.Left, "hold over, still at work", " is still at work after the end of its hold on ")
 		}
 	}
 }

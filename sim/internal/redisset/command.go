@@ -35,9 +35,6 @@ type caller struct {
 }
 
 func callersOf(parts []redis.Cmder) []*caller {
-	if len(parts) < 2 {
-		return nil
-	}
 	callers := make([]*caller, len(parts))
 	for i, part := range parts {
 		if own, ok := part.(interface{ Context() context.Context }); ok {

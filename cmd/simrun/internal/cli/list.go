@@ -73,7 +73,7 @@ func traits(l sim.Lock) string {
 	for _, trait := range []struct {
 		has  bool
 		name string
-	}{{l.Reentrant, "re-enters"}, {l.Renews, "renews"}, {l.Tokens, "tokens"}, {l.Fair, "fair"}, {l.Acks, "acks"}} {
+	}{{l.Reentrant, "re-enters"}, {l.Renews, "renews"}, {l.Tokens, "tokens"}, {l.Fair, "fair"}, {l.Acks, "acks"}, {l.ReadWrite, "readers"}, {l.Permits > 0, "permits"}} {
 		if trait.has {
 			text += "; " + trait.name
 		}

@@ -50,6 +50,8 @@ func Check(s sim.Scenario, c sim.Case) error {
 		return unsupported("confirm covers the topologies single and sentinel, not %s", s.Topology)
 	case s.Lock.Open == nil:
 		return unsupported("workload %q brings its own lock, and confirm can run only a sim.Lock", s.Workload.Name)
+	case s.Lock.ReadWrite || s.Lock.Permits > 0:
+		return unsupported("confirm covers locks with one holder, and %q may have several", s.Lock.Name)
 	case len(c.Faults) > maxFaults:
 		return unsupported("confirm takes up to %d faults, not %d: use a shrunk case from a report", maxFaults, len(c.Faults))
 	}
@@ -104,6 +106,9 @@ func Run(ctx context.Context, w io.Writer, s sim.Scenario, c sim.Case, simulated
 	goal := chooseGoal(c, simulated.Verdicts)
 	if goal.simulated && len(goal.violation.Holds) == 0 {
 		return false, unsupported("the violation of %s is not traced to any lock call, so confirm has none to repeat", goal.property)
+	}
+	if slices.ContainsFunc(simulated.History.Events, func(e model.Event) bool { return e.Group != 0 }) {
+		return false, unsupported("confirm covers calls for one name, and this run has calls for several")
 	}
 	src := readSource(simulated.History, c.Faults)
 	if len(src.roots) == 0 {

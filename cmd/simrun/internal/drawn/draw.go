@@ -19,7 +19,7 @@ func draw(known catalog.Catalog, number int) sim.Scenario {
 	topology := pick(&d, sim.Sentinel, sim.Sentinel, sim.Cluster, sim.Cluster, sim.Single)
 	for {
 		s := sim.Settings{
-			Lock: pick(&d, "lockimpl", "lockimpl-fair"), Workload: pick(&d, known.Workloads...).Name,
+			Lock: pick(&d, "lockimpl", "lockimpl-fair", "lockimpl-rw", "lockimpl-semaphore", "lockimpl-multi", "lockimpl-election"), Workload: pick(&d, known.Workloads...).Name,
 			Topology: topology, Faults: drawKinds(&d, topology),
 			Fence: pick(&d, sim.FenceNone, sim.FenceNone, sim.FenceWrite, sim.FenceClaim), Store: pick(&d, sim.InDatabase, sim.InRedis),
 			Idempotent: pick(&d, false, true), Acks: d.Intn(3), MinReplicas: pick(&d, 0, 0, 1, 2),

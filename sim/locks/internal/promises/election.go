@@ -146,7 +146,7 @@ func runsOncePerTick(s *scene) {
 		s.expect(tick.Equal(start) && token > 0 && !again && err == nil, "the job gets its tick and a token, and does not re-enter")
 		return errBroken
 	})
-	s.expect(ran && errors.Is(err, errBroken) && s.lasts(s.key("lockimpl_tick"), period+retention), "OncePer returns the job's error, and its marker outlasts the tick")
+	s.expect(ran && errors.Is(err, errBroken) && s.lasts(s.key("lockimpl_tick")+":1000", period+retention), "OncePer returns the job's error, and its marker outlasts the tick")
 	ran, err = s.client().OncePer(s.ctx, s.name, period, job.run)
 	s.expect(!ran && err == nil && job.count() == 0, "a job runs once in a tick, however short it is, and even if it fails")
 
@@ -172,7 +172,7 @@ func runsOncePerTick(s *scene) {
 	ran, _ = l.client().OncePer(s.contextFor(promptly), s.name, period, job.run)
 	s.expect(ran && job.count() == 3, "a claim whose reply is lost or late still runs its job")
 
-	s.rdb.Set(s.ctx, s.key("lockimpl_tick"), "data", 0)
+	s.rdb.Set(s.ctx, s.key("lockimpl_tick")+":1000", "data", 0)
 	ran, err = client.OncePer(s.ctx, s.name, period, job.run)
 	s.expect(!ran && isExactly(err) && says(err, "left alone"), "a marker that holds data is left alone")
 }

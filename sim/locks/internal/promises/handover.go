@@ -177,6 +177,20 @@ func queuesBesideRedisson(s *scene) {
 	l.each(nil)
 }
 
+func countsRedissonFromFarBack(s *scene) {
+	const crowd = 70
+	s.takeForAMinute()
+	for i := range crowd {
+		s.enqueue(fmt.Sprint(redissonOwner, i), time.Hour)
+	}
+	s.wait(s.mutex())
+	s.enqueue(redissonOwner, time.Hour)
+	s.wait(s.mutex())
+	s.pass(lease / 3)
+	last := s.score(s.queued()[crowd+2])
+	s.expect((crowd+1)*redissonWait < last && last <= (crowd+1)*redissonWait+lease, "a waiter's score allows five minutes for each of Redisson's ahead of it")
+}
+
 func keepsASharedQueue(s *scene) {
 	s.takeAsRedisson()
 	client := s.client()

@@ -46,7 +46,7 @@ var (
 	}
 	plainScenes = []func(*scene){waitsInSilence, yieldsToThoseAhead}
 	fairScenes  = []func(*scene){
-		sendsHeartbeats, dropsDeadWaiters, keepsItsQueue, queuesBesideRedisson, keepsASharedQueue,
+		sendsHeartbeats, dropsDeadWaiters, keepsItsQueue, queuesBesideRedisson, countsRedissonFromFarBack, keepsASharedQueue,
 		handsOver, handsOverOnlyWhatIsSafe, survivesALostHandOver, handsOverToTheDead,
 	}
 	clusterScenes = []func(*scene){followsRedirections, renewsEachNodeApart, outlastsAnUnknownSlot, listensBothWays, followsItsSlot}

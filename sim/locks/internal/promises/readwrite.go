@@ -25,11 +25,14 @@ func downgrades(s *scene) {
 	reader, writer := s.some(client), s.all(client)
 	write := writer.take()
 	owner := write.Owner()
+	held, _ := client.Mutex(s.name).IsHeld(write.Context())
 	inner := writer.takeIn(write.Context())
 	s.expect(s.hashIs(map[string]string{"mode": "write", owner + ":write": "2"}) && !s.exists(s.readLease(owner, 1)), layout)
 	s.release(reader.takeIn(write.Context()))
 	s.expect(s.hashIs(map[string]string{"mode": "write", owner + ":write": "2"}) && !s.exists(s.readLease(owner, 1)), layout)
 	read := reader.takeIn(write.Context())
+	freed, err := client.Mutex(s.name).ForceUnlock(s.ctx)
+	s.expect(!held && !freed && says(err, "left alone"), "a Mutex of the same name leaves a read-write lock alone")
 	s.release(inner)
 	s.release(writer.takeIn(read.Context()))
 	s.expect(s.hashIs(map[string]string{"mode": "write", owner + ":write": "1", owner: "1"}) && s.lasts(s.readLease(owner, 1), lease), layout)
@@ -44,7 +47,7 @@ func downgrades(s *scene) {
 			s.expect(s.hashIs(downgraded), "a late request does not undo a downgrade")
 		}
 	}
-	_, err := writer.lock(read.Context())
+	_, err = writer.lock(read.Context())
 	s.expect(isExactly(err, lockimpl.ErrUpgrade) && read.Context().Err() == nil, "an upgrade is refused, and costs no hold")
 	again := reader.takeIn(read.Context())
 	s.release(other.hold)

@@ -76,7 +76,7 @@ func lendsBesideRedisson(s *scene) {
 	s.release(second)
 	s.expect(slices.Equal(s.hears(s.key("redisson_sc"), func() { s.release(first) }), []string{"3"}) && s.free() == "3", "our release wakes Redisson's waiters")
 	_, err := s.client().Semaphore(s.name, size+1).TryAcquire(s.ctx, 1)
-	s.expect(isExactly(err, lockimpl.ErrOtherSize), "a count without a TTL fixes the size")
+	s.expect(isExactly(err, lockimpl.ErrOtherSize) && says(err, "delete the key"), "a count without a TTL fixes the size")
 
 	s.lendAsRedisson("\xff\x00 theirs", time.Hour)
 	w := s.all(s.patient()).wait()

@@ -225,7 +225,7 @@ func tellsASharerOfALoss(s *scene) {
 
 func sharesNoOtherKey(s *scene) {
 	p := pick(s, s.some, s.all)(s.client())
-	for _, write := range [][]any{{"set", s.name, "data"}, {"rpush", s.name, "data"}, {"hset", s.name, "mode", "fast"}} {
+	for _, write := range [][]any{{"set", s.name, "data"}, {"rpush", s.name, "data"}, {"hset", s.name, "mode", "fast"}, {"hset", s.name, "mode", "read"}} {
 		s.rdb.Do(s.ctx, write...)
 		kind := s.rdb.Type(s.ctx, s.name).Val()
 		_, err := p.lock(s.ctx)

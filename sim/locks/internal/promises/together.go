@@ -92,4 +92,21 @@ func endsWithItsContext(s *scene) {
 	hold, _ := s.mutexOf(client, s.sibling(1), lockimpl.EndsWithContext(), lockimpl.WithFixedLease(lease)).TryLock(ctx)
 	cancel(lockimpl.ErrBusy)
 	s.expect(isExactly(hold.Unlock(s.ctx), lockimpl.ErrLost), promise)
+
+	ctx, cancel = context.WithCancelCause(s.ctx)
+	var nest func(ctx context.Context, depth int) error
+	nest = func(ctx context.Context, depth int) error {
+		if depth == 30 { // a cost that doubles with each level would never end
+			cancel(nil)
+			s.pass(time.Microsecond)
+			return ctx.Err()
+		}
+		return bound.Do(ctx, func(ctx context.Context, _ int64) error { return nest(ctx, depth+1) })
+	}
+	s.expect(errors.Is(nest(ctx, 0), context.Canceled) && !s.exists(s.sibling(1)), promise)
+
+	ctx, cancel = context.WithCancelCause(s.ctx)
+	hold, _ = bound.TryLock(ctx)
+	cancel(nil)
+	s.expect(hold.Context().Err() != nil && s.exists(s.sibling(1)) && client.Close() == nil && !s.exists(s.sibling(1)), "Close releases a hold that has ended with its context")
 }

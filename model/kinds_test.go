@@ -1,0 +1,256 @@
+package model
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+)
+
+// taken is call id, for what the words say, asked for and granted at one time and released at another, with the server's side.
+func taken(id int, words string, from, to int) string {
+	return fmt.Sprintf("%[3]d lock %[1]d %[2]s; %[3]d stored %[1]d; %[3]d locked %[1]d; %[4]d unlock %[1]d; %[4]d removed %[1]d by=%[1]d cause=deleted; %[4]d unlocked %[1]d;", id, words, from, to)
+}
+
+const (
+	reads  = "mode=read"
+	writes = "mode=write"
+	one    = "permits=1 size=3"
+	two    = "permits=2 size=3"
+)
+
+func TestSharedExclusion(t *testing.T) {
+	const downgrade = "0 lock 1 mode=write; 1 locked 1; 2 lock 2 parent=1 mode=read; 3 locked 2; 10 unlock 1; 50 unlock 2;"
+	rules := []rule{
+		{"readers together, and then a writer", "held", taken(1, reads, 0, 50) + taken(2, reads, 10, 40) + "20 lock 3 mode=write; 50 locked 3"},
+		{"readers alone test nothing", "unknown", taken(1, reads, 0, 50) + taken(2, reads, 10, 40)},
+		{"a writer among readers", "broken", taken(1, reads, 0, 20) + taken(2, reads, 10, 40) + taken(3, writes, 30, 35)},
+		{"a reader beside a writer", "broken", taken(1, writes, 0, 50) + taken(2, reads, 10, 40)},
+		{"whose record was lost", "limit evict", taken(1, writes, 0, 50) + taken(2, reads, 10, 40) + "5 lost 1 cause=evict"},
+		{"one reader lost, and the other not", "broken", taken(1, reads, 0, 50) + taken(2, reads, 1, 50) + taken(3, writes, 10, 40) + "5 lost 1 cause=evict"},
+		{"a reader after a downgrade", "held", downgrade + "5 lock 3 mode=read; 10 locked 3; 20 unlock 3"},
+		{"a reader before it", "broken", downgrade + "5 lock 3 mode=read; 9 locked 3; 20 unlock 3"},
+		{"a writer after it", "broken", downgrade + "5 lock 3 mode=write; 10 locked 3; 20 unlock 3"},
+		{"an upgrade beside another reader", "broken", taken(1, reads, 0, 50) + taken(2, reads, 1, 50) + "5 lock 3 parent=1 mode=write; 6 locked 3; 7 unlock 3"},
+
+		{"all permits out", "held", taken(1, one, 0, 50) + taken(2, two, 10, 40) + "20 lock 3 " + one + "; 40 locked 3"},
+		{"one too many, though any two fit", "broken", taken(1, one, 0, 50) + taken(2, one, 1, 50) + taken(3, two, 10, 40)},
+		{"but one holder's were lost", "limit evict", taken(1, one, 0, 50) + taken(2, one, 1, 50) + taken(3, two, 10, 40) + "5 lost 2 cause=evict"},
+		{"which is not enough", "broken", taken(1, one, 0, 50) + taken(2, one, 1, 50) + taken(4, one, 2, 50) + taken(3, two, 10, 40) + "5 lost 2 cause=evict"},
+		{"holders that disagree on the size", "broken", taken(1, "permits=1 size=2", 5, 50) + taken(2, "permits=1 size=1", 5, 40)},
+		{"permits do not re-enter", "broken", taken(1, two, 0, 50) + taken(2, two+" parent=1", 10, 40)},
+	}
+	checkRules(t, Exclusion, Setup{Reentrant: true}, rules)
+	checkRules(t, Overlap, Setup{Reentrant: true}, rules)
+}
+
+// A count at every instant is the plainest judge there is.
+func TestSharedExclusionAgreesWithCounting(t *testing.T) {
+	verdicts := map[Status]int{}
+	for seed := range 1500 {
+		type hold struct{ permits, from, to int }
+		holds := rapid.SliceOfN(rapid.Custom(func(t *rapid.T) hold {
+			from := rapid.IntRange(0, 12).Draw(t, "from")
+			return hold{rapid.SampledFrom([]int{1, 1, 2, 3}).Draw(t, "permits"), from, from + rapid.IntRange(1, 5).Draw(t, "length")}
+		}), 2, 6).Example(seed)
+		var steps strings.Builder
+		out, semaphore := make([]int, 20), seed%2 == 0
+		for i, h := range holds {
+			words, weight := fmt.Sprintf("permits=%d size=3", h.permits), 100*h.permits
+			if !semaphore {
+				if words, weight = reads, 1; h.permits == 3 {
+					words, weight = writes, 300
+				}
+			}
+			steps.WriteString(taken(i+1, words, h.from, h.to))
+			for at := h.from; at < h.to; at++ {
+				out[at] += weight
+			}
+		}
+		tooMany := false
+		for _, weight := range out {
+			tooMany = tooMany || weight > 300
+		}
+		for _, v := range Judge(script(Setup{}, steps.String()))[:2] {
+			if verdicts[v.Status]++; (v.Status == Broken) != tooMany {
+				t.Fatalf("%s is %s for %s", v.Property, v.Status, &steps)
+			}
+		}
+	}
+	if verdicts[Broken] < 100 || verdicts[Unknown] < 100 {
+		t.Errorf("the cases lean to one side: %v", verdicts)
+	}
+}
+
+func TestSharedOutcome(t *testing.T) {
+	refusedAt := func(words string) string { return "20 lock 9 try " + words + "; 21 locked 9 result=busy;" }
+	const downgrade = "0 lock 1 mode=write; 1 stored 1; 1 locked 1; 2 lock 2 parent=1 mode=read; 3 locked 2; 10 unlock 1; 30 lock 3 mode=write; 50 end;"
+	// Contention, for the histories that have none of their own.
+	other := taken(7, "name=x", 100, 110) + "105 lock 8; 106 locked 8 result=busy;"
+	checkRules(t, Outcome, Setup{ServerFacts: true, Fair: true, Reentrant: true}, []rule{
+		{"a reader refused among readers", "broken", taken(1, reads, 0, 50) + refusedAt(reads)},
+		{"behind a writer that waits", "held", taken(1, reads, 0, 50) + "5 lock 2 mode=write; 6 queued 2;" + refusedAt(reads)},
+		{"behind a reader that waits", "broken", "5 lock 2 mode=read; 6 queued 2;" + refusedAt(reads)},
+		{"for a writer that came later", "broken", taken(1, reads, 0, 50) + "10 lock 9 mode=read; 11 queued 9; 12 lock 2 mode=write; 13 queued 2; 21 locked 9 result=busy"},
+		{"after a downgrade", "broken", downgrade + "11 unlocked 1;" + refusedAt(reads)},
+		{"after a restart that is over", "broken", "0 fault fault=1 cause=restart; 0 fault-end fault=1;" + strings.Replace(downgrade, "0 lock 1", "0.5 lock 1", 1) + "11 unlocked 1;" + refusedAt(reads)},
+		{"with a restart under way", "held", downgrade + "11 unlocked 1; 12 fault cause=restart;" + refusedAt(reads)},
+		{"after another's upgrade", "held", taken(1, reads, 0, 50) + "5 lock 2 parent=1 mode=write; 6 locked 2;" + refusedAt(reads)},
+		{"after one that may have failed", "held", downgrade + "11 unlocked 1 result=unknown; 10 hit cause=drop;" + refusedAt(reads)},
+		{"refused while permits are free", "broken", taken(1, two, 0, 50) + refusedAt(one)},
+		{"refused for want of them", "held", taken(1, two, 0, 50) + refusedAt(two)},
+		{"free permits that an earlier call waits for", "held", taken(1, two, 0, 50) + "5 lock 2 " + two + "; 6 queued 2;" + refusedAt(one)},
+		{"one holder on two servers", "broken", taken(1, two, 0, 50) + "5 stored 1 node=n2 cause=failover;" + refusedAt(one)},
+		{"holders one after the other", "broken", taken(1, two, 0, 15) + taken(2, two, 16, 50) + "10 lock 9 " + one + "; 21 locked 9 result=busy"},
+
+		{"an upgrade is refused", "held", other + taken(1, reads, 0, 50) + "20 lock 9 parent=1 mode=write; 21 locked 9 result=refused"},
+		{"a writer's re-entry is", "broken", taken(1, writes, 0, 50) + "20 lock 9 parent=1 mode=write; 21 locked 9 result=refused"},
+		{"another size is refused", "held", other + taken(1, one, 0, 50) + "20 lock 9 permits=1 size=5; 21 locked 9 result=refused"},
+		{"a size that was itself refused", "broken", taken(1, one, 0, 50) + "5 lock 2 permits=1 size=5; 6 locked 2 result=refused; 60 lock 9 " + one + "; 61 locked 9 result=refused"},
+		{"the same size is", "broken", taken(1, one, 0, 50) + "20 lock 9 " + one + "; 21 locked 9 result=refused"},
+	})
+}
+
+func TestAWriterPreferringLockNeedsNoQueue(t *testing.T) {
+	refused := taken(1, reads, 0, 50) + "20 lock 9 try mode=read; 21 locked 9 result=busy;"
+	checkRules(t, Outcome, Setup{ServerFacts: true}, []rule{
+		{"a writer waits", "held", refused + "10 lock 2 mode=write"},
+		{"none does", "broken", refused + "30 lock 2 mode=write"},
+	})
+}
+
+func TestReadersTokens(t *testing.T) {
+	const writer = "0 lock 1 mode=write; 1 locked 1 token=7; 2 unlock 1;"
+	checkRules(t, Tokens, Setup{Tokens: true}, []rule{
+		{"a reader repeats the writer's", "held", writer + "3 lock 2 mode=read; 4 locked 2 token=7"},
+		{"it gets an older one", "broken", writer + "3 lock 2 mode=read; 4 locked 2 token=6"},
+		{"a writer repeats it", "broken", writer + "3 lock 2 mode=write; 4 locked 2 token=7"},
+	})
+}
+
+func TestRoomIsUsed(t *testing.T) {
+	waits := func(id int, words string, from int) string {
+		return fmt.Sprintf("%[3]d lock %[1]d %[2]s; %[3]d queued %[1]d; 4000 give-up %[1]d; 4000 dequeued %[1]d; 4000 locked %[1]d result=cancelled;", id, words, from)
+	}
+	rules := []rule{
+		{"a reader waits among readers", "broken", taken(1, reads, 0, 5000) + waits(2, reads, 10)},
+		{"behind an earlier writer", "held", taken(1, reads, 0, 5000) + waits(3, writes, 5) + waits(2, reads, 10)},
+		{"a permit is free", "broken", taken(1, two, 0, 5000) + waits(2, one, 10)},
+		{"for under a second", "held", taken(1, two, 0, 5000) + taken(3, one, 0, 3100) + waits(2, one, 10)},
+		{"too few are", "held", taken(1, two, 0, 5000) + waits(2, two, 10)},
+		{"an earlier call waits for it", "held", taken(1, two, 0, 5000) + waits(3, two, 5) + waits(2, one, 10)},
+		{"two that fit wait for each other", "broken", taken(1, one, 0, 5000) + waits(3, two, 5) + waits(2, two, 10)},
+		{"the waiter was cut off", "held", taken(1, two, 0, 5000) + waits(3, two, 20) + waits(2, one, 10) + "10 hit cause=partition client=c2 until=4000"},
+	}
+	laterWriter := taken(1, reads, 0, 5000) + waits(2, reads, 10) + waits(3, writes, 20)
+	checkRules(t, Liveness, Setup{Lease: time.Minute, Renews: true, ServerFacts: true, Fair: true}, append(rules, rule{"a fair lock prefers a later writer", "broken", laterWriter}))
+	crashed := func(words string) string {
+		return "0 lock 1 " + words + "; 0 stored 1; 0 locked 1; 5 fault cause=crash client=c1; 4500 removed 1 cause=expired; 5500 healed until=6000; 7000 end;" + taken(3, one, 0, 5000)
+	}
+	checkRules(t, Liveness, Setup{Lease: time.Minute, Renews: true, ServerFacts: true, Fair: true}, []rule{
+		{"a dead holder has the permit", "held", crashed(two) + waits(2, one, 10) + "10 lock 8 permits=3 size=3; 11 locked 8 result=busy"},
+		{"it has only another", "broken", crashed(one) + waits(2, one, 10)},
+	})
+	checkRules(t, Liveness, Setup{Lease: time.Minute, Renews: true}, append(rules, rule{"another lock may", "held", laterWriter}))
+}
+
+func TestSharedFairness(t *testing.T) {
+	queue := func(first, second string) string {
+		return fmt.Sprintf("5 lock 2 %s; 6 queued 2; 7 lock 3 %s; 8 queued 3; 20 stored 3; 20 dequeued 3; 21 locked 3;", first, second) +
+			"60 lock 7 name=y; 60 queued 7 name=y; 61 lock 8 name=y; 61 queued 8 name=y; 5000 end;"
+	}
+	checkRules(t, Fairness, Setup{Fair: true, ServerFacts: true}, []rule{
+		{"a reader passes a writer", "broken", taken(1, reads, 0, 50) + queue(writes, reads)},
+		{"a writer passes a reader", "broken", queue(reads, writes)},
+		{"a reader passes a reader", "held", queue(reads, reads)},
+		{"a small call takes what a large one waits for", "broken", taken(1, two, 0, 50) + queue(two, one)},
+		{"it leaves room for the large one", "held", queue(two, one)},
+		{"a writer that is never queued", "broken", taken(1, reads, 0, 3000) + "10 lock 9 mode=write;" + taken(4, reads, 2000, 4000) + queue(reads, reads)},
+		{"and has only just asked", "held", taken(1, reads, 0, 3000) + "1500 lock 9 mode=write;" + taken(4, reads, 2000, 4000) + "5 lock 7 name=y; 5 queued 7 name=y; 6 lock 8 name=y; 6 queued 8 name=y"},
+		{"which a holder has", "broken", taken(1, one, 0, 50) + queue(two, one)},
+	})
+}
+
+func TestCallsForSeveralNames(t *testing.T) {
+	// Calls 2 and 3 are one call, for x and y.
+	const both = "10 lock 2 group=2; 10 lock 3 group=2 client=c2 name=y;"
+	const granted = both + "11 stored 2; 11 stored 3 name=y; 12 locked 2; 12 locked 3 name=y; 13 lock 9 try; 14 locked 9 result=busy;"
+	holdsY := strings.NewReplacer(" 1;", " 1 name=y;", "deleted", "deleted name=y").Replace(taken(1, "name=y", 0, 5000))
+	setup := Setup{Lease: time.Minute, Renews: true, ServerFacts: true}
+	checkRules(t, Outcome, setup, []rule{
+		{"busy for one of them", "held", holdsY + both + "20 locked 2 result=busy; 20 locked 3 name=y result=busy"},
+		{"busy for neither", "broken", both + "20 locked 2 result=busy; 20 locked 3 name=y result=busy"},
+		{"granted without one", "broken", both + "11 stored 2; 12 locked 2; 12 locked 3 name=y"},
+		{"granted without one, as the other was lost", "broken", both + "11 stored 2; 11 lost 2 cause=evict; 12 locked 2; 12 locked 3 name=y"},
+		{"not held, as one was gone", "held", granted + "15 removed 3 name=y cause=evict; 20 unlock 2; 20 unlock 3 name=y; 21 removed 2 by=2 cause=deleted;" +
+			"22 unlocked 2 result=not-held; 22 unlocked 3 name=y result=not-held"},
+		{"released, and one is left", "broken", granted + "20 unlock 2; 20 unlock 3 name=y; 21 removed 2 by=2 cause=deleted; 22 unlocked 2; 22 unlocked 3 name=y"},
+	})
+	const crossed = both + "11 stored 2; 10 lock 4 group=4; 10 lock 5 group=4 client=c4 name=y; 11 stored 5 name=y; 4000 end"
+	const told = granted + "30 notice 2; 30 notice 3 name=y; 31 unlock 2; 31 unlock 3 name=y;"
+	checkRules(t, Liveness, setup, []rule{
+		{"it waits for the name that is taken", "held", holdsY + both},
+		{"and keeps the other from a waiter", "held", holdsY + both + "11 stored 2; 20 lock 4"},
+		{"or the waiter is kept out by nothing", "broken", holdsY + both + "20 lock 4"},
+		{"it waits on when both are free", "broken", holdsY + both + "11 stored 2; 7000 end"},
+		{"it waits for its own holds", "broken", granted + "20 lock 4 parent=2 group=4; 20 lock 5 parent=3 group=4 name=y; 90000 end"},
+		{"two wait for each other", "broken", crossed},
+		{"the loss of one name ends both", "limit evict", told + "25 lost 3 name=y cause=evict until=60000"},
+		{"nothing does", "broken", told},
+	})
+	checkRules(t, Exclusion, setup, []rule{
+		{"the loss of one name excuses nothing on the other", "broken", granted + "15 lost 3 name=y cause=evict until=60000; 20 lock 4; 21 locked 4; 30 end"},
+	})
+}
+
+func TestAHandedOverLease(t *testing.T) {
+	const waits = "0 lock 1; 0 stored 1; 0 locked 1; 1 lock 2; 20000 unlock 1; 20001 removed 1 by=1 cause=deleted; 20002 locked 2; 24000 notice 2; 24001 unlock 2;"
+	const paused = "20010 hit cause=pause client=c2 until=23990;"
+	checkRules(t, Liveness, Setup{Lease: time.Minute, Renews: true, ServerFacts: true}, []rule{
+		{"slept through", "held", waits + paused + "20001 stored 2 by=1 until=24100"},
+		{"not renewed", "broken", waits + "20001 stored 2 by=1 until=24100"},
+		{"its own request got too short a lease", "broken", waits + paused + "20001 stored 2 by=2 until=24100"},
+		{"the lease that it was handed went on", "broken", waits + paused + "20001 stored 2 by=1 until=80000"},
+	})
+}
+
+func TestReadsUnderAReadHold(t *testing.T) {
+	torn := taken(1, reads, 0, 50) + taken(2, writes, 10, 40) + "1 read 1; 11 read 2; 12 write 2 version=1; 20 read 1 version=1; 60 breach;"
+	checkRules(t, Data, Setup{Invariant: true}, []rule{
+		{"a write in between", "broken", torn},
+		{"once the reader was lost", "limit evict", torn + "5 lost 1 cause=evict"},
+		{"lost only after the write", "broken", torn + "15 lost 1 cause=evict"},
+	})
+}
+
+func TestOncePerTick(t *testing.T) {
+	const twice = "10 stored client=a; 11 ran client=a value=7; 30 stored client=b; 31 ran client=b value=7;"
+	checkRules(t, Data, Setup{Invariant: true}, []rule{
+		{"once for each tick", "held", "11 ran client=a value=7; 31 ran client=b value=8"},
+		{"twice", "broken", twice},
+		{"the marker was lost", "limit failover", twice + "20 lost cause=failover"},
+		{"and a third run followed", "broken", twice + "20 lost cause=failover; 40 ran client=c value=7"},
+		{"in an earlier tick", "broken", "1 stored client=b; 2 ran client=b value=6; 3 lost cause=evict; 10 stored client=a; 11 ran client=a value=7; 12 ran client=b value=7"},
+		{"before the first claim", "broken", twice + "5 lost cause=failover"},
+		{"after the second run", "broken", twice + "35 lost cause=failover"},
+		{"another job's was", "broken", twice + "20 lost name=y cause=failover"},
+	})
+	checkRules(t, Data, Setup{Invariant: true, FullAcks: true}, []rule{{"every replica had it", "broken", twice + "20 lost cause=failover"}})
+}
+
+func TestImpossibleDemandsAreRefused(t *testing.T) {
+	for fields, want := range map[string]string{
+		`"mode":"shared"`:                    "read, write",
+		`"permits":2`:                        `"size"`,
+		`"permits":4,"size":3`:               "4 of 3",
+		`"permits":-1,"size":3`:              "-1 of 3",
+		`"mode":"READ","permits":1,"size":3`: "not both",
+	} {
+		_, err := ReadHistory(strings.NewReader(`{"at":"2025-01-31T09:30:00Z","kind":"lock","call":1,"client":"a","name":"x",` + fields + `}`))
+		if err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want an error with %q", fields, err, want)
+		}
+	}
+}
