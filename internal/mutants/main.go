@@ -22,7 +22,7 @@ var (
 	size     = flag.Int("size", 300, "mutants in the sample")
 	earlier  = flag.String("without", "", "earlier samples to leave out, as `SEED:SIZE`, with commas between")
 	survival = flag.Int("runs", 200, "runs that reach a mutant, after which it has survived")
-	pool     = flag.Int("pool", 1500, "runs of the unchanged lock, among which those are sought")
+	pool     = flag.Int("pool", 2100, "runs of the unchanged lock, among which those are sought")
 	workload = flag.String("workload", "contract", "workload of most runs")
 	out      = flag.String("out", "mutants.jsonl", "`file` to which each result is added as it comes")
 	resume   = flag.Bool("resume", false, "judge only the mutants that have no result in that file")

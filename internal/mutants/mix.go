@@ -16,12 +16,15 @@ var deployments = []probe.Run{
 	{Topology: "cluster", Acks: 1},
 }
 
-// mix returns the runs of seeds 1 to n. Most are of the given workload, under every kind of fault, with the default lease.
+// The fair lock has the most scenes, and so comes twice.
+var mixedLocks = []string{"lockimpl", "lockimpl-fair", "lockimpl-rw", "lockimpl-semaphore", "lockimpl-multi", "lockimpl-election", "lockimpl-fair"}
+
+// mix returns the runs of seeds 1 to n. Most are of the given workload, under every kind of fault.
 func mix(workload string, n int) []probe.Run {
 	runs := make([]probe.Run, n)
 	for i := range runs {
-		run := deployments[i/2%len(deployments)]
-		run.Lock, run.Workload, run.Seed = []string{"lockimpl", "lockimpl-fair"}[i%2], workload, uint64(i+1)
+		run := deployments[i/len(mixedLocks)%len(deployments)]
+		run.Lock, run.Workload, run.Seed = mixedLocks[i%len(mixedLocks)], workload, uint64(i+1)
 		d := dice.Dice(run.Seed).For("mix")
 		if d.Intn(8) == 0 {
 			run.Workload, run.Threads, run.Rounds = []string{"counter", "orders"}[d.Intn(2)], 2, 3
@@ -32,9 +35,8 @@ func mix(workload string, n int) []probe.Run {
 		case lot <= 3 && run.Acks > 0: // what acknowledgements are for
 			run.Faults = []faults.Kind{faults.Failover, faults.Partition}
 		}
-		if d.Intn(5) == 0 {
-			run.Lease = 2 * time.Second
-		}
+		// A long lease costs a queued waiter many heartbeats.
+		run.Lease = [...]time.Duration{0, 2 * time.Second, 6 * time.Second, 6 * time.Second}[d.Intn(4)]
 		runs[i] = run
 	}
 	return runs

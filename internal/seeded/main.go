@@ -34,11 +34,24 @@ type exam struct {
 
 var exams = []exam{
 	{bugs, overlay.Stock, sweeps},
+	{readWriteBugs, overlay.Stock, contractOf("lockimpl-rw")},
+	{semaphoreBugs, overlay.Stock, contractOf("lockimpl-semaphore")},
+	{multiBugs, overlay.Stock, contractOf("lockimpl-multi")},
+	{handOverBugs, overlay.Stock, append(contractOf("lockimpl-fair"), sweep{"fair, acks", probe.Run{
+		Lock: "lockimpl-fair", Workload: "counter", Acks: 2, Faults: []faults.Kind{faults.Failover, faults.Partition},
+	}})},
+	{clientClockBugs, patch.Command, []sweep{
+		{"seeded, skew", probe.Run{Lock: "lockimpl-semaphore", Workload: "counter", Topology: "single", Faults: []faults.Kind{faults.Skew}}},
+	}},
 	{subtleBugs, patch.Command, []sweep{
 		{"seeded contract", probe.Run{Lock: "lockimpl", Workload: "contract"}},
 		{"seeded, short holds", probe.Run{Lock: "lockimpl", Workload: "counter", Topology: "single", Threads: 2, Rounds: 3, Hold: 2 * time.Millisecond}},
 		{"seeded, no faults", probe.Run{Lock: "lockimpl", Workload: "counter", Topology: "single", Faults: []faults.Kind{}, Clients: 2, Rounds: 10, Hold: time.Millisecond}},
 	}},
+}
+
+func contractOf(lock string) []sweep {
+	return []sweep{{lock, probe.Run{Lock: lock, Workload: "contract", Lease: 6 * time.Second}}}
 }
 
 var sweeps = []sweep{
