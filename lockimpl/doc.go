@@ -1,5 +1,6 @@
 // Package lockimpl is a reentrant Redis lock with a watchdog, fencing tokens, a fair variant
 // and replica acknowledgement. It stores locks as Redisson does, so Go and Java can share a name.
+// The same holds come from an [RWMutex], a [Semaphore], a [MultiMutex], an [Election] and [Client.Every].
 // It needs go-redis 9.19 and Redis 6.2 or later, or Valkey.
 //
 //	locks := lockimpl.New(rdb)

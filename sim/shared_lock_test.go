@@ -1,0 +1,116 @@
+package sim_test
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/locksim/locksim/faults"
+	"github.com/locksim/locksim/model"
+	"github.com/locksim/locksim/sim"
+	"github.com/locksim/locksim/sim/workloads"
+)
+
+// takeShare keeps holders in a sorted set, as "weight:id" scored by deadline. A reader weighs 1, and a writer all there is.
+var takeShare = redis.NewScript(`
+local time = redis.call('time')
+local now = time[1] * 1000 + math.floor(time[2] / 1000)
+redis.call('zremrangebyscore', KEYS[1], 0, now)
+local used = tonumber(string.match(ARGV[1], '^%d+'))
+for _, holder in ipairs(redis.call('zrange', KEYS[1], 0, -1)) do
+  used = used + string.match(holder, '^%d+')
+end
+if used > tonumber(ARGV[2]) then return 0 end
+return redis.call('zadd', KEYS[1], now + ARGV[3], ARGV[1])`)
+
+// sharedLock is a user's polling semaphore or read-write lock, which has room for that weight.
+type sharedLock struct {
+	process *sim.Process
+	room    int
+}
+
+const writersWeight = 100
+
+func (l sharedLock) Lock(ctx context.Context, r sim.Request) (sim.Hold, error) {
+	rdb, lease, weight := l.process.Redis(), l.process.Scenario().Lease, r.Permits
+	if r.Read {
+		weight = 1
+	} else if weight == 0 {
+		weight = writersWeight
+	}
+	holder := fmt.Sprint(weight, ":", rand.Text())
+	for {
+		until := time.Now().Add(lease * 9 / 10)
+		taken, err := takeShare.Run(context.WithoutCancel(ctx), rdb, []string{r.Name}, holder, l.room, lease.Milliseconds()).Bool()
+		if taken || err != nil {
+			return sim.Hold{ValidUntil: func() time.Time { return until }, Unlock: func(ctx context.Context) error {
+				if removed, err := rdb.ZRem(ctx, r.Name, holder).Result(); removed == 1 || err != nil {
+					return err
+				}
+				return sim.ErrNotHeld
+			}}, err
+		}
+		if r.Try {
+			return sim.Hold{}, sim.ErrBusy
+		}
+		select {
+		case <-ctx.Done():
+			return sim.Hold{}, sim.ErrBusy
+		case <-time.After(200 * time.Millisecond):
+		}
+	}
+}
+
+func TestAUsersOwnSharedLocksAreJudged(t *testing.T) {
+	for _, c := range []struct {
+		permits, room int
+		broken        string
+	}{
+		{3, 3, ""},
+		{3, 4, "exclusion"},
+		{3, 2, "outcome liveness"},
+		{0, writersWeight, ""},
+		{0, writersWeight + 1, "exclusion data"},
+	} {
+		s := sim.Scenario{Workload: workloads.Contract(), Topology: sim.Single, Lease: 3 * time.Second, Hold: 2 * time.Second, Think: time.Second, Rounds: 4}
+		s.Faults = []faults.Kind{faults.Evict}
+		s.Lock = sim.Lock{
+			Name: "own", Permits: c.permits, ReadWrite: c.permits == 0, NoFixedLease: true,
+			Open: func(p *sim.Process) sim.Locker { return sharedLock{p, c.room} },
+			Records: func(name string, get func(string) sim.Stored) (records []sim.Record) {
+				for holder, deadline := range get(name).Scores {
+					records = append(records, sim.Record{Owner: holder, Expires: time.UnixMilli(int64(deadline))})
+				}
+				return records
+			},
+		}
+		found := map[string]string{}
+		missing := func() (properties []string) {
+			for property := range strings.FieldsSeq(c.broken) {
+				if found[property] == "" {
+					properties = append(properties, property)
+				}
+			}
+			return properties
+		}
+		for seed := uint64(1); seed <= 10 && c.broken == "" || seed <= 300 && len(missing()) > 0; seed++ {
+			result, err := s.Play(t, sim.Trial{Seed: seed})
+			if err != nil && c.broken == "" {
+				t.Fatal(err)
+			}
+			for _, v := range result.Verdicts {
+				if v.Status == model.Broken {
+					found[string(v.Property)] = v.Violations[0].Text
+				}
+			}
+		}
+		if len(missing()) > 0 || c.broken == "" && len(found) > 0 {
+			t.Errorf("%d permits, with room for %d: want %q broken, got %q", c.permits, c.room, c.broken, found)
+		}
+	}
+}
