@@ -17,9 +17,10 @@ type acquisition struct {
 
 	hold    *Hold // not yet granted
 	reentry bool
-	recount request // a re-entry's
-	waiter  *waiter // nil if the call never waits
-	losses  []Event // what a re-entry found
+	recount request  // a re-entry's
+	waiter  *waiter  // nil if the call never waits
+	cleanUp *cleanUp // nil unless the call failed, and may have left something
+	losses  []Event  // what a re-entry found
 
 	asked        int       // requests so far
 	sent         time.Time // the latest
@@ -222,7 +223,8 @@ func (a *acquisition) abandon(ctx context.Context, err error) error {
 
 	clean := true
 	if a.unanswered > 0 || a.leftTrace || a.reentry {
-		clean = awaitCleanUps(m.cleanUp(ctx, undo, o))
+		a.cleanUp = m.cleanUp(ctx, undo, o)
+		clean = awaitCleanUps(a.cleanUp)
 	}
 	switch {
 	case errors.Is(err, ErrBusy), errors.Is(err, ErrLost):

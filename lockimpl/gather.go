@@ -1,6 +1,7 @@
 package lockimpl
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,41 +20,61 @@ type gathering struct {
 	start   time.Time
 	wait    time.Duration
 
-	holds  []*Hold // by member
-	losses []Event
+	holds    []*Hold // by member
+	losses   []Event
+	cleanUps []*cleanUp // of the latest round
 }
 
 func (g *gathering) run(ctx context.Context) error {
 	g.holds = make([]*Hold, len(g.members))
-	if err := g.members[0].client.enter(); err != nil {
+	c := g.members[0].client
+	if err := c.enter(); err != nil {
 		return named(g.members[0].name, err)
 	}
-	defer g.members[0].client.running.Done()
-	failures := 0
+	defer c.running.Done()
+	lapses := 0
 	for first, patience := 0, min(minPatience, g.mostPatience()); ; {
 		missing, err := g.round(ctx, first, patience)
 		if err == nil {
 			return nil
 		}
 		g.giveBack(ctx)
-		if !errors.Is(err, ErrBusy) {
-			failures++
-		} else if missing > first {
+		again := missing != first // which has had all the time that there is
+		if errors.Is(err, errLateGrant) {
+			lapses++
+			again = lapses < maxTries
+		}
+		if again {
+			again, err = g.settle(ctx, err)
+		}
+		if !again {
+			return named(g.members[missing].name, err)
+		}
+		if missing > first && errors.Is(err, ErrBusy) {
 			patience = min(2*patience, g.mostPatience())
-		}
-		if stop := ended(ctx); stop != nil {
-			if !errors.Is(err, ctx.Err()) {
-				err = fmt.Errorf("%w: %w", err, stop)
-			}
-			return named(g.members[missing].name, err)
-		}
-		// The round's first name has had all the time that there is.
-		lapsed := errors.Is(err, errLateGrant)
-		if missing == first && !lapsed || failures >= maxTries && lapsed || time.Since(g.start) >= g.wait {
-			return named(g.members[missing].name, err)
 		}
 		first = missing
 	}
+}
+
+// settle waits until nothing of a round that failed with err is left in Redis, where the next would take it for someone else's.
+// If there is to be no next, it returns the call's error.
+func (g *gathering) settle(ctx context.Context, err error) (again bool, _ error) {
+	c := g.members[0].client
+	stop := ended(ctx)
+	for _, u := range g.cleanUps {
+		if stop == nil {
+			stop = c.sleep(ctx, g.wait-time.Since(g.start), u.done)
+		}
+		if stop == nil && time.Since(g.start) < g.wait && u.err != nil {
+			return false, unknownOutcome(u.err)
+		}
+	}
+	g.cleanUps = nil
+	if stop != nil && !errors.Is(err, cmp.Or(ctx.Err(), stop)) {
+		err = fmt.Errorf("%w: %w", err, stop)
+	}
+	return stop == nil && time.Since(g.start) < g.wait, err
 }
 
 // mostPatience leaves a fixed lease, which runs from its own grant, most of its time.
@@ -91,17 +112,20 @@ func (g *gathering) round(ctx context.Context, first int, patience time.Duration
 func (g *gathering) take(ctx context.Context, i int, limit time.Duration) (err error) {
 	a := acquisition{mutex: g.members[i], start: g.start, wait: limit, slack: g.wait - limit}
 	g.holds[i], err = a.run(ctx)
-	g.losses = append(g.losses, a.losses...)
+	if g.losses = append(g.losses, a.losses...); a.cleanUp != nil {
+		g.cleanUps = append(g.cleanUps, a.cleanUp)
+	}
 	return err
 }
 
 func (g *gathering) giveBack(ctx context.Context) {
-	var cleanUps []<-chan bool
+	var cleanUps []*cleanUp
 	for _, h := range g.holds {
 		if h != nil {
 			cleanUps = append(cleanUps, h.mutex.cleanUp(ctx, h.discard(), h.owner))
 		}
 	}
 	awaitCleanUps(cleanUps...)
+	g.cleanUps = append(g.cleanUps, cleanUps...)
 	clear(g.holds)
 }

@@ -3,7 +3,6 @@ package lockimpl
 import (
 	"context"
 	"errors"
-	"time"
 )
 
 // release is one Unlock in progress.
@@ -68,48 +67,4 @@ func (r *release) report() error {
 	c.reportLost(r.losses)
 	c.report(c.hooks.OnRelease, "lock release", event)
 	return event.Err
-}
-
-// cleanUp keeps sending a release in the background until Redis answers or the lease has done the job.
-// The channel gets true if Redis answered.
-func (m *Mutex) cleanUp(ctx context.Context, req request, o *owner) <-chan bool {
-	c := m.client
-	ctx = context.WithoutCancel(ctx)
-	done := make(chan bool, 1)
-	c.running.Go(func() {
-		time.Sleep(stagger(o.serial))
-		giveUp := time.Now().Add(max(m.lease, c.lease))
-		for try := 1; ; try++ {
-			r := c.ask(ctx, req, c.requestTimeout())
-			err := r.err
-			if err == nil {
-				if r.number(0) == statusAbsent {
-					c.loseInBackground(o)
-				}
-				done <- true
-				return
-			}
-			if !transient(err) || time.Now().After(giveUp) || c.sleep(ctx, c.backoff(try), nil) != nil {
-				c.warn("lock clean-up failed", named(m.Name(), err))
-				done <- false
-				return
-			}
-		}
-	})
-	return done
-}
-
-// awaitCleanUps reports whether Redis has answered them all, for which it waits only a moment.
-func awaitCleanUps(cleanUps ...<-chan bool) (clean bool) {
-	impatience := time.After(cleanupGrace)
-	clean = true
-	for _, done := range cleanUps {
-		select {
-		case answered := <-done:
-			clean = clean && answered
-		case <-impatience:
-			return false
-		}
-	}
-	return clean
 }

@@ -173,6 +173,21 @@ func gathersThroughTrouble(s *scene) {
 	unlocking := s.start(func() (*lockimpl.Hold, error) { return nil, g.all.Unlock(s.ctx) })
 	s.expect(g.all.Context().Err() != nil && s.exists(a) && !s.exists(b) && unlocking.result() == nil && !s.exists(a), "no name's release waits for another's")
 
+	// The grant's reply is lost, and so for a while is its release.
+	l.each(failing(func(t *trip) {
+		if t.number == 1 {
+			t.loseReply()
+		} else if t.source == l.seen()[1].source && time.Since(l.seen()[1].at) > lease/10 {
+			t.send()
+		} else {
+			t.loseRequest()
+		}
+	}))
+	_, err = m.TryLockFor(s.ctx, lease/4)
+	s.expect(isExactly(err, lockimpl.ErrUnknownOutcome), "a call does not take what it has left behind for someone else's")
+	l.each(nil)
+	s.pass(lease / 3)
+
 	var w witness
 	m = s.client(w.options(map[string]func(){"acquire": func() { panic("in a hook") }})...).MultiMutex([]string{a, b})
 	s.expect(panicOf(func() { _, _ = m.Lock(s.ctx) }) != nil && !s.exists(a) && !s.exists(b), "a panic in OnAcquire undoes the call")
