@@ -193,7 +193,10 @@ func (c *Client) sendTogether(parcels []*parcel, answered func()) {
 	}
 	for i, r := range routes {
 		if i < len(routes)-1 {
-			c.running.Go(func() { c.sendPipeline(r.node, byRoute[r], answered) })
+			c.running.Go(func() {
+				time.Sleep(stagger(uint64(i)))
+				c.sendPipeline(r.node, byRoute[r], answered)
+			})
 		} else {
 			c.sendPipeline(r.node, byRoute[r], answered)
 		}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"time"
 )
 
 // excuse is a time in which a fault had taken a hold's protection away.
@@ -50,10 +49,11 @@ func (x *index) traceLosses(c *call) {
 		if lost.Until == 0 {
 			s.to = forever
 		}
-		s.to = min(s.to, x.restored(c, lost))
-		if s.from <= s.to {
-			c.losses = append(c.losses, excuse{s, c, lost})
-			byNode[lost.Node] = append(byNode[lost.Node], s)
+		for _, s := range x.untilRestored(c, lost, s) {
+			if s.from <= s.to {
+				c.losses = append(c.losses, excuse{s, c, lost})
+				byNode[lost.Node] = append(byNode[lost.Node], s)
+			}
 		}
 	}
 	if x.Quorum == 0 || len(c.losses) == 0 {
@@ -80,18 +80,29 @@ func (x *index) onEnoughNodes(byNode map[string][]span) []span {
 	return atLeast(x.Quorum, all)
 }
 
-// restored returns when a request next put c's record on a server that counts, or forever.
-func (x *index) restored(c *call, lost *Event) time.Duration {
+// untilRestored returns the part of a lost lease before a request next put c's record on a server that counts.
+// A hand-over that another caller repeats is not the holder's doing, and restores only its own short lease.
+func (x *index) untilRestored(c *call, lost *Event, lease span) []span {
 	for _, r := range c.records {
 		node := r.first.Node
 		if !r.isGrant() || r.from <= lost.At || x.Quorum > 0 && node != lost.Node {
 			continue
 		}
-		if !slices.ContainsFunc(c.lost, func(e *Event) bool { return e.At == r.from && e.Node == node }) {
-			return r.from
+		if slices.ContainsFunc(c.lost, func(e *Event) bool { return e.At == r.from && e.Node == node }) {
+			continue
 		}
+		spans := []span{lease.clip(span{0, r.from})}
+		if x.handedOver(r) && len(r.renewals) == 0 && r.removedAs(causeExpired) {
+			spans = append(spans, lease.clip(span{r.to, forever}))
+		}
+		return spans
 	}
-	return forever
+	return []span{lease}
+}
+
+// handedOver reports whether another owner's request made the record.
+func (x *index) handedOver(r *record) bool {
+	return r.isGrant() && r.first.By != 0 && x.owner(r.first.By) != r.owner
 }
 
 // endExcuses cuts each stretch of an owner's losses short where the lock could have known of it.

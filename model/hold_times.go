@@ -94,7 +94,7 @@ func (x *index) chanceToRenew(c *call, lostAt time.Duration) (chance time.Durati
 // A lock that hands over cannot tell whether its waiter lives, and so gives it no more at first.
 func (x *index) leaseToSave(c *call, lostAt time.Duration) time.Duration {
 	for _, r := range c.root.records {
-		if by := r.first.By; r.isGrant() && by != 0 && x.owner(by) != c.root && r.from <= lostAt && lostAt <= r.first.Until+inFlight {
+		if x.handedOver(r) && r.from <= lostAt && lostAt <= r.first.Until+inFlight {
 			return min(x.Lease, r.first.Until-r.from)
 		}
 	}

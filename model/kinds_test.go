@@ -216,6 +216,18 @@ func TestAHandedOverLease(t *testing.T) {
 	})
 }
 
+func TestAHandOverThatTheNextPrimaryRepeats(t *testing.T) {
+	const lost = "0 lock 9; 0 lock 1; 1 stored 1 by=9 until=40; 2 locked 1; 3 renewed 1 until=300; 5 lost 1 cause=failover until=300;" +
+		"3 lock 2; 50 locked 2; 60 unlock 2; 100 unlock 1;"
+	const lapses = "40 removed 1 node=n2 cause=expired;"
+	checkRules(t, Exclusion, Setup{}, []rule{
+		{"its short lease runs out", "limit failover", lost + lapses + "6 stored 1 by=9 node=n2 until=40"},
+		{"it still stands", "broken", lost + "6 stored 1 by=9 node=n2 until=80"},
+		{"the holder's own request had restored it", "broken", lost + lapses + "6 stored 1 by=1 node=n2 until=40"},
+		{"the holder had renewed it since", "broken", lost + lapses + "6 stored 1 by=9 node=n2 until=40; 9 renewed 1 node=n2 until=40"},
+	})
+}
+
 func TestReadsUnderAReadHold(t *testing.T) {
 	torn := taken(1, reads, 0, 50) + taken(2, writes, 10, 40) + "1 read 1; 11 read 2; 12 write 2 version=1; 20 read 1 version=1; 60 breach;"
 	checkRules(t, Data, Setup{Invariant: true}, []rule{

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/locksim/locksim/faults"
 	"github.com/locksim/locksim/sim"
@@ -34,20 +35,22 @@ func pinnedScenarios() map[string]sim.Scenario {
 	counter, orders := workloads.Counter(), workloads.Orders()
 	unreachable := []faults.Kind{faults.Drop, faults.Silence, faults.Hang, faults.Refuse}
 	return map[string]sim.Scenario{
-		"lockimpl/sentinel":        {Lock: locks.Lockimpl(), Workload: orders, Topology: sim.Sentinel},
-		"lockimpl/sentinel-acks":   {Lock: locks.Lockimpl(), Workload: counter, Topology: sim.Sentinel, Acks: 2, Threads: 2},
-		"lockimpl/unreachable":     {Lock: locks.Lockimpl(), Workload: counter, Topology: sim.Sentinel, Faults: unreachable},
-		"lockimpl/cluster":         {Lock: locks.Lockimpl(), Workload: counter, Topology: sim.Cluster},
-		"lockimpl-fair/single":     {Lock: locks.LockimplFair(), Workload: counter, Topology: sim.Single, Threads: 2},
-		"lockimpl-fair/cluster":    {Lock: locks.LockimplFair(), Workload: orders, Topology: sim.Cluster},
-		"redislock/single":         {Lock: locks.Redislock(), Workload: counter, Topology: sim.Single},
-		"redislock/sentinel":       {Lock: locks.Redislock(), Workload: workloads.Payment(), Topology: sim.Sentinel},
-		"redisson/sentinel":        {Lock: locks.Redisson(), Workload: counter, Topology: sim.Sentinel},
-		"redisson/cluster":         {Lock: locks.Redisson(), Workload: orders, Topology: sim.Cluster},
-		"redsync/quorum":           {Lock: locks.Redsync(), Workload: counter, Topology: sim.Quorum},
-		"setnx-lua/cluster":        {Lock: locks.SetnxLua(), Workload: counter, Topology: sim.Cluster},
-		"setnx-lua/sentinel-store": {Lock: locks.SetnxLua(), Workload: counter, Topology: sim.Sentinel, Store: sim.InRedis},
-		"zookeeper/ensemble":       {Lock: locks.ZooKeeper(), Workload: counter, Topology: sim.Ensemble},
+		"lockimpl/sentinel":         {Lock: locks.Lockimpl(), Workload: orders, Topology: sim.Sentinel},
+		"lockimpl/sentinel-acks":    {Lock: locks.Lockimpl(), Workload: counter, Topology: sim.Sentinel, Acks: 2, Threads: 2},
+		"lockimpl/unreachable":      {Lock: locks.Lockimpl(), Workload: counter, Topology: sim.Sentinel, Faults: unreachable},
+		"lockimpl/cluster":          {Lock: locks.Lockimpl(), Workload: counter, Topology: sim.Cluster},
+		"lockimpl-fair/single":      {Lock: locks.LockimplFair(), Workload: counter, Topology: sim.Single, Threads: 2},
+		"lockimpl-fair/cluster":     {Lock: locks.LockimplFair(), Workload: orders, Topology: sim.Cluster},
+		"lockimpl-rw/single":        {Lock: locks.LockimplRW(), Workload: counter, Topology: sim.Single, Lease: 6 * time.Second},
+		"lockimpl-semaphore/single": {Lock: locks.LockimplSemaphore(), Workload: counter, Topology: sim.Single, Lease: 6 * time.Second},
+		"redislock/single":          {Lock: locks.Redislock(), Workload: counter, Topology: sim.Single},
+		"redislock/sentinel":        {Lock: locks.Redislock(), Workload: workloads.Payment(), Topology: sim.Sentinel},
+		"redisson/sentinel":         {Lock: locks.Redisson(), Workload: counter, Topology: sim.Sentinel},
+		"redisson/cluster":          {Lock: locks.Redisson(), Workload: orders, Topology: sim.Cluster},
+		"redsync/quorum":            {Lock: locks.Redsync(), Workload: counter, Topology: sim.Quorum},
+		"setnx-lua/cluster":         {Lock: locks.SetnxLua(), Workload: counter, Topology: sim.Cluster},
+		"setnx-lua/sentinel-store":  {Lock: locks.SetnxLua(), Workload: counter, Topology: sim.Sentinel, Store: sim.InRedis},
+		"zookeeper/ensemble":        {Lock: locks.ZooKeeper(), Workload: counter, Topology: sim.Ensemble},
 	}
 }
 

@@ -42,6 +42,9 @@ func TestRunsRepeatWithOrWithoutTracing(t *testing.T) {
 
 func TestWithoutFaultsEverythingHoldsOnlyWithALock(t *testing.T) {
 	for _, workload := range workloads.All() {
+		if workload.OwnLock != "" {
+			continue
+		}
 		s := sim.Scenario{Lock: locks.LockimplFair(), Workload: workload, Faults: []faults.Kind{}, Hold: time.Second}
 		r := mustPlay(t, s, sim.Trial{Seed: 1})
 		for _, v := range r.Verdicts {

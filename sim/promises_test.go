@@ -270,3 +270,31 @@ func TestLockimplTellsItsHolderWhatACleanUpHears(t *testing.T) {
 		t.Errorf("%s%v", brokenIn(r), r.Paths)
 	}
 }
+
+func TestTheOtherKindsKeepTheirContract(t *testing.T) {
+	scenarios := []sim.Scenario{{Lock: locks.LockimplElection(), Workload: workloads.Leader()}, {Workload: workloads.Once(), Acks: 1, Idempotent: true}}
+	for _, lock := range []sim.Lock{locks.LockimplRW(), locks.LockimplSemaphore(), locks.LockimplMulti()} {
+		scenarios = append(scenarios, sim.Scenario{Lock: lock, Workload: workloads.Contract(), Clients: 2})
+	}
+	for _, s := range scenarios {
+		for _, s.Topology = range []sim.Topology{sim.Sentinel, sim.Cluster} {
+			t.Run(s.Lock.Name+"/"+s.Workload.Name+"/"+string(s.Topology), func(t *testing.T) {
+				s.Lease = 6 * time.Second
+				s.Sweep(t, 15)
+			})
+		}
+	}
+}
+
+func TestALostMarkerRunsAJobTwice(t *testing.T) {
+	s := sim.Scenario{Workload: workloads.Once(), Faults: []faults.Kind{faults.Restart}, Topology: sim.Single, Persist: sim.PersistNone}
+	for seed := range uint64(200) {
+		if data := mustPlay(t, s, sim.Trial{Seed: seed}).Verdicts.Of(model.Data); len(data.Violations) > 0 {
+			if data.Status != model.Limit || data.Violations[0].Cause != "restart" {
+				t.Errorf("seed %d: %+v", seed, data)
+			}
+			return
+		}
+	}
+	t.Error("no restart made a job run twice")
+}

@@ -16,5 +16,9 @@ func ExampleAll() {
 	// Output:
 	// lockimpl
 	// lockimpl-fair
+	// lockimpl-rw
+	// lockimpl-semaphore
+	// lockimpl-multi
+	// lockimpl-election
 	// zookeeper
 }
