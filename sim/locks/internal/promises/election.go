@@ -88,6 +88,10 @@ func electsALeader(s *scene) {
 func watchesThroughTrouble(s *scene) {
 	l := s.link()
 	hold, _ := s.client().Election(s.name).Campaign(s.ctx, "first")
+	idle := s.link()
+	s.watch(s.ctx, idle.client().Election(s.sibling(1)))
+	s.pass(lease / 2)
+	s.expect(len(idle.seen()) <= 3, "a watcher does not poll while nobody leads")
 	w := s.watch(s.ctx, l.client().Election(s.name))
 	l.each(failWith(reply("LOADING Redis is loading the dataset in memory")))
 	s.pass(lease + lease/3)

@@ -188,6 +188,19 @@ func gathersThroughTrouble(s *scene) {
 	l.each(nil)
 	s.pass(lease / 3)
 
+	ctx, cancel := context.WithCancel(s.ctx)
+	defer cancel()
+	other := s.take(s.client().Mutex(b))
+	l.each(func(t *trip) {
+		if t.number > 0 && firstKey(t.scripts[0]) == a { // it is being given back
+			cancel()
+		}
+		t.send()
+	})
+	_, err = m.Lock(ctx)
+	s.expect(errors.Is(err, context.Canceled), "a call whose context ends between two rounds says so")
+	s.release(other)
+
 	var w witness
 	m = s.client(w.options(map[string]func(){"acquire": func() { panic("in a hook") }})...).MultiMutex([]string{a, b})
 	s.expect(panicOf(func() { _, _ = m.Lock(s.ctx) }) != nil && !s.exists(a) && !s.exists(b), "a panic in OnAcquire undoes the call")

@@ -42,14 +42,14 @@ var (
 		ignoresLateCopies, repeatsWhatIsUnanswered, barsLateAcquires, admitsWhatItCannotTell,
 		renewsThroughTrouble, countsOnlyTimelyRenewals, sharesRenewals, renewsOnlyWhatAsksForIt,
 		sharesAChannel, takesTurns, livesBesideRedisson, wakesAtOnce, tendsItsSubscription, pollsWithoutChannels,
-		sendsACrowdTogether, failsACrowdTogether, endsWithItsContext,
+		sendsACrowdTogether, failsACrowdTogether, keepsNobodyInACrowdWaiting, endsWithItsContext,
 	}
 	plainScenes = []func(*scene){waitsInSilence, yieldsToThoseAhead}
 	fairScenes  = []func(*scene){
 		sendsHeartbeats, dropsDeadWaiters, keepsItsQueue, queuesBesideRedisson, countsRedissonFromFarBack, keepsASharedQueue,
 		handsOver, handsOverOnlyWhatIsSafe, survivesALostHandOver, handsOverToTheDead,
 	}
-	clusterScenes = []func(*scene){followsRedirections, renewsEachNodeApart, outlastsAnUnknownSlot, listensBothWays, followsItsSlot}
+	clusterScenes = []func(*scene){followsRedirections, renewsEachNodeApart, outlastsAnUnknownSlot, listensBothWays, followsItsSlot, followsACrowdsSlot}
 	// In a cluster each of its thousand renewals would be a script.
 	unshardedScenes = []func(*scene){dropsEventsBeyondItsRoom}
 

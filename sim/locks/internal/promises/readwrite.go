@@ -76,6 +76,14 @@ func keepsEachSidesLease(s *scene) {
 	s.expect(isExactly(err, lockimpl.ErrLost, lockimpl.ErrNotHeld) && read.Context().Err() != nil, "a reader whose lease Redis has lost is lost")
 	s.release(s.all(client).take())
 
+	l := s.link()
+	read = s.some(l.client()).take()
+	l.each(nil)
+	s.pass(lease / 2)
+	renewal := l.seen()[0].scripts[0]
+	s.expect(slices.Contains(renewal.Args()[3:3+keyCount(renewal)], any(s.readLease(read.Owner(), 1))), "a reader's renewal names its lease's key, which a moving slot may have parted from the lock")
+	s.release(read)
+
 	rw, sides := client.RWMutex(s.name), ""
 	note := func(context.Context, int64) error {
 		sides += s.rdb.HGet(s.ctx, s.name, "mode").Val()
@@ -106,6 +114,12 @@ func readsBesideRedisson(s *scene) {
 	s.pass(lease / 10)
 	s.expect(w.granted(), "Redisson's reader keeps us out only for its own lease")
 	s.release(w.hold)
+
+	holds := 1 + s.IntN(3)
+	s.readAsRedisson(holds, lease)
+	s.rdb.HSet(s.ctx, s.name, redissonOwner, 3)
+	s.expect(s.all(s.client()).isBusy(), "Redisson's reader holds while any of its holds has a lease")
+	s.rdb.Del(s.ctx, s.name, s.readLease(redissonOwner, holds))
 
 	s.rdb.HSet(s.ctx, s.name, "mode", "write", redissonOwner+":write", 1)
 	s.rdb.PExpire(s.ctx, s.name, time.Minute)

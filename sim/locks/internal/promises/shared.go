@@ -130,7 +130,7 @@ func passesOnAPlace(s *scene) {
 }
 
 func leasesEachHolder(s *scene) {
-	const brief = lease / 10
+	brief := pick(s, lease/10, lease/3) // both end before a patient waiter's next heartbeat
 	kept := s.some(s.client()).take()
 	s.some(s.client(), lockimpl.WithFixedLease(brief)).take()
 	long := s.some(s.client(), lockimpl.WithFixedLease(2*lease)).take()
@@ -248,6 +248,9 @@ func sharesNoOtherKey(s *scene) {
 		s.expect(w.granted(), "another kind of lock is polled every 100 ms")
 		_, err = s.clients[0].Mutex(s.name).TryLock(w.hold.Context())
 		s.expect(isExactly(err, lockimpl.ErrBusy), "a Mutex does not re-enter another kind of lock")
+		s.release(w.hold)
+		s.rdb.Set(s.ctx, s.name, "another library's", lease/10)
+		s.expect(p.wait().result() == nil, "another library's lock is waited for")
 	}
 }
 

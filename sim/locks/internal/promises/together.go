@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/redis/go-redis/v9"
+
 	"github.com/locksim/locksim/lockimpl"
 )
 
@@ -64,6 +66,56 @@ func failsACrowdTogether(s *scene) {
 	}
 	s.expect(errors.Is(calls[4].result(), context.Canceled) && !s.exists(s.sibling(4)) || lag > 0, "a caller may leave while its request waits for others")
 	s.expect(lag > 0 || len(l.seen()) > 3, "a grant counts only once the replicas have it")
+}
+
+// behindTwoSlowTrips fills the client's lanes, so that the next requests go together, and meet meddle.
+func (s *scene) behindTwoSlowTrips(l *link, client *lockimpl.Client, meddle func(*trip)) {
+	slow := delayed(lease/10, (*trip).send)
+	l.next(slow, slow, meddle)
+	for i := range 2 {
+		go func() { _, _ = s.mutexOf(client, s.sibling(100+i)).TryLock(s.ctx) }()
+		s.pass(time.Microsecond)
+	}
+}
+
+func keepsNobodyInACrowdWaiting(s *scene) {
+	l := s.link()
+	client := l.client(lockimpl.WithReplicaAcks(1))
+	hold := s.take(s.mutexOf(client, s.name))
+	s.behindTwoSlowTrips(l, client, (*trip).send)
+	left, leave := context.WithCancel(s.ctx)
+	defer leave()
+	if s.IntN(2) == 0 {
+		calls := s.crowd(client, 2, func(i int) context.Context { return []context.Context{s.ctx, left}[i] })
+		leave()
+		s.pass(promptly)
+		s.expect(calls[0].granted(), "a request waits 1 ms at most for a slow round trip")
+		return
+	}
+	s.crowd(client, 2, func(int) context.Context { return s.ctx })
+	s.release(hold)
+	s.expect(!slices.ContainsFunc(l.seen(), func(t *trip) bool {
+		return t.wait != nil && slices.ContainsFunc(t.scripts, func(script redis.Cmder) bool { return firstKey(script) == s.name })
+	}), "a release does not wait for the replicas of another's grant")
+}
+
+func followsACrowdsSlot(s *scene) {
+	l := s.link()
+	client := l.client(lockimpl.WithReplicaAcks(1))
+	moved := s.IntN(2) == 0
+	s.behindTwoSlowTrips(l, client, func(t *trip) {
+		if t.send(); moved {
+			t.fail(reply("MOVED 1 " + t.addr))
+		} else {
+			t.scripts[0].SetErr(reply("CLUSTERDOWN The cluster is down"))
+		}
+	})
+	calls := s.crowd(client, 3, func(int) context.Context { return s.ctx })
+	if s.pass(promptly); !moved {
+		l.expectReload()
+		return
+	}
+	s.expect(lag > 0 || !slices.ContainsFunc(calls, func(w *waiting) bool { return !w.granted() }), "requests that went together follow a redirection at once")
 }
 
 func endsWithItsContext(s *scene) {
