@@ -78,7 +78,7 @@ func (o *outbox) takeLane(now time.Time) bool {
 			busy++
 		}
 	}
-	if busy >= lanes {
+	if busy >= lanes || len(o.waiting) > 0 {
 		return false
 	}
 	o.underWay = append(o.underWay, now)
@@ -98,17 +98,28 @@ func (o *outbox) post(p *parcel, now time.Time) {
 	if o.takeLane(now) {
 		o.carry([]*parcel{p}, now)
 	} else if o.waiting = append(o.waiting, p); len(o.waiting) == 1 {
-		o.timer = time.AfterFunc(gatherLimit, func() { o.leaveLane(time.Time{}) })
+		o.timer = time.AfterFunc(gatherLimit, func() {
+			o.mu.Lock()
+			defer o.mu.Unlock()
+			o.sendWaiting()
+		})
 	}
 }
 
-// leaveLane sends what has waited meanwhile.
+// leaveLane sends what has waited meanwhile, unless other round trips still fill the lanes.
 func (o *outbox) leaveLane(began time.Time) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if i := slices.IndexFunc(o.underWay, began.Equal); i >= 0 {
 		o.underWay = slices.Delete(o.underWay, i, i+1)
 	}
+	if len(o.underWay) < lanes {
+		o.sendWaiting()
+	}
+}
+
+// sendWaiting needs o.mu.
+func (o *outbox) sendWaiting() {
 	if len(o.waiting) == 0 {
 		return
 	}

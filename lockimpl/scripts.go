@@ -20,21 +20,21 @@ const (
 
 var (
 	acquireScript = loadScript("token attempt grant unopposed" + exclusive + "acquire")
-	releaseScript = loadScript("remove field publish release")
+	releaseScript = loadScript("remove field exclusive_release settle publish release")
 	recountScript = loadScript("replica field holds extend steps recount")
 	renewScript   = loadScript("replica field holds extend renew")
 	inspectScript = loadScript("replica occupant inspect")
 
 	fairAcquireScript = loadScript("token attempt grant unqueued" + exclusive + "clock publish queue acquire_fair")
-	fairReleaseScript = loadScript("remove field unawaited clock occupant publish token queue release_fair")
+	fairReleaseScript = loadScript("remove field exclusive_release settle unawaited clock occupant publish token queue release_fair")
 
 	rwAcquireScript = loadScript(acquireShared + "rw_holds rw rw_acquire sharing acquire_shared")
-	rwReleaseScript = loadScript(releaseShared + "rw_holds rw rw_release sharing release_shared")
+	rwReleaseScript = loadScript(releaseShared + "rw_holds rw rw_release settle sharing release_shared")
 	rwRecountScript = loadScript("replica steps clock field extend occupant publish queue rw_holds rw sharing rw_recount")
 	rwRenewScript   = loadScript("replica field extend rw_holds rw_renew")
 
 	semaphoreAcquireScript = loadScript(acquireShared + "permits semaphore semaphore_acquire sharing acquire_shared")
-	semaphoreReleaseScript = loadScript(releaseShared + "permits semaphore semaphore_release sharing release_shared")
+	semaphoreReleaseScript = loadScript(releaseShared + "permits semaphore semaphore_release settle sharing release_shared")
 	semaphoreRenewScript   = loadScript("replica clock permits semaphore_renew")
 
 	campaignScript    = loadScript("token attempt grant publish campaign unopposed" + exclusive + "acquire")

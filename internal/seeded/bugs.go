@@ -50,12 +50,12 @@ var bugs = []bug{
 	{"resent-acquire-busy", "A resent acquire is refused by its own first copy", []edit{
 		{"lua/exclusive.lua", "if holder == owner then", "if false then"}}},
 	{"resent-release-not-held", "A resent release is told that it was not the owner", []edit{
-		{"lua/remove.lua", "(removed or call('get', receipt) == request)", "removed"},
+		{"lua/settle.lua", "(removed or call('get', receipt) == request)", "removed"},
 		{"release.go", "case repeated && !recounts:", "case repeated && lost != nil:"}}},
 	{"release-skips-owner-check", "A release deletes whoever holds the lock", []edit{
-		{"lua/release.lua", "on_field('hdel', lock, owner)", "call('del', lock)"}}},
+		{"lua/exclusive_release.lua", "on_field('hdel', lock, owner)", "call('del', lock)"}}},
 	{"release-always-succeeds", "A release after expiry reports success", []edit{
-		{"lua/remove.lua", "and 1 or {0}", "and 1 or 1"}}},
+		{"lua/settle.lua", "and 1 or {0}", "and 1 or 1"}}},
 	{"inner-release-frees", "Releasing a re-entry frees the whole lock", []edit{
 		{"owner.go", "case len(o.holds) > 0:", "case len(o.holds) > 1:"}}},
 	{"cancelled-acquire-stays", "A cancelled acquire is not undone", []edit{

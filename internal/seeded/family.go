@@ -32,7 +32,7 @@ var semaphoreBugs = []bug{
 	{"resent-permits-count-twice", "A resent acquire lowers the count twice", []edit{
 		{"lua/semaphore_acquire.lua", "-- a repeat of a request that was granted", "call('decrby', free_count, demand)"}}},
 	{"resent-permit-release-fails", "A resent release of permits reports failure", []edit{
-		{"lua/semaphore_release.lua", "local answer = settle(had_all)", "local answer = settle(had_all) and had_all and 1 or {0}"},
+		{"lua/semaphore_release.lua", "local made_room", "if not removed then return {0} end\nlocal made_room"},
 		{"release.go", "case repeated && !recounts:", "case repeated && lost != nil:"}}},
 }
 

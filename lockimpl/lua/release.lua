@@ -1,5 +1,3 @@
-local removed = on_field('hdel', lock, owner) == 1
-local answer = settle(removed)
 if removed then
   publish(channel, '0')
 end

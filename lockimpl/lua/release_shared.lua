@@ -1,4 +1,6 @@
--- The kind's own part has set answer and has_more_room. This is also how a waiter gives up.
+-- The kind's own part has set made_room. This is also how a waiter gives up.
+survey()
+
 -- Trouble with the queue does not fail a release: waiters meet it when they next ask.
 pcall(function()
   local entry = ARGV[5]
@@ -6,6 +8,6 @@ pcall(function()
   if gave_up then
     leave(entry)
   end
-  wake_waiters(gave_up or has_more_room)
+  wake_waiters(gave_up or made_room or reaped)
 end)
 return answer

@@ -8,6 +8,5 @@ if is_writer then
   changed()
   call('hset', lock, 'mode', 'read') -- with no reader, which frees it
 end
-local answer = settle(is_writer or is_reader)
-survey()
-local has_more_room = reaped
+local removed = is_writer or is_reader
+local made_room = false -- survey frees the lock, if this was its last holder

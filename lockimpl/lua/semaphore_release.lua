@@ -1,4 +1,4 @@
-local had_all, returned = deadline_of(permits, owner, demand), 0
+local removed, returned = deadline_of(permits, owner, demand), 0
 for number = 1, demand do
   returned = returned + call('zrem', permits, permit_of(owner, number))
 end
@@ -6,6 +6,4 @@ if returned > 0 then
   changed()
   recount(returned)
 end
-local answer = settle(had_all)
-survey()
-local has_more_room = returned > 0 or reaped
+local made_room = returned > 0

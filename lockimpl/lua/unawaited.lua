@@ -1,6 +1,3 @@
-local removed = on_field('hdel', lock, owner) == 1
-local answer = settle(removed)
-
 -- With nobody to wake it ends here, which spares it the cost of defining the rest.
 local old_head = redis.pcall('lindex', KEYS[#KEYS - 2], '0')
 if type(old_head) ~= 'string' then

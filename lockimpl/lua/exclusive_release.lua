@@ -1,0 +1,1 @@
+local removed = on_field('hdel', lock, owner) == 1
