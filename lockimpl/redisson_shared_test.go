@@ -113,4 +113,14 @@ func TestSharedKindsBesideRedisson(t *testing.T) {
 		must(c, waiter.granted(c, patience).Unlock(c.ctx))
 		equal(c, "free permits", c.rdb.Get(c.ctx, c.key).Val(), "3")
 	})
+	t.Run("semaphore that Go made", func(t *testing.T) {
+		c, java := begin(t)
+		hold := c.take(c.ctx, permits(c.locks(c).Semaphore(c.key, 3), 1, 0))
+		java.does("takes a permit", javaTakePermit, true)
+		must(c, hold.Unlock(c.ctx))
+		// Java extends no TTL, so its later permits would be forgotten, and given out again.
+		for _, key := range []string{c.key, "{" + c.key + "}:timeout"} {
+			equal(c, "the TTL of "+key, c.rdb.PTTL(c.ctx, key).Val(), -1)
+		}
+	})
 }

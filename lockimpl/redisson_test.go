@@ -200,3 +200,25 @@ func TestRedissonsForcedReleaseWakesAWaiter(t *testing.T) {
 		waiter.granted(w, instant)
 	})
 }
+
+func TestRedissonIsServedSoonBehindDeadWaiters(t *testing.T) {
+	for _, opts := range [][]lockimpl.MutexOption{nil, {lockimpl.WithFixedLease(longLease)}} { // with and without a hand-over
+		inBubble(t, onlyFair, func(w *world) {
+			hold, dying := w.lock(w.process()), w.process(lockimpl.WithPermanentTokens())
+			w.wait(dying.locks.FairMutex(name, opts...))
+			w.wait(dying.locks.FairMutex(name, opts...))
+			served := make(chan struct{})
+			go func() {
+				defer close(served)
+				fairJava(w).block()
+			}()
+			time.Sleep(time.Millisecond)
+			dying.breakAll(loseRequest)
+			released := time.Now()
+			must(w, hold.Unlock(w.ctx))
+			if <-served; time.Since(released) > 5*time.Second+instant {
+				w.Errorf("Java waited %v for a free lock", time.Since(released))
+			}
+		})
+	}
+}

@@ -35,7 +35,7 @@ var (
 
 	semaphoreAcquireScript = loadScript(acquireShared + "permits semaphore semaphore_acquire sharing acquire_shared")
 	semaphoreReleaseScript = loadScript(releaseShared + "permits semaphore semaphore_release settle sharing release_shared")
-	semaphoreRenewScript   = loadScript("replica clock permits semaphore_renew")
+	semaphoreRenewScript   = loadScript("replica clock occupant permits semaphore_renew")
 
 	campaignScript    = loadScript("token attempt grant publish campaign unopposed" + exclusive + "acquire")
 	tickAcquireScript = loadScript("token attempt grant" + exclusive + "clock tick tick_acquire")

@@ -19,12 +19,8 @@ var bugs = []bug{
 		{"watchdog.go", "c.watchdog.due = time.Time{}", ""}}},
 	{"renewal-outlives-hold", "After a failed release the watchdog keeps the lock alive", []edit{
 		{"release.go", "h.mutex.cleanUp(ctx, req, h.owner)", `c.running.Go(func() {
-			for c.life.Err() == nil {
-				select {
-				case <-c.life.Done():
-				case <-time.After(c.renewInterval()):
-					c.send(c.life, jointRenewal([]*owner{h.owner}, c.lease))
-				}
+			for c.sleep(c.life, c.renewInterval(), nil) == nil {
+				c.send(c.life, jointRenewal([]*owner{h.owner}, c.lease))
 			}
 		})`}}},
 	{"renewal-skips-owner-check", "A renewal extends whoever holds the lock", []edit{

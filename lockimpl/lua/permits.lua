@@ -23,13 +23,16 @@ local function lend(permits, owner, count, deadline)
   end
 end
 
--- Both keys last as long as the last permit, unless the count is for ever, as it must be for Redisson.
+-- Both keys last as long as the last permit, if that is ours. Redisson takes permits without extending either,
+-- so once none of our holders is sure to come back and do it, they are for ever.
 local function expire_permits(permits, free_count, for_ever)
-  if for_ever then
+  local last = call('zrange', permits, '-1', '-1', 'withscores')
+  if for_ever or not client_of(last[1]) then
+    call('persist', free_count)
     call('persist', permits)
     return
   end
-  local left = whole(math.max(call('zrange', permits, '-1', '-1', 'withscores')[2] - now_ms(), 1))
+  local left = whole(math.max(last[2] - now_ms(), 1))
   call('pexpire', free_count, left)
   call('pexpire', permits, left)
 end

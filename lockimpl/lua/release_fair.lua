@@ -19,14 +19,28 @@ local function hand_over(head, left, note)
   return true
 end
 
+-- Redisson's waiters send no heartbeats. If ours ahead of one have died, it would sleep out the lease that has just ended.
+local function warn_redisson()
+  for _, waiter in ipairs(call('lrange', queue, '0', '15')) do
+    if not client_of(waiter) then
+      return wake(waiter)
+    end
+  end
+end
+
 -- This is also how a waiter gives up. Trouble with the queue does not fail a release: waiters meet it when they next ask.
 pcall(function()
   if not removed then
     leave(owner)
   end
   local head, left, note = live_waiter('0')
-  if head and (removed or head ~= old_head) and not hand_over(head, left, note) then
-    wake(head)
+  if head and (removed or head ~= old_head) then
+    if not hand_over(head, left, note) then
+      wake(head)
+    end
+    if client_of(head) then
+      warn_redisson()
+    end
   end
 end)
 return answer

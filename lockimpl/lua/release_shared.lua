@@ -9,5 +9,9 @@ pcall(function()
     leave(entry)
   end
   wake_waiters(gave_up or made_room or reaped)
+  local head = seen_holder and not client_of(seen_holder) and live_waiter('0')
+  if head then
+    wake(head) -- so that it learns to listen for Redisson's release
+  end
 end)
 return answer

@@ -3,6 +3,12 @@ local own_lease = lease_key(tag, owner, 1)
 local ALL, NEVER = 1e9, 1e15
 local room, soonest, reaped, seen_holder = 0, NEVER, false, nil
 
+-- A 1 wakes all of a client's waiters that are asleep. A 0 wakes one, and is kept for one that is about to sleep.
+local function wake_redisson()
+  publish(redisson_channel, '1')
+  publish(redisson_channel, '0')
+end
+
 -- A hash with no TTL is someone's data, whatever its fields.
 local function mode_of_lock()
   local mode = redis.pcall('hget', lock, 'mode')
@@ -41,7 +47,7 @@ local function find_live_reader()
     cursor = page[1]
   until cursor == '0'
   call('del', lock)
-  publish(redisson_channel, '1')
+  wake_redisson()
   room, reaped = ALL, true
 end
 

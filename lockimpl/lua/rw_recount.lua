@@ -23,7 +23,7 @@ if is_latest() and (is_writer or writes == '0') then
   elseif is_writer then
     call('hdel', lock, owner .. ':write')
     call('hset', lock, 'mode', 'read')
-    publish(redisson_channel, '1')
+    wake_redisson()
     survey()
     pcall(wake_waiters, true)
   end

@@ -2,6 +2,7 @@ package promises
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -175,6 +176,16 @@ func queuesBesideRedisson(s *scene) {
 	s.pass(lease + lease/3)
 	s.expect(len(s.queued()) == 1 && s.queueIsForEver(), "a dead waiter of ours loses its place after its time-out, whatever its score")
 	l.each(nil)
+}
+
+func warnsRedissonBehindTheDead(s *scene) {
+	hold := s.take(s.mutex())
+	for i := range pick(s, 1, 2, 15) {
+		s.enqueue(fmt.Sprint("lockimpl-dead:", i), lease)
+	}
+	s.enqueue(redissonOwner, redissonWait)
+	heard := s.hears(s.key("redisson_lock__channel")+":"+redissonOwner, func() { s.release(hold) })
+	s.expect(slices.Equal(heard, []string{"0"}), "our release wakes Redisson's first waiter, in case ours ahead of it are dead")
 }
 
 func countsRedissonFromFarBack(s *scene) {

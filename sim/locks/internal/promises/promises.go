@@ -46,7 +46,8 @@ var (
 	}
 	plainScenes = []func(*scene){waitsInSilence, yieldsToThoseAhead}
 	fairScenes  = []func(*scene){
-		sendsHeartbeats, dropsDeadWaiters, keepsItsQueue, queuesBesideRedisson, countsRedissonFromFarBack, keepsASharedQueue,
+		sendsHeartbeats, dropsDeadWaiters, keepsItsQueue, queuesBesideRedisson, countsRedissonFromFarBack,
+		warnsRedissonBehindTheDead, keepsASharedQueue,
 		handsOver, handsOverOnlyWhatIsSafe, survivesALostHandOver, handsOverToTheDead,
 	}
 	clusterScenes = []func(*scene){followsRedirections, renewsEachNodeApart, outlastsAnUnknownSlot, listensBothWays, followsItsSlot, followsACrowdsSlot}
@@ -55,10 +56,12 @@ var (
 
 	// The other kinds have scenes of their own only.
 	scenesOfKind = map[Kind][]func(*scene){
-		ReadWrite: slices.Concat(sharedScenes, []func(*scene){downgrades, keepsEachSidesLease, readsBesideRedisson}),
-		Semaphore: slices.Concat(sharedScenes, []func(*scene){countsItsPermits, leavesRoomForThoseAhead, lendsBesideRedisson}),
-		Multi:     {takesAllOrNone, endsWithAnyName, neverDeadlocks, keepsAFixedLeaseFresh, gathersThroughTrouble},
-		Election:  {electsALeader, watchesThroughTrouble, runsOncePerTick, runsInEveryTick},
+		ReadWrite: slices.Concat(sharedScenes, []func(*scene){downgrades, keepsEachSidesLease, readsBesideRedisson, waitsForRedissonsReader}),
+		Semaphore: slices.Concat(sharedScenes, []func(*scene){
+			countsItsPermits, leavesRoomForThoseAhead, lendsBesideRedisson, outlastsRedissonsPermits, announcesANewCount, waitsForRedissonsPermit,
+		}),
+		Multi:    {takesAllOrNone, endsWithAnyName, neverDeadlocks, keepsAFixedLeaseFresh, gathersThroughTrouble},
+		Election: {electsALeader, watchesThroughTrouble, runsOncePerTick, runsInEveryTick},
 	}
 	sharedScenes = []func(*scene){
 		servesInOrder, passesOnAPlace, leasesEachHolder, outlastsABriefHolder, countsSharesOnce, tellsASharerOfALoss, sharesNoOtherKey, ownsUpToHalfAShare,

@@ -38,7 +38,7 @@ func downgrades(s *scene) {
 	s.expect(s.hashIs(map[string]string{"mode": "write", owner + ":write": "1", owner: "1"}) && s.lasts(s.readLease(owner, 1), lease), layout)
 
 	other, last := s.some(s.patient()).wait(), s.all(s.patient()).wait()
-	s.expect(slices.Equal(s.hears(s.key("redisson_rwlock"), func() { s.release(write) }), []string{"1"}), "a downgrade wakes Redisson's readers")
+	s.expect(slices.Equal(s.hears(s.key("redisson_rwlock"), func() { s.release(write) }), []string{"1", "0"}), "a downgrade wakes Redisson's readers")
 	s.expect(other.granted() && !last.granted() && read.Token() == write.Token(), "a downgrade lets readers in at once, and no writer")
 	downgraded := map[string]string{"mode": "read", owner: "1", other.hold.Owner(): "1"}
 	for _, t := range l.seen() {
@@ -54,7 +54,7 @@ func downgrades(s *scene) {
 	s.pass(lease + lease/4)
 	s.expect(again.Context().Err() == nil && s.hashIs(map[string]string{"mode": "read", owner: "2"}), "a reader re-enters past a waiting writer, and is renewed after a downgrade")
 	s.release(read)
-	s.expect(slices.Equal(s.hears(s.key("redisson_rwlock"), func() { s.release(again) }), []string{"1"}), "a release that frees the lock wakes Redisson's waiters")
+	s.expect(slices.Equal(s.hears(s.key("redisson_rwlock"), func() { s.release(again) }), []string{"1", "0"}), "a release that frees the lock wakes Redisson's waiters")
 	s.expect(last.granted() && !s.exists(s.readLease(owner, 1)), "the last reader's release wakes the writer")
 }
 
@@ -99,13 +99,28 @@ func (s *scene) readAsRedisson(holds int, lease time.Duration) {
 	s.rdb.PExpire(s.ctx, s.name, time.Minute)
 }
 
+// endReadAsRedisson also gives a waiter time to take the lock.
+func (s *scene) endReadAsRedisson() {
+	s.rdb.Eval(s.ctx, "redis.call('del', KEYS[1]) redis.call('publish', ARGV[1], '0')", []string{s.name}, s.key("redisson_rwlock"))
+	s.pass(promptly)
+}
+
+func waitsForRedissonsReader(s *scene) {
+	hold := s.some(s.client()).take()
+	w := s.all(s.patient()).wait()
+	s.readAsRedisson(1, time.Minute)
+	s.release(hold)
+	s.pass(promptly)
+	s.endReadAsRedisson()
+	s.expect(w.granted(), "Redisson's release wakes our waiter, even if it came in after that waiter's last request")
+}
+
 func readsBesideRedisson(s *scene) {
 	s.readAsRedisson(2, time.Minute)
 	s.release(s.some(s.client()).take())
 	s.expect(s.hashIs(map[string]string{"mode": "read", redissonOwner: "2"}) && s.lasts(s.name, time.Minute), "we read beside Redisson's reader, and leave its hold and lease alone")
 	w := s.all(s.patient()).wait()
-	s.rdb.Eval(s.ctx, "redis.call('del', KEYS[1]) redis.call('publish', ARGV[1], '0')", []string{s.name}, s.key("redisson_rwlock"))
-	s.pass(promptly)
+	s.endReadAsRedisson()
 	s.expect(w.granted(), "Redisson's release wakes our waiter")
 	s.release(w.hold)
 

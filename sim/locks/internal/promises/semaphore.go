@@ -60,6 +60,8 @@ func leavesRoomForThoseAhead(s *scene) {
 	s.expect(slow.result() == nil, "a release wakes the waiter that it makes room for")
 }
 
+const redissonReturnsPermit = "redis.call('del', KEYS[2]) redis.call('publish', ARGV[1], redis.call('incr', KEYS[1]))"
+
 func (s *scene) lendAsRedisson(permit string, lease time.Duration) {
 	s.rdb.Decr(s.ctx, s.name)
 	s.rdb.ZAdd(s.ctx, s.holdersKey(), redis.Z{Member: permit, Score: float64(s.serverTime().Add(lease).UnixMilli())})
@@ -81,7 +83,7 @@ func lendsBesideRedisson(s *scene) {
 	s.lendAsRedisson("\xff\x00 theirs", time.Hour)
 	w := s.all(s.patient()).wait()
 	s.expect(!w.granted(), "Redisson's permits count")
-	s.rdb.Eval(s.ctx, "redis.call('del', KEYS[2]) redis.call('publish', ARGV[1], redis.call('incr', KEYS[1]))", []string{s.name, s.holdersKey()}, s.key("redisson_sc"))
+	s.rdb.Eval(s.ctx, redissonReturnsPermit, []string{s.name, s.holdersKey()}, s.key("redisson_sc"))
 	s.pass(promptly)
 	s.expect(w.granted() && isForEver(), "Redisson's release wakes our waiter")
 	s.release(w.hold)
@@ -89,4 +91,32 @@ func lendsBesideRedisson(s *scene) {
 	s.lendAsRedisson("\xff\x00 theirs", promptly)
 	s.pass(2 * promptly)
 	s.expect(len(s.hears(s.key("redisson_sc"), func() { s.some(s.client()).take() })) > 0 && s.free() == "2", "a permit that is overdue comes back, and that is announced")
+}
+
+func outlastsRedissonsPermits(s *scene) {
+	hold := s.some(s.client()).take()
+	if s.IntN(2) == 0 {
+		s.lendAsRedisson("\xff\x00 theirs", time.Hour)
+		s.pass(lease / 2) // for a renewal
+	} else {
+		s.lendAsRedisson("\xff\x00 theirs", lease/2)
+		s.release(hold)
+	}
+	s.expect(s.rdb.PTTL(s.ctx, s.name).Val() == -1 && s.rdb.PTTL(s.ctx, s.holdersKey()).Val() == -1, "a count does not expire under Redisson's permits")
+}
+
+func announcesANewCount(s *scene) {
+	heard := s.hears(s.key("redisson_sc"), func() { s.some(s.client(lockimpl.WithPermanentTokens())).take() })
+	s.expect(slices.Equal(heard, []string{"2"}), "a count that we create for good wakes Redisson's waiters")
+}
+
+func waitsForRedissonsPermit(s *scene) {
+	hold := s.some(s.client()).take()
+	w := s.all(s.patient()).wait()
+	s.lendAsRedisson("\xff\x00 theirs", time.Hour)
+	s.release(hold)
+	s.pass(promptly)
+	s.rdb.Eval(s.ctx, redissonReturnsPermit, []string{s.name, s.holdersKey()}, s.key("redisson_sc"))
+	s.pass(promptly)
+	s.expect(w.granted(), "Redisson's release wakes our waiter, even if it came in after that waiter's last request")
 }

@@ -74,7 +74,10 @@ func (s *scene) behindTwoSlowTrips(l *link, client *lockimpl.Client, meddle func
 	l.next(slow, slow, meddle)
 	for i := range 2 {
 		go func() { _, _ = s.mutexOf(client, s.sibling(100+i)).TryLock(s.ctx) }()
-		s.pass(time.Microsecond)
+		// On the seeded runtime it may lose its turn, and a later request would be the slow one.
+		for end := time.Now().Add(promptly); len(l.seen()) <= i && time.Now().Before(end); {
+			s.pass(10 * time.Microsecond)
+		}
 	}
 }
 
