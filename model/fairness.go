@@ -62,26 +62,26 @@ func (x *index) checkFairness(f *findings) {
 	}
 }
 
-// checkUnqueued checks that later callers did not keep sharing a name while another waited that the lock never queued.
+// checkUnqueued checks that later callers did not keep getting a shared name while another waited that the lock had not queued.
 func (x *index) checkUnqueued(f *findings, n *lockName) {
 	if !slices.ContainsFunc(n.calls, (*call).shares) {
 		return
 	}
-	queued := map[*call]bool{}
-	for _, entry := range n.queue.items {
-		queued[entry.owner] = true
-	}
+	entries := n.entriesByOwner()
 	for _, c := range n.calls {
 		owed := span{c.At + longestIdle, c.wait().to}
-		if queued[c] || c.parent != nil || owed.length() <= 0 {
+		if own := entries[c]; len(own) > 0 {
+			owed.to = min(owed.to, own[0].from)
+		}
+		if c.parent != nil || owed.length() <= 0 {
 			continue
 		}
 		place := []*record{{span: c.wait(), owner: c, first: c.Event, seq: c.beganSeq}}
 		for r := range n.records.during(owed) {
-			if r.isGrant() && r.owner.shares() && r.owner.At > owed.from && r.from < owed.to &&
+			if r.isGrant() && r.owner != nil && r.owner.At > owed.from && r.from < owed.to &&
 				x.untouched(c, span{c.At, r.owner.At}) > longestIdle && x.passedBy(r, n, place, nil) != nil {
 				f.addAs(Violation{At: r.from, Name: n.name, Holds: []int64{c.Hold, r.owner.Hold}}, "", func() string {
-					return fmt.Sprintf("At %s %q went to %s, although %s had waited for it since %s. The lock never gave that one a place in its queue.",
+					return fmt.Sprintf("At %s %q went to %s, although %s had waited for it since %s. The lock had given that one no place in its queue.",
 						clock(r.from), n.name, r.owner.who(), c.who(), clock(c.At))
 				})
 				break

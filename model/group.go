@@ -64,17 +64,18 @@ func (c *call) sharedLosses() (losses []excuse) {
 // traceGroupWaits works out when each call for several names had a reason to wait in another of them. That is
 // a holder, a fault, or a call that has such a reason itself, so calls that only wait for each other have none.
 func (x *index) traceGroupWaits(calm span) {
-	taken, seen := map[*lockName][]span{}, map[*lockName]bool{}
 	var waiters []*call
+	inTheWay, aside := map[*lockName]func(*call) []span{}, map[*lockName][]span{}
+	taken := map[*call][]span{} // when a part's own name had no room for it
 	for _, c := range x.calls {
 		if c.group == nil {
 			continue
 		}
-		waiters = append(waiters, c)
-		if n := x.byName[c.Name]; !seen[n] {
-			seen[n] = true
-			taken[n] = union(append(n.held(), x.obstructed(n, span{0, x.end}, calm, overrun(x.longestLease(n.calls)))...))
+		n := x.byName[c.Name]
+		if inTheWay[n] == nil {
+			inTheWay[n] = x.inTheWayOn(n, calm)
 		}
+		waiters, taken[c] = append(waiters, c), inTheWay[n](c)
 	}
 	for grew := true; grew; {
 		more := map[*lockName][]span{}
@@ -82,7 +83,7 @@ func (x *index) traceGroupWaits(calm span) {
 			before, wait := total(c.elsewhere), c.wait()
 			for _, part := range c.parts() {
 				if part != c && part.parent == nil {
-					c.elsewhere = append(c.elsewhere, clipAll(taken[x.byName[part.Name]], wait)...)
+					c.elsewhere = append(c.elsewhere, slices.Concat(clipAll(taken[part], wait), clipAll(aside[x.byName[part.Name]], wait))...)
 				}
 			}
 			if c.elsewhere = union(c.elsewhere); total(c.elsewhere) > before {
@@ -91,9 +92,29 @@ func (x *index) traceGroupWaits(calm span) {
 			}
 		}
 		for n, spans := range more {
-			taken[n] = union(append(taken[n], spans...))
+			aside[n] = union(append(aside[n], spans...))
 		}
 		grew = len(more) > 0
+	}
+}
+
+// inTheWayOn returns a function that tells when holders, a fault or, for a call that shares, earlier waiters kept a call from n.
+func (x *index) inTheWayOn(n *lockName, calm span) func(*call) []span {
+	lease := overrun(x.longestLease(n.calls))
+	whole := union(append(n.held(), x.obstructed(n, span{0, x.end}, calm, lease)...))
+	if !slices.ContainsFunc(n.calls, (*call).shares) {
+		return func(*call) []span { return whole }
+	}
+	entries := n.entriesByOwner()
+	stored, blocked := x.occupancy(n, calm, lease)
+	blocked = union(blocked)
+	return func(c *call) []span {
+		if !c.shares() {
+			return whole
+		}
+		wait := c.wait()
+		full := x.keptWaiting(c, slices.Collect(stored.during(wait)), slices.Collect(n.waits().during(wait)), entries)
+		return union(append(full, meeting(blocked, wait)...))
 	}
 }
 

@@ -12,11 +12,7 @@ func (x *index) checkRoom(f *findings, n *lockName, calm span) {
 	if !slices.ContainsFunc(n.calls, (*call).shares) {
 		return
 	}
-	entries := map[*call][]*record{}
-	for _, entry := range n.queue.items {
-		entries[entry.owner] = append(entries[entry.owner], entry)
-	}
-	held, lease := n.held(), overrun(x.longestLease(n.calls))
+	entries, held, lease := n.entriesByOwner(), n.held(), overrun(x.longestLease(n.calls))
 	stored, blocked := x.occupancy(n, calm, lease)
 	full := map[demandOf][]span{}
 	for _, c := range n.calls {
@@ -37,10 +33,18 @@ func (x *index) checkRoom(f *findings, n *lockName, calm span) {
 		for roomy := range wait.without(union(reasons)) {
 			roomy.from += x.clockError(c, span{roomy.from - lease, roomy.to})
 			if roomy.length() > longestIdle && len(meeting(held, span{roomy.from + 1, roomy.to - 1})) > 0 {
-				f.addRoom(c, roomy)
+				f.addRoom(c, roomy, n)
 			}
 		}
 	}
+}
+
+func (n *lockName) entriesByOwner() map[*call][]*record {
+	entries := map[*call][]*record{}
+	for _, entry := range n.queue.items {
+		entries[entry.owner] = append(entries[entry.owner], entry)
+	}
+	return entries
 }
 
 // occupancy returns how much of the name its holders and a fault's leftovers took, and when something else was in everyone's way.
@@ -108,8 +112,20 @@ func (x *index) queuedAhead(first, second *call, entries map[*call][]*record) (s
 	return union(slices.DeleteFunc(spans, func(s span) bool { return s.length() < 0 }))
 }
 
-func (f *findings) addRoom(c *call, roomy span) {
-	f.addAs(c.about(roomy), "", func() string {
+// holdersShown is how many of those who left room a violation names.
+const holdersShown = 3
+
+func (f *findings) addRoom(c *call, roomy span, n *lockName) {
+	v := c.about(roomy)
+	for r := range n.records.during(roomy) {
+		if r.owner != nil && r.owner != c && !slices.Contains(v.Holds, r.owner.Hold) {
+			v.Holds = append(v.Holds, r.owner.Hold)
+		}
+		if len(v.Holds) > holdersShown {
+			break
+		}
+	}
+	f.addAs(v, "", func() string {
 		return fmt.Sprintf("%s waited %s, from %s, for %s of %q, although its holders and earlier waiters left room for that, with no fault in the way.",
 			c.who(), clock(roomy.length()), clock(roomy.from), c.share(), c.Name)
 	})

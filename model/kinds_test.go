@@ -118,6 +118,12 @@ func TestAWriterPreferringLockNeedsNoQueue(t *testing.T) {
 	checkRules(t, Outcome, Setup{ServerFacts: true}, []rule{
 		{"a writer waits", "held", refused + "10 lock 2 mode=write"},
 		{"none does", "broken", refused + "30 lock 2 mode=write"},
+		{"one has only just asked", "held", refused + "20.5 lock 2 mode=write"},
+		{"one only tries", "broken", refused + "19 lock 2 try mode=write; 22 locked 2 result=busy"},
+		{"two tries refuse each other", "broken", taken(1, one, 0, 50) + "10 lock 2 try " + two + "; 11 lock 3 try " + two + "; 20 locked 2 result=busy; 20 locked 3 result=busy"},
+		{"so do two waiters", "broken", taken(1, one, 0, 50) + "10 lock 2 " + two + "; 11 lock 3 " + two + "; 20 locked 2 result=busy; 20 locked 3 result=busy"},
+		{"the later of them gives way", "held", taken(1, one, 0, 50) + "10 lock 2 " + two + "; 11 lock 3 " + two + "; 20 locked 3 result=busy; 21 stored 2; 22 locked 2;" +
+			"30 lock 4 try " + one + "; 31 locked 4 result=busy"},
 	})
 }
 
@@ -169,6 +175,10 @@ func TestSharedFairness(t *testing.T) {
 		{"it leaves room for the large one", "held", queue(two, one)},
 		{"a writer that is never queued", "broken", taken(1, reads, 0, 3000) + "10 lock 9 mode=write;" + taken(4, reads, 2000, 4000) + queue(reads, reads)},
 		{"and has only just asked", "held", taken(1, reads, 0, 3000) + "1500 lock 9 mode=write;" + taken(4, reads, 2000, 4000) + "5 lock 7 name=y; 5 queued 7 name=y; 6 lock 8 name=y; 6 queued 8 name=y"},
+		{"a writer that is queued late", "broken", taken(1, reads, 0, 3000) + "10 lock 9 mode=write; 2500 queued 9;" + taken(4, reads, 2000, 4000) + queue(reads, reads)},
+		{"but before anyone passes it", "held", taken(1, reads, 0, 3000) + "10 lock 9 mode=write; 2500 queued 9; 2000 lock 4 mode=read; 2600 queued 4;" + queue(reads, reads)},
+		{"writers pass a reader that is never queued", "broken", "10 lock 9 mode=read;" + taken(4, writes, 2000, 4000) + queue(reads, reads)},
+		{"readers do", "held", "10 lock 9 mode=read;" + taken(4, reads, 2000, 4000) + queue(reads, reads)},
 		{"which a holder has", "broken", taken(1, one, 0, 50) + queue(two, one)},
 	})
 }
@@ -177,7 +187,11 @@ func TestCallsForSeveralNames(t *testing.T) {
 	// Calls 2 and 3 are one call, for x and y.
 	const both = "10 lock 2 group=2; 10 lock 3 group=2 client=c2 name=y;"
 	const granted = both + "11 stored 2; 11 stored 3 name=y; 12 locked 2; 12 locked 3 name=y; 13 lock 9 try; 14 locked 9 result=busy;"
-	holdsY := strings.NewReplacer(" 1;", " 1 name=y;", "deleted", "deleted name=y").Replace(taken(1, "name=y", 0, 5000))
+	const readsBoth = "10 lock 2 group=2 mode=read; 10 lock 3 group=2 client=c2 name=y mode=read;"
+	hasY := func(words string) string {
+		return strings.NewReplacer(" 1;", " 1 name=y;", "deleted", "deleted name=y").Replace(taken(1, "name=y "+words, 0, 5000))
+	}
+	holdsY := hasY("")
 	setup := Setup{Lease: time.Minute, Renews: true, ServerFacts: true}
 	checkRules(t, Outcome, setup, []rule{
 		{"busy for one of them", "held", holdsY + both + "20 locked 2 result=busy; 20 locked 3 name=y result=busy"},
@@ -197,6 +211,9 @@ func TestCallsForSeveralNames(t *testing.T) {
 		{"it waits on when both are free", "broken", holdsY + both + "11 stored 2; 7000 end"},
 		{"it waits for its own holds", "broken", granted + "20 lock 4 parent=2 group=4; 20 lock 5 parent=3 group=4 name=y; 90000 end"},
 		{"two wait for each other", "broken", crossed},
+		{"it would read two names that have only readers", "broken", taken(6, reads, 0, 5000) + hasY(reads) + readsBoth},
+		{"one of them has a writer", "held", taken(6, reads, 0, 5000) + hasY(writes) + readsBoth},
+		{"or an earlier writer waits for it", "held", taken(6, reads, 0, 5000) + hasY(reads) + "5 lock 7 name=y mode=write;" + readsBoth},
 		{"the loss of one name ends both", "limit evict", told + "25 lost 3 name=y cause=evict until=60000"},
 		{"nothing does", "broken", told},
 	})
@@ -263,6 +280,26 @@ func TestImpossibleDemandsAreRefused(t *testing.T) {
 		_, err := ReadHistory(strings.NewReader(`{"at":"2025-01-31T09:30:00Z","kind":"lock","call":1,"client":"a","name":"x",` + fields + `}`))
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want an error with %q", fields, err, want)
+		}
+	}
+}
+
+func TestCallsThatContradictThemselvesAreRefused(t *testing.T) {
+	const both = "10 lock 2 group=2; 10 lock 3 group=2 client=c2 name=y; 12 locked 2;"
+	for steps, want := range map[string]string{
+		both + "12 locked 3 name=y; 12 unlock 2":    "",
+		both + "20 end":                             "",
+		both + "13 unlock 2":                        "all of its names or none",
+		both + "13 unlock 2; 14 locked 3 name=y":    "all of its names or none",
+		both + "12 locked 3 name=y result=busy":     "one result",
+		"0 lock 1 mode=read; 1 locked 1 mode=read":  "",
+		"0 lock 1; 1 locked 1 mode=write":           "",
+		"0 lock 1 mode=read; 1 locked 1 mode=write": `another "mode"`,
+		"0 lock 1; 1 locked 1 mode=read":            `another "mode"`,
+		"0 lock 1 " + one + "; 1 locked 1 " + two:   `another "mode"`,
+	} {
+		if _, err := shuffledCopy(script(Setup{}, steps), 1); (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", steps, err, want)
 		}
 	}
 }

@@ -150,18 +150,29 @@ func (x *index) loadsAhead(n *lockName, c *call, s span) (loads []load) {
 		}
 	}
 	taken := shares{}
-	for _, t := range [...]*timeline[*record]{&n.records, &n.queue} {
-		for r := range t.during(s) {
-			if r.owner != c.root && (t == &n.records || r.seq < joined) {
-				taken.add(r.owner, x.loadsOf(r, s)...)
-			}
+	for r := range n.records.during(s) {
+		if r.owner != c.root {
+			taken.add(r.owner, x.loadsOf(r, s)...)
 		}
 	}
 	if !x.Fair { // its waiters need be in no queue that the history shows
+		holds := taken.loads()
 		for other := range n.waits().during(s) {
-			if other.owner != c.root {
-				taken.add(other.owner, load{other.clip(s), other.call.demand()})
+			if other.owner == c.root || other.call.Try {
+				continue
 			}
+			ahead := []span{other.clip(s)}
+			if other.call.beganSeq > c.beganSeq { // it needs a reason to wait itself, or two could excuse each other
+				ahead = clipAll(crowdedOut(other.call, holds), ahead[0])
+			}
+			for _, waiting := range ahead {
+				taken.add(other.owner, load{waiting, other.call.demand()})
+			}
+		}
+	}
+	for entry := range n.queue.during(s) {
+		if entry.owner != c.root && entry.seq < joined {
+			taken.add(entry.owner, x.loadsOf(entry, s)...)
 		}
 	}
 	return taken.loads()

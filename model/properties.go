@@ -19,10 +19,10 @@ func always(Setup) bool { return true }
 var promises = []promise{
 	{
 		Property: Exclusion, needs: always, check: (*index).checkExclusion,
-		meaning: "The lock never tells two callers at once that they hold the same name.",
+		meaning: "The lock never tells two callers at once that they hold the same name, unless they may share it.",
 	}, {
 		Property: Overlap, needs: always, check: (*index).checkOverlap,
-		meaning: "Two callers never run the code that one name protects at the same time, whatever the lock said.",
+		meaning: "Two callers never run the code that one name protects at the same time, whatever the lock said, unless they may share it.",
 	}, {
 		Property: Data, needs: func(s Setup) bool { return s.Invariant }, check: (*index).checkData,
 		meaning: "The data that the lock protects stays correct.",

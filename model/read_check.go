@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/locksim/locksim/internal/textual"
 )
@@ -99,7 +100,6 @@ func checkDemand(e *Event) error {
 // checkPossible refuses events that cannot have happened in this order. Judging them would give a verdict on a faulty log.
 func (r *reader) checkPossible(calls map[int64]*loggedCall) error {
 	crashes := map[string]int{} // the latest, by client
-	answers := map[groupID]Result{}
 	for i := range r.Events {
 		e := &r.Events[i]
 		for _, id := range [...]int64{e.Hold, e.Parent, e.By} {
@@ -122,12 +122,6 @@ func (r *reader) checkPossible(calls map[int64]*loggedCall) error {
 			err = fmt.Errorf("has another name on line %d", c.lockLine)
 		case e.Kind.isCallStep():
 			err = r.checkStep(c, e, r.sources[i])
-			if err == nil && e.Kind == Locked && c.lock.Group != 0 {
-				id := groupID{e.Client, c.lock.Group}
-				if answers[id] = cmp.Or(answers[id], e.Result); answers[id] != e.Result {
-					err = fmt.Errorf("is %q, but another of its group is %q; one call has one result", e.Result, answers[id])
-				}
-			}
 			if e.Kind.beginsCall() {
 				c.event = i
 			} else if crash := crashes[e.Client]; err == nil && crash > c.event {
@@ -136,6 +130,32 @@ func (r *reader) checkPossible(calls map[int64]*loggedCall) error {
 		}
 		if err != nil {
 			return r.errorAt(i, fmt.Errorf("call %s %w", r.callID(e.Hold), err))
+		}
+	}
+	return r.checkGroups(calls)
+}
+
+// checkGroups checks that the calls of a group are answered as one.
+func (r *reader) checkGroups(calls map[int64]*loggedCall) error {
+	answered := map[groupID]time.Duration{} // when the last was
+	for _, c := range calls {
+		if c.lock != nil && c.lock.Group != 0 {
+			id := groupID{c.lock.Client, c.lock.Group}
+			answered[id] = max(answered[id], when(c.answer))
+		}
+	}
+	results := map[groupID]Result{}
+	for i := 0; len(answered) > 0 && i < len(r.Events); i++ {
+		e := &r.Events[i]
+		if e.Kind != Locked && e.Kind != Unlock || calls[e.Hold].lock.Group == 0 {
+			continue
+		}
+		id := groupID{e.Client, calls[e.Hold].lock.Group}
+		if e.Kind == Unlock && e.At < answered[id] {
+			return r.errorAt(i, fmt.Errorf(`call %s is unlocked before every call of its group has its "locked"; a group gets all of its names or none`, r.callID(e.Hold)))
+		}
+		if results[id] = cmp.Or(results[id], e.Result); e.Kind == Locked && results[id] != e.Result {
+			return r.errorAt(i, fmt.Errorf("call %s is %q, but another of its group is %q; one call has one result", r.callID(e.Hold), e.Result, results[id]))
 		}
 	}
 	return nil
@@ -156,6 +176,9 @@ func (r *reader) checkStep(c *loggedCall, e *Event, src source) error {
 	e.Client, e.Name, e.Thread = cmp.Or(e.Client, c.lock.Client), cmp.Or(e.Name, c.lock.Name), cmp.Or(e.Thread, c.lock.Thread)
 	if e.Client != c.lock.Client || e.Name != c.lock.Name {
 		return fmt.Errorf("has another client or name on line %d", c.lockLine)
+	}
+	if l := c.lock; e.Mode != "" && e.Mode != cmp.Or(l.Mode, WriteMode) || cmp.Or(e.Permits, l.Permits) != l.Permits || cmp.Or(e.Size, l.Size) != l.Size {
+		return fmt.Errorf(`has another "mode", "permits" or "size" on line %d, where they must be given`, c.lockLine)
 	}
 	once := func(line *int32) error {
 		if *line != 0 {

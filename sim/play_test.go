@@ -164,10 +164,15 @@ func TestImpossibleScenariosSayWhatIsAllowed(t *testing.T) {
 		"acks must be from 0 to 1":                        {Topology: sim.Cluster, Acks: 2},
 		"needs store db":                                  {Fence: sim.FenceClaim, Store: sim.InRedis},
 		"needs a lock with tokens":                        {Fence: sim.FenceWrite, Lock: locks.None()},
+		"calls its lock by itself":                        {Fence: sim.FenceClaim, Workload: workloads.Once()},
+		"the list of its waiters":                         {Lock: sim.Lock{Name: "own", Permits: 3, Fair: true, Open: locks.Lockimpl().Open}},
 		"clients must be from 1 to 64":                    {Clients: 1 << 40},
 		"lease must be from 1s":                           {Lease: time.Millisecond},
 	} {
-		if s.Workload = workloads.Orders(); s.Lock.Open == nil {
+		if s.Workload.Start == nil {
+			s.Workload = workloads.Orders()
+		}
+		if s.Lock.Open == nil {
 			s.Lock = locks.Lockimpl()
 		}
 		if _, err := s.Resolve(); !strings.Contains(fmt.Sprint(err), want) {

@@ -44,6 +44,9 @@ func (s Scenario) Resolve() (Scenario, error) {
 	if s.Lock.Permits > 0 && (s.Lock.Reentrant || s.Lock.ReadWrite) {
 		return s, fmt.Errorf("lock %q has Permits, so it can be neither Reentrant nor ReadWrite", s.Lock.Name)
 	}
+	if l := s.Lock; (l.Permits > 0 || l.ReadWrite) && l.Fair && l.hasServer() && l.keys("a").Queue == "" {
+		return s, fmt.Errorf("lock %q is Fair, so its Keys must name the list of its waiters as Queue; if it keeps no such list, leave Fair out", l.Name)
+	}
 	topologies := s.Lock.Topologies
 	if topologies == nil {
 		// A lock must say so if it knows how to use a quorum.
@@ -121,6 +124,8 @@ func (s Scenario) checkRemedies() error {
 	switch {
 	case s.Fence != FenceNone && s.Store == InRedis:
 		return fmt.Errorf("fence %s needs store db: only the database checks tokens", s.Fence)
+	case s.Fence != FenceNone && s.Workload.OwnLock != "":
+		return fmt.Errorf("fence %s needs the lock's tokens, and workload %q calls its lock by itself: use fence none", s.Fence, s.Workload.Name)
 	case s.Fence != FenceNone && !s.Lock.Tokens:
 		return fmt.Errorf("fence %s needs a lock with tokens, and %q has none: use fence none", s.Fence, s.Lock.Name)
 	case s.Store == InRedis && !backEnd.holdsData:

@@ -13,6 +13,7 @@ import (
 	"github.com/locksim/locksim/model"
 	"github.com/locksim/locksim/reports"
 	"github.com/locksim/locksim/sim"
+	"github.com/locksim/locksim/sim/workloads"
 )
 
 // change is something that a user can do to a set-up.
@@ -41,6 +42,7 @@ var (
 	}
 	useDatabase = change{advice: "Keep the data in a database, not in Redis.", apply: func(s *sim.Settings) { s.Store = sim.InDatabase }}
 	idempotency = change{advice: "Send an idempotency key with each charge, so that a second one has no effect.", apply: func(s *sim.Settings) { s.Idempotent = true }}
+	keyByTick   = change{advice: "Key the job's effects by its tick, so that a second run has none.", apply: idempotency.apply}
 	fullAcks    = change{advice: "Have every replica acknowledge each grant and renewal.", apply: func(s *sim.Settings) {
 		s.Acks = map[sim.Topology]int{sim.Sentinel: 2, sim.Cluster: 1}[s.Topology]
 	}}
@@ -111,7 +113,11 @@ func candidates(s sim.Scenario, p model.Property, t reports.Tally) (all [][]chan
 		}
 	}
 	if p == model.Data {
-		all = slices.Concat([][]change{{claimRows}, {idempotency}}, all, [][]change{{useDatabase, claimRows}, {useLockimpl, claimRows}})
+		harmlessRepeat := idempotency
+		if s.Workload.Name == workloads.Once().Name {
+			harmlessRepeat = keyByTick
+		}
+		all = slices.Concat([][]change{{claimRows}, {harmlessRepeat}}, all, [][]change{{useDatabase, claimRows}, {useLockimpl, claimRows}})
 	}
 	return all
 }
