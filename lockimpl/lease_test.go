@@ -246,3 +246,21 @@ release order:42 25s false`)
 		equal(w, "loss logged", strings.Contains(log.String(), `level=WARN msg="lock lost" name=order:42`), true)
 	})
 }
+
+func TestALossDoesNotWaitForAnotherLocksScript(t *testing.T) {
+	inBubble(t, []kind{plain}, func(w *world) {
+		const renewal = 10 * time.Second
+		must(w, w.rdb.ScriptFlush(w.ctx).Err())
+		p := w.process()
+		hold := w.lock(p)
+		time.Sleep(renewal + instant) // which loads only the mutex's script
+		_, err := p.locks.RWMutex("other").RLock(w.ctx)
+		must(w, err)
+		w.rdb.Del(w.ctx, name)
+		p.breakNext(nil, lateReply(time.Second))
+		before := p.roundTrips()
+		time.Sleep(renewal)
+		equal(w, "round trips", p.roundTrips()-before, 2)
+		matches(w, context.Cause(hold.Context()), lockimpl.ErrLost, lockimpl.ErrNotHeld)
+	})
+}

@@ -222,12 +222,13 @@ func (c *Client) sendPipeline(node redis.UniversalClient, parcels []*parcel, ans
 		reqs[i] = p.request
 		reqs[i].caller = p.ctx
 	}
-	replies := c.pipeline(ctx, node, reqs, false)
-	answered()
-	if i := slices.IndexFunc(replies, func(r reply) bool { return r.err != nil }); i >= 0 {
-		c.lookForPrimary(c.life, replies[i].err)
-	}
-	for i, r := range replies {
+	looked := false
+	for i, r := range c.pipeline(ctx, node, reqs, false) {
+		answered()
+		if r.err != nil && !looked {
+			looked = true
+			c.lookForPrimary(c.life, r.err)
+		}
 		p := parcels[i]
 		if addr, _ := redirection(r.err); addr != "" && c.cluster != nil {
 			c.running.Go(func() {

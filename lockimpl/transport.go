@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
+	"maps"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -161,7 +163,7 @@ func (c *Client) sendAcked(ctx context.Context, req request) reply {
 	node, err := c.nodeFor(ctx, req.keys[0])
 	asking := false
 	for redirects := 0; err == nil; redirects++ {
-		r := c.pipeline(ctx, node, []request{req}, asking)[0]
+		r := maps.Collect(c.pipeline(ctx, node, []request{req}, asking))[0]
 		var addr string
 		if addr, asking = redirection(r.err); addr == "" || c.cluster == nil || redirects == maxRedirects {
 			return r
@@ -173,22 +175,28 @@ func (c *Client) sendAcked(ctx context.Context, req request) reply {
 	return reply{err: err}
 }
 
-// pipeline runs requests on one connection to a node, followed by WAIT if the first needs it.
-func (c *Client) pipeline(ctx context.Context, node redis.UniversalClient, reqs []request, asking bool) []reply {
-	replies := c.exchange(ctx, node, reqs, asking, false)
-	var again []request
-	var places []int
-	for i, r := range replies {
-		if scriptMissing(r.err) {
-			again, places = append(again, reqs[i]), append(places, i)
+// pipeline runs requests on one connection to a node, followed by WAIT if the first needs it. It yields each reply
+// with its request's place. One may tell of a loss, so none waits while a script that the node lacks is sent again.
+func (c *Client) pipeline(ctx context.Context, node redis.UniversalClient, reqs []request, asking bool) iter.Seq2[int, reply] {
+	return func(yield func(int, reply) bool) {
+		var again []request
+		var places []int
+		for i, r := range c.exchange(ctx, node, reqs, asking, false) {
+			if scriptMissing(r.err) {
+				again, places = append(again, reqs[i]), append(places, i)
+			} else if !yield(i, r) {
+				return
+			}
 		}
-	}
-	if len(again) > 0 {
+		if len(again) == 0 {
+			return
+		}
 		for i, r := range c.exchange(ctx, node, again, asking, true) {
-			replies[places[i]] = r
+			if !yield(places[i], r) {
+				return
+			}
 		}
 	}
-	return replies
 }
 
 func (c *Client) exchange(ctx context.Context, node redis.UniversalClient, reqs []request, asking, withSource bool) []reply {

@@ -117,12 +117,10 @@ func (c *Client) renew(s shard, perScript int) (alone []*owner) {
 
 	// A primary that has gone silent causes no error in time, so look for its successor meanwhile.
 	overdue := time.AfterFunc(renewPatience(c.lease)/2, func() { c.refreshSlots(ctx) })
-	sent := time.Now()
-	replies := c.pipeline(ctx, s.node, reqs, false)
-	overdue.Stop()
+	defer overdue.Stop()
 
-	anyFailed := false
-	for i, r := range replies {
+	sent, anyFailed := time.Now(), false
+	for i, r := range c.pipeline(ctx, s.node, reqs, false) {
 		if addr, _ := redirection(r.err); addr != "" && c.cluster != nil {
 			c.running.Go(func() {
 				time.Sleep(stagger(uint64(i)))

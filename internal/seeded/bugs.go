@@ -104,7 +104,7 @@ var bugs = []bug{
 	{"keys-in-other-slots", "The lock's other keys lack its hash tag", []edit{
 		{"keys.go", `tag = "{" + name + "}"`, `tag = "[" + name + "]"`}}},
 	{"renewal-script-missing", "A renewal does not resend a script that the server lacks", []edit{
-		{"transport.go", "if len(again) > 0 {", "if len(again) > 1 {"}}},
+		{"transport.go", "if len(again) == 0 {", "if len(again) <= 1 {"}}},
 	{"receipt-ttl-zero", "A release's receipt gets a time to live of zero", []edit{
 		{"protocol.go", "receiptTTL.Milliseconds()", "receiptTTL.Milliseconds() / 1000000"}}},
 }
