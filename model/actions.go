@@ -111,7 +111,8 @@ func (x *index) untrueOfCount(a *call, during span, records []*record) string {
 	owner, answer := a.parent.root, int(a.locked.Value)
 	records = slices.DeleteFunc(records, func(r *record) bool { return r.owner != owner })
 	switch {
-	case answer == 0 && slices.ContainsFunc(records, lastsThrough(during)) && a.parent.end >= during.to-reaction:
+	case answer == 0 && slices.ContainsFunc(records, lastsThrough(during)) && a.parent.end >= during.to-reaction &&
+		(a.parent.end > during.to || !a.parent.endedOnRequest(a.parent.end)):
 		return "that it had no hold, but its record was on the server for the whole call"
 	case answer == 0:
 		return ""

@@ -115,6 +115,8 @@ func TestActions(t *testing.T) {
 		{"another time", "broken", held + asks(TTL, "value=980000000")},
 		{"two holds", "held", twice + asks(HoldCount, "value=2")},
 		{"counted once", "broken", twice + asks(HoldCount, "value=1")},
+		{"the client is closed meanwhile", "held", twice + asks(HoldCount, "") + "11.5 act 7 client=c1 action=close; 11.5 notice 1; 11.5 notice 2; 12 acted 7;"},
+		{"the query itself ends the hold", "broken", twice + asks(HoldCount, "") + "11.5 notice 1; 11.5 notice 2;"},
 		{"not counted", "broken", twice + asks(HoldCount, "")},
 		{"after a release that failed", "held", twice + "5 unlock 2; 5 hit cause=drop; 6 unlocked 2 result=unknown;" + asks(HoldCount, "value=2")},
 		{"after one that did not", "broken", twice + "5 unlock 2; 6 unlocked 2;" + asks(HoldCount, "value=2")},

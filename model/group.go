@@ -75,7 +75,7 @@ func (x *index) traceGroupWaits(calm span) {
 		if inTheWay[n] == nil {
 			inTheWay[n] = x.inTheWayOn(n, calm)
 		}
-		waiters, taken[c] = append(waiters, c), inTheWay[n](c)
+		waiters, taken[c] = append(waiters, c), x.asTimedBy(c, inTheWay[n](c))
 	}
 	for grew := true; grew; {
 		more := map[*lockName][]span{}
@@ -116,6 +116,19 @@ func (x *index) inTheWayOn(n *lockName, calm span) func(*call) []span {
 		full := x.keptWaiting(c, slices.Collect(stored.during(wait)), slices.Collect(n.waits().during(wait)), entries)
 		return union(append(full, meeting(blocked, wait)...))
 	}
+}
+
+// asTimedBy lengthens times that may end with a lease by the error of c's clock, on which it sleeps until then.
+func (x *index) asTimedBy(c *call, taken []span) []span {
+	if len(x.drifts[c.Client]) == 0 {
+		return taken
+	}
+	lease := overrun(x.longestLease(x.byName[c.Name].calls))
+	spans := clipAll(taken, c.wait().clip(span{0, x.end}))
+	for i, s := range spans {
+		spans[i].to += x.clockError(c, span{s.to - lease, s.to + lease})
+	}
+	return union(spans)
 }
 
 // keptAside returns when c rightly kept others from its name, while it waited for another.

@@ -203,12 +203,15 @@ func TestCallsForSeveralNames(t *testing.T) {
 		{"released, and one is left", "broken", granted + "20 unlock 2; 20 unlock 3 name=y; 21 removed 2 by=2 cause=deleted; 22 unlocked 2; 22 unlocked 3 name=y"},
 	})
 	const crossed = both + "11 stored 2; 10 lock 4 group=4; 10 lock 5 group=4 client=c4 name=y; 11 stored 5 name=y; 4000 end"
+	const slowClock = "0 fault cause=skew fault=1 client=c2 value=-300000; 5000 fault-end cause=skew fault=1; 5000 healed; 0 hit cause=pause client=c9;"
 	const told = granted + "30 notice 2; 30 notice 3 name=y; 31 unlock 2; 31 unlock 3 name=y;"
 	checkRules(t, Liveness, setup, []rule{
 		{"it waits for the name that is taken", "held", holdsY + both},
 		{"and keeps the other from a waiter", "held", holdsY + both + "11 stored 2; 20 lock 4"},
 		{"or the waiter is kept out by nothing", "broken", holdsY + both + "20 lock 4"},
 		{"it waits on when both are free", "broken", holdsY + both + "11 stored 2; 7000 end"},
+		{"its slow clock wakes it late", "held", holdsY + both + slowClock + "7400 end"},
+		{"later than that explains", "broken", holdsY + both + slowClock + "7600 end"},
 		{"it waits for its own holds", "broken", granted + "20 lock 4 parent=2 group=4; 20 lock 5 parent=3 group=4 name=y; 90000 end"},
 		{"two wait for each other", "broken", crossed},
 		{"it would read two names that have only readers", "broken", taken(6, reads, 0, 5000) + hasY(reads) + readsBoth},

@@ -177,7 +177,7 @@ func gathersThroughTrouble(s *scene) {
 	l.each(failing(func(t *trip) {
 		if t.number == 1 {
 			t.loseReply()
-		} else if t.source == l.seen()[1].source && time.Since(l.seen()[1].at) > lease/10 {
+		} else if trips := l.seen(); len(trips) > 1 && t.source == trips[1].source && time.Since(trips[1].at) > lease/10 {
 			t.send()
 		} else {
 			t.loseRequest()
