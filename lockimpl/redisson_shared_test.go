@@ -100,6 +100,19 @@ func TestSharedKindsBesideRedisson(t *testing.T) {
 		java.does("writes", javaWrite, true)
 		c.refuses(c.ctx, rw.TryRLock, lockimpl.ErrBusy)
 	})
+	t.Run("a live reader among many dead ones", func(t *testing.T) {
+		for range 5 { // Redis scans a large hash in pages, and the reader may be on any
+			c, java := begin(t)
+			rw := c.locks(c).RWMutex(c.key)
+			c.take(c.ctx, rw.RLock)
+			var dead []string
+			for i := range 1000 {
+				dead = append(dead, java.thread(i).owner, "1")
+			}
+			must(c, c.rdb.HSet(c.ctx, c.key, dead).Err())
+			c.refuses(c.ctx, rw.TryLock, lockimpl.ErrBusy)
+		}
+	})
 	t.Run("semaphore", func(t *testing.T) {
 		c, java := begin(t)
 		must(c, c.rdb.Set(c.ctx, c.key, 3, 0).Err()) // trySetPermits

@@ -90,8 +90,10 @@ func watchesThroughTrouble(s *scene) {
 	hold, _ := s.client().Election(s.name).Campaign(s.ctx, "first")
 	idle := s.link()
 	s.watch(s.ctx, idle.client().Election(s.sibling(1)))
+	s.pass(3 * promptly) // each subscription that is confirmed has it look again
+	idle.each(nil)
 	s.pass(lease / 2)
-	s.expect(len(idle.seen()) <= 3, "a watcher does not poll while nobody leads")
+	s.expect(len(idle.seen()) == 0, "a watcher does not poll while nobody leads")
 	w := s.watch(s.ctx, l.client().Election(s.name))
 	l.each(failWith(reply("LOADING Redis is loading the dataset in memory")))
 	s.pass(lease + lease/3)

@@ -139,6 +139,8 @@ func keepsAFixedLeaseFresh(s *scene) {
 	l.each(delayReply(2 * promptly))
 	_, err = l.client().MultiMutex([]string{a, b}, lockimpl.WithFixedLease(3*promptly)).Lock(s.contextFor(10 * lease))
 	s.expect(isExactly(err) && !errors.Is(err, context.DeadlineExceeded), "a lease that is too short to gather the names in ends the call")
+	_, err = l.client().MultiMutex([]string{s.sibling(50)}, lockimpl.WithFixedLease(promptly)).Lock(s.contextFor(10 * lease))
+	s.expect(isExactly(err) && !errors.Is(err, context.DeadlineExceeded), "a lease that is too short for one name ends the call")
 }
 
 func gathersThroughTrouble(s *scene) {
@@ -199,6 +201,18 @@ func gathersThroughTrouble(s *scene) {
 	})
 	_, err = m.Lock(ctx)
 	s.expect(errors.Is(err, context.Canceled), "a call whose context ends between two rounds says so")
+	s.pass(promptly)
+	l.each(func(t *trip) {
+		if t.number > 0 && firstKey(t.scripts[0]) == a {
+			t.fail(reply("NOPERM this user has no permissions to run the 'hdel' command"))
+		} else {
+			t.send()
+		}
+	})
+	_, err = m.Lock(s.contextFor(lease / 2))
+	s.expect(errors.Is(err, lockimpl.ErrUnknownOutcome), "a call that cannot give a name back ends, and says so")
+	l.each(nil)
+	s.rdb.Del(s.ctx, a)
 	s.release(other)
 
 	var w witness

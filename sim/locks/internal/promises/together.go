@@ -50,6 +50,15 @@ func sendsACrowdTogether(s *scene) {
 	began = time.Now()
 	s.release(calls[0].hold)
 	s.expect(within(l.seen()[0].at.Sub(began), 0, exactly), "a lone request goes at once")
+
+	l.each(failWith(reply("OOM command not allowed")))
+	began = time.Now()
+	for range 4 {
+		_, _ = s.mutexOf(client, s.name).TryLock(s.ctx)
+		s.pass(time.Microsecond)
+	}
+	s.expect(lag > 0 || time.Since(began) < gatherLimit/2, "a round trip that is over holds up no request")
+	l.each(nil)
 }
 
 func failsACrowdTogether(s *scene) {
