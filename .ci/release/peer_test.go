@@ -21,19 +21,19 @@ import (
 // patience only ends a test that would hang.
 const patience = 30 * time.Second
 
-var queueTimeout = regexp.MustCompile(`(?m)^(\s*(?:const )?maxQueueTimeout\s*=).*$`)
+var fairTimers = regexp.MustCompile(`(?m)^(\s*(?:const )?(?:maxQueueTimeout|longWait)\s*=).*$`)
 
-// peerProgram builds testdata/peer with the version's lock, in which one constant is raised. A fair
-// waiter asks again at a third of maxQueueTimeout, whatever the lease, and that would hide a lost message.
+// peerProgram builds testdata/peer with the version's lock, in which those constants are raised. A fair waiter
+// asks again at a third of maxQueueTimeout, and the first in line after longWait. Either would hide a lost message.
 func (v version) peerProgram(t *testing.T) string {
 	t.Helper()
 	dir, replace := t.TempDir(), map[string]string{}
 	files, err := filepath.Glob(filepath.Join(absolute(t, v.source(t)), "lockimpl", "*.go"))
 	must(t, err)
 	for _, file := range files {
-		if code := read(t, file); queueTimeout.Match(code) {
+		if code := read(t, file); fairTimers.Match(code) {
 			replace[file] = filepath.Join(dir, filepath.Base(file))
-			must(t, os.WriteFile(replace[file], queueTimeout.ReplaceAll(code, []byte("$1 time.Hour")), 0o666))
+			must(t, os.WriteFile(replace[file], fairTimers.ReplaceAll(code, []byte("$1 time.Hour")), 0o666))
 		}
 	}
 	if len(replace) != 1 {
