@@ -17,6 +17,10 @@ const (
 	// gatherLimit is the longest that they wait, so that a slow round trip holds up no other request.
 	// It is no round number, and so ties with no other timer.
 	gatherLimit = 997_003 * time.Nanosecond
+	// enoughParcels wait for no lane, so that Redis has its next pipeline before it has finished the last.
+	// They leave after lastCall, so that the requests of one instant fare alike. That is longer than any stagger.
+	enoughParcels = 16
+	lastCall      = 1_009 * time.Nanosecond
 	// courierLife is how long a goroutine that sends requests is kept for further ones. Starting one costs a fifth of a round trip.
 	courierLife = 100 * time.Millisecond
 )
@@ -103,6 +107,8 @@ func (o *outbox) post(p *parcel, now time.Time) {
 			defer o.mu.Unlock()
 			o.sendWaiting()
 		})
+	} else if len(o.waiting) == enoughParcels {
+		o.timer.Reset(lastCall)
 	}
 }
 

@@ -28,7 +28,8 @@ func (s *scene) crowd(client *lockimpl.Client, n int, ctx func(i int) context.Co
 }
 
 func sendsACrowdTogether(s *scene) {
-	const callers = 8
+	const enough = 16
+	callers := 2 + pick(s, 6, enough)
 	l := s.link()
 	client := l.client(lockimpl.WithReplicaAcks(pick(s, 0, 1)))
 	s.release(s.take(s.mutexOf(client, s.name)))
@@ -43,6 +44,7 @@ func sendsACrowdTogether(s *scene) {
 		"while two round trips are under way, further requests go together")
 	s.expect(lag > 0 || !slices.ContainsFunc(calls[2:], func(w *waiting) bool { return !w.granted() }) && trips[2].at.Sub(began) < gatherLimit+exactly,
 		"a request waits 1 ms at most for a slow round trip")
+	s.expect(lag > 0 || callers-2 < enough || trips[2].at.Sub(began) < gatherLimit/2, "sixteen requests wait for no round trip")
 	for i, w := range calls {
 		s.expect(w.result() == nil && s.rdb.HGet(s.ctx, s.sibling(i), w.hold.Owner()).Val() == "1", "each caller gets the answer to its own request")
 	}
