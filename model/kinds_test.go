@@ -225,6 +225,28 @@ func TestCallsForSeveralNames(t *testing.T) {
 	})
 }
 
+func TestAFaultOnOneNameHoldsUpTheWholeCall(t *testing.T) {
+	const (
+		both     = firstHolds + "10 lock 2 group=2 shard=a; 10 lock 3 group=2 client=c2 name=y shard=b;"
+		givesUp  = both + "5010 give-up 2; 5010 give-up 3 name=y; 12000 locked 2 result=busy; 12000 locked 3 name=y result=busy;"
+		fails    = both + "20 hit cause=partition client=c2 until=5000; 5000 locked 2 result=unknown; 5000 locked 3 name=y result=unknown;"
+		delaying = "4000 fault cause=delay fault=1; 8000 fault-end cause=delay fault=1; 6 lock 4 client=c2 name=z try; 7 locked 4 name=z result=busy;"
+	)
+	checkRules(t, Liveness, timed, []rule{
+		{"the first name's shard stalls", notBroken, givesUp + "5000 hit cause=stall shard=a until=8000"},
+		{"the second's", notBroken, givesUp + "5000 hit cause=stall shard=b until=8000"},
+		{"neither's", "broken", givesUp + "5000 hit cause=stall shard=c until=8000"},
+		{"a message for the second is held up", notBroken, givesUp + delaying + "5000 hit 3 cause=delay fault=1 client=c2"},
+		{"one for another call", "broken", givesUp + delaying + "5000 hit 4 cause=delay fault=1 client=c2"},
+	})
+	patient := timed
+	patient.Grace, patient.RidesOut = 2*time.Second, true
+	checkRules(t, Liveness, patient, []rule{
+		{"it had been granted one name in vain", notBroken, fails + "11 stored 3 name=y; 5001 removed 3 by=3 name=y cause=deleted"},
+		{"it had been granted none", "broken", fails},
+	})
+}
+
 func TestAHandedOverLease(t *testing.T) {
 	const waits = "0 lock 1; 0 stored 1; 0 locked 1; 1 lock 2; 20000 unlock 1; 20001 removed 1 by=1 cause=deleted; 20002 locked 2; 24000 notice 2; 24001 unlock 2;"
 	const paused = "20010 hit cause=pause client=c2 until=23990;"
