@@ -107,16 +107,8 @@ func optionsFor(r sim.Request) []lockimpl.MutexOption {
 func (l lockimplLocker) Abilities() sim.Abilities { return l.able }
 
 func (l lockimplLocker) Lock(ctx context.Context, r sim.Request) (sim.Hold, error) {
-	var hold *lockimpl.Hold
-	var err error
-	switch f := l.formsFor(r); {
-	case r.Try:
-		hold, err = f.tryLock(ctx)
-	case r.Wait > 0 && f.tryLockFor != nil:
-		hold, err = f.tryLockFor(ctx, r.Wait)
-	default:
-		hold, err = f.lock(ctx)
-	}
+	f := l.formsFor(r)
+	hold, err := ask(ctx, r, f.lock, f.tryLock, f.tryLockFor)
 	if err != nil {
 		return sim.Hold{}, lockOutcome(err)
 	}
@@ -124,6 +116,19 @@ func (l lockimplLocker) Lock(ctx context.Context, r sim.Request) (sim.Hold, erro
 		Context: hold.Context(), ValidUntil: hold.ValidUntil, Token: hold.Token(),
 		Unlock: func(ctx context.Context) error { return releaseOutcome(hold.Unlock(ctx)) },
 	}, nil
+}
+
+// ask makes the call that suits the request.
+func ask[H *lockimpl.Hold | *lockimpl.MultiHold](
+	ctx context.Context, r sim.Request, lock, tryLock func(context.Context) (H, error), tryLockFor func(context.Context, time.Duration) (H, error),
+) (H, error) {
+	switch {
+	case r.Try:
+		return tryLock(ctx)
+	case r.Wait > 0 && tryLockFor != nil:
+		return tryLockFor(ctx, r.Wait)
+	}
+	return lock(ctx)
 }
 
 func lockOutcome(err error) error {

@@ -26,16 +26,7 @@ func LockimplMulti() sim.Lock {
 }
 
 func lockAll(ctx context.Context, m *lockimpl.MultiMutex, r sim.Request) (sim.Hold, error) {
-	var hold *lockimpl.MultiHold
-	var err error
-	switch {
-	case r.Try:
-		hold, err = m.TryLock(ctx)
-	case r.Wait > 0:
-		hold, err = m.TryLockFor(ctx, r.Wait)
-	default:
-		hold, err = m.Lock(ctx)
-	}
+	hold, err := ask(ctx, r, m.Lock, m.TryLock, m.TryLockFor)
 	if err != nil {
 		return sim.Hold{}, lockOutcome(err)
 	}
