@@ -37,30 +37,74 @@ var bareHandOver = contender{"bare", func(b *testing.B, rdb *redis.Client) lockF
 	}
 }}
 
+// drained is a kind of lock with a queue: how to keep everyone out, and how to wait and leave at once.
+type drained struct {
+	name  string
+	block func(ctx context.Context, locks *lockimpl.Client, name string) (*lockimpl.Hold, error)
+	visit func(ctx context.Context, locks *lockimpl.Client, name string) error
+}
+
+func noWork(context.Context, int64) error { return nil }
+
+var drainedKinds = []drained{
+	{
+		"FairMutex",
+		func(ctx context.Context, c *lockimpl.Client, name string) (*lockimpl.Hold, error) {
+			return c.FairMutex(name).Lock(ctx)
+		},
+		func(ctx context.Context, c *lockimpl.Client, name string) error {
+			return c.FairMutex(name).Do(ctx, noWork)
+		},
+	},
+	{
+		"readers",
+		func(ctx context.Context, c *lockimpl.Client, name string) (*lockimpl.Hold, error) {
+			return c.RWMutex(name).Lock(ctx)
+		},
+		func(ctx context.Context, c *lockimpl.Client, name string) error {
+			return c.RWMutex(name).RDo(ctx, noWork)
+		},
+	},
+	{
+		"Semaphore",
+		func(ctx context.Context, c *lockimpl.Client, name string) (*lockimpl.Hold, error) {
+			return c.Semaphore(name, 1000).Acquire(ctx, 1000)
+		},
+		func(ctx context.Context, c *lockimpl.Client, name string) error {
+			return c.Semaphore(name, 1000).Do(ctx, 1, noWork)
+		},
+	},
+}
+
 // BenchmarkDrain queues waiters on 10 clients behind a holder, and reports the processor time that
 // Redis uses from its release until each has locked and unlocked.
 func BenchmarkDrain(b *testing.B) {
-	server := redistest.Single(b)
-	var clients []*lockimpl.Client
-	for range 10 {
-		clients = append(clients, openLocks(b, single(server.Addr).redis(b)))
+	for _, k := range drainedKinds {
+		b.Run(k.name, func(b *testing.B) {
+			server := redistest.Single(b)
+			var clients []*lockimpl.Client
+			for range 10 {
+				clients = append(clients, openLocks(b, single(server.Addr).redis(b)))
+			}
+			var few, many float64
+			for b.Loop() {
+				few, many = few+k.drain(b, server, clients, 500), many+k.drain(b, server, clients, 5000)
+			}
+			b.ReportMetric(0, "ns/op")
+			b.Logf("500 waiters: %.0f ms   5,000 waiters: %.0f ms (%.1fx)", few*1000/float64(b.N), many*1000/float64(b.N), many/few)
+		})
 	}
-	var few, many float64
-	for b.Loop() {
-		few, many = few+drain(b, server, clients, 500), many+drain(b, server, clients, 5000)
-	}
-	b.ReportMetric(0, "ns/op")
-	b.Logf("500 waiters: %.0f ms   5,000 waiters: %.0f ms (%.1fx)", few*1000/float64(b.N), many*1000/float64(b.N), many/few)
 }
 
-func drain(b *testing.B, server *realredis.Server, clients []*lockimpl.Client, waiters int) (seconds float64) {
+func (k drained) drain(b *testing.B, server *realredis.Server, clients []*lockimpl.Client, waiters int) (seconds float64) {
 	ctx, name := b.Context(), uniqueName()
-	hold := mustLock(ctx, b, clients[0].FairMutex(name))
+	hold, err := k.block(ctx, clients[0], name)
+	must(b, err)
 	var calls sync.WaitGroup
 	for i := range waiters {
 		calls.Go(func() {
 			time.Sleep(2 * time.Second * time.Duration(i) / time.Duration(waiters)) // so that their heartbeats are spread out
-			if err := clients[i%len(clients)].FairMutex(name).Do(ctx, func(context.Context, int64) error { return nil }); err != nil {
+			if err := k.visit(ctx, clients[i%len(clients)], name); err != nil {
 				b.Error(err)
 			}
 		})

@@ -80,7 +80,7 @@ func (e *Election) Watch(ctx context.Context) iter.Seq2[Leader, error] {
 			case ended(ctx) != nil:
 				return
 			case err != nil:
-				if told = nil; !yield(Leader{}, err) || !m.mayPass(err) {
+				if told = nil; !yield(Leader{}, err) || !m.mayRecover(err) {
 					return
 				}
 			case told == nil || *told != leader:

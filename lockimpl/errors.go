@@ -41,6 +41,8 @@ var (
 	errLateGrant = errors.New("the lease ran out before the reply from Redis arrived")
 )
 
+var errTicksMissed = errors.New("lockimpl: each claim reached Redis after its tick; the period is too short for the round trip")
+
 var errForeign = errors.New("lockimpl: the name is taken by a key that is not a lock of ours or Redisson's")
 
 func notALock(keyType string, expires bool) error {

@@ -49,7 +49,11 @@ func (k *keys) termChannel() string { return k.channel + ":leader" }
 
 // marker holds the last tick in which a job was begun.
 func (k *keys) marker(period time.Duration) string {
-	return "lockimpl_tick:" + k.tag + ":" + strconv.FormatInt(period.Milliseconds(), 10)
+	prefix := "lockimpl_tick:"
+	if k.tag == k.lock {
+		prefix += ":" // or {a} would have the marker of a
+	}
+	return prefix + k.tag + ":" + strconv.FormatInt(period.Milliseconds(), 10)
 }
 
 // ofOwner returns the keys that a script about one owner starts with, and has room for more.

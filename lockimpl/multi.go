@@ -13,6 +13,7 @@ const maxNames = 1_000
 
 // MultiMutex takes the [Client.Mutex] of each of several names, all or none. The names may be in different slots.
 // It never waits for ever while it has some of them, so it cannot deadlock, whatever order others lock in.
+// Locks that its caller holds already are not given back, and can.
 type MultiMutex struct {
 	members []*Mutex // by name
 	invalid error

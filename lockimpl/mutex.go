@@ -107,6 +107,9 @@ func (m *Mutex) mayPass(err error) bool {
 	return m.invalid == nil && !errors.Is(err, ErrClosed) && !errors.Is(err, errForeign) && !errors.Is(err, ErrOtherSize) && transient(err)
 }
 
+// mayRecover is mayPass for a call that goes on for ever, and so can wait for a full memory or disk to be mended.
+func (m *Mutex) mayRecover(err error) bool { return m.mayPass(err) || says(err, "OOM ", "MISCONF ") }
+
 // enter admits a call. On success the caller owes a running.Done.
 func (m *Mutex) enter(ctx context.Context) error {
 	if m.invalid != nil {

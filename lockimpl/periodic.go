@@ -23,8 +23,8 @@ func (c *Client) OncePer(ctx context.Context, name string, period time.Duration,
 }
 
 // Every is [Client.OncePer] for the present tick and each later one, so that all callers together run job once in each.
-// Each job has a goroutine of its own. Every rides out failures of Redis that may pass. It returns why it has
-// stopped, such as the end of ctx, once its jobs have returned.
+// Each job has a goroutine of its own, where a panic ends the process. Every rides out failures of Redis that may pass.
+// It returns why it has stopped, such as the end of ctx, once its jobs have returned.
 func (c *Client) Every(ctx context.Context, name string, period time.Duration, job func(ctx context.Context, tick time.Time, token int64)) error {
 	s := c.newSchedule(name, period)
 	var jobs sync.WaitGroup
@@ -41,7 +41,7 @@ func (c *Client) Every(ctx context.Context, name string, period time.Duration, j
 		}
 		pause := min(time.Until(t.over)+time.Millisecond, c.lease) // the server's clock may jump
 		if err != nil {
-			if ended(ctx) != nil || !s.mutex.mayPass(err) {
+			if ended(ctx) != nil || !s.mutex.mayRecover(err) {
 				return err
 			}
 			c.warn("lock schedule failed", err)
@@ -56,6 +56,7 @@ func (c *Client) Every(ctx context.Context, name string, period time.Duration, j
 type schedule struct {
 	mutex  *Mutex
 	period time.Duration
+	marker string
 }
 
 func (c *Client) newSchedule(name string, period time.Duration) schedule {
@@ -63,7 +64,7 @@ func (c *Client) newSchedule(name string, period time.Duration) schedule {
 	if period < minLease || period > maxLease || period%time.Millisecond != 0 {
 		m.invalid = errors.Join(m.invalid, fmt.Errorf("lockimpl: a period must be whole milliseconds, from %v to a year, not %v", minLease, period))
 	}
-	return schedule{m, period}
+	return schedule{m, period, m.keys.marker(period)}
 }
 
 // turn is a caller's part in one tick.
@@ -75,6 +76,7 @@ type turn struct {
 
 // claim looks again after a refusal, which may mean that a new tick has begun.
 func (s schedule) claim(ctx context.Context) (turn, error) {
+	var refused time.Time
 	for refusals := 0; ; {
 		t, taken, err := s.look(ctx)
 		if err != nil || taken {
@@ -89,23 +91,28 @@ func (s schedule) claim(ctx context.Context) (turn, error) {
 		if !errors.Is(err, ErrBusy) {
 			return t, err
 		}
-		if refusals++; refusals == maxTries {
+		switch refusals++; {
+		case refusals < maxTries:
+			refused = t.start
+		case t.start.Equal(refused): // the job runs, though its marker is lost
 			return t, nil
+		default:
+			return t, named(s.mutex.name, errTicksMissed)
 		}
 	}
 }
 
 func (s schedule) look(ctx context.Context) (t turn, taken bool, err error) {
 	m := s.mutex
-	r, err := m.query(ctx, request{script: tickInspectScript, keys: []string{m.keys.marker(s.period)}, args: []any{m.client.id, s.period.Milliseconds()}})
+	r, err := m.query(ctx, request{script: tickInspectScript, keys: []string{s.marker}, args: []any{m.client.id, s.period.Milliseconds()}})
 	return turn{start: time.UnixMilli(r.number(0)), over: time.Now().Add(time.Duration(r.number(1)) * time.Millisecond)}, r.number(2) == 1, err
 }
 
 // lockOf returns the lock under which one tick's job runs. It shares the name's other keys.
 func (s schedule) lockOf(start time.Time) *Mutex {
 	m := *s.mutex
-	m.protocol = tick{period: s.period, start: start.UnixMilli()}
-	m.keys.lock = m.keys.marker(s.period) + ":" + strconv.FormatInt(start.UnixMilli(), 10)
+	m.protocol = tick{period: s.period, start: start.UnixMilli(), marker: s.marker}
+	m.keys.lock = s.marker + ":" + strconv.FormatInt(start.UnixMilli(), 10)
 	return &m
 }
 
@@ -114,10 +121,11 @@ type tick struct {
 	plain
 	period time.Duration
 	start  int64
+	marker string
 }
 
 func (p tick) acquire(m *Mutex, q question) request {
-	return q.request(m, tickAcquireScript, []string{m.keys.marker(p.period)}, p.period.Milliseconds(), p.start)
+	return q.request(m, tickAcquireScript, []string{p.marker}, p.period.Milliseconds(), p.start)
 }
 
 func (tick) reenters(*owner) (bool, error) { return false, nil }

@@ -1,4 +1,5 @@
--- A note is: the deadline, how many of Redisson's waiters are ahead, and the terms of a hand-over, if the waiter takes one.
+-- A note is: the deadline, how many of Redisson's waiters are ahead, the length of the name, and the terms of a
+-- hand-over, if the waiter takes one. The length tells a from {a}, which share the queue.
 local timeout, terms = tonumber(ARGV[5]), ARGV[6]
 local OURS, REDISSON, NOBODY = 0, 1, 2 -- who is right ahead in the queue
 local REDISSON_WAIT = 300000 -- by which each of Redisson's grants lowers every score
@@ -45,7 +46,7 @@ local function wait(queued)
   local tail, count = call('lindex', queue, '-1'), nil
   count, behind_redisson = redisson_ahead(queued)
   local shared = counter_ttl == '0' or count > 0 or tail and not client_of(tail) or holder and is_known(holder) and not client_of(holder)
-  stay(owner, queued, timeout, count * REDISSON_WAIT, ' ' .. count .. terms, shared)
+  stay(owner, queued, timeout, count * REDISSON_WAIT, ' ' .. count .. ' ' .. #lock .. terms, shared)
 end
 
 local queued = timeout > 0 and is_queued(owner)

@@ -11,6 +11,10 @@ if walk(entry, pass) >= demand then
   take()
   if queued then
     leave(entry)
+    local moved_up = call('lindex', queue, FRONT - 1)
+    if moved_up and walk(moved_up, pass) > 0 then
+      wake(moved_up)
+    end
   end
   soonest = math.min(soonest, tonumber(lease))
   wake_waiters(dropped or reaped)

@@ -3,7 +3,7 @@ local counter = KEYS[4]
 -- Grants the lock to the next in line, who may be dead, for only as long as it could have kept its place.
 -- The message names its last request, from which it counts that time.
 local function hand_over(head, left, note)
-  local timeout, its_request, counter_ttl = string.match(note or '', '^%d+ %d+ (%d+) (%d+) (%d+)$')
+  local timeout, its_request, counter_ttl = string.match(note or '', '^%d+ %d+ ' .. #lock .. ' (%d+) (%d+) (%d+)$')
   if not timeout or left < timeout * 0.6 or call('pttl', lock) ~= -2 then
     return false
   end

@@ -1,10 +1,12 @@
 -- How waiters are served by a lock that has room for several. An entry in the queue is an owner and what it asks for.
 -- The kind's own part comes before this, and sets room, and soonest: the ms until a lease that is in the way may end.
 
+local FRONT = 32 -- only so many waiters are served at a time, which bounds a script's work
+
 -- Calls visit for each waiter ahead of entry that there is room for. Returns the room that they leave, or -1 and the first without.
 local function walk(entry, visit)
-  local left, place = room, 0
-  while true do
+  local left = room
+  for place = 0, FRONT - 1 do
     local waiter, time_left = live_waiter(place)
     if not waiter or waiter == entry then
       return left
@@ -15,8 +17,8 @@ local function walk(entry, visit)
       return -1, waiter
     end
     visit(waiter)
-    place = place + 1
   end
+  return -1
 end
 
 local function pass() end

@@ -155,6 +155,8 @@ func runsOncePerTick(s *scene) {
 	s.expect(ran && errors.Is(err, errBroken) && s.lasts(s.key("lockimpl_tick")+":1000", period+retention), "OncePer returns the job's error, and its marker outlasts the tick")
 	ran, err = s.client().OncePer(s.ctx, s.name, period, job.run)
 	s.expect(!ran && err == nil && job.count() == 0, "a job runs once in a tick, however short it is, and even if it fails")
+	ran, _ = client.OncePer(s.ctx, "{"+s.name+"}", period, func(context.Context, time.Time, int64) error { return nil })
+	s.expect(ran, "a and {a} are two jobs")
 
 	// Both look before either claims.
 	l := s.link()
@@ -178,6 +180,18 @@ func runsOncePerTick(s *scene) {
 	ran, _ = l.client().OncePer(s.contextFor(promptly), s.name, period, job.run)
 	s.expect(ran && job.count() == 3, "a claim whose reply is lost or late still runs its job")
 
+	l.each(delayed(promptly, (*trip).send))
+	ran, err = l.client().OncePer(s.ctx, s.name, promptly/2, job.run)
+	s.expect(!ran && isExactly(err) && says(err, "too short"), "a tick that nobody could claim in time does not pass for taken")
+
+	s.awaitTick()
+	_, _ = client.OncePer(s.ctx, s.name, period, func(ctx context.Context, _ time.Time, _ int64) error {
+		s.rdb.Del(ctx, s.key("lockimpl_tick")+":1000")
+		ran, err = client.OncePer(ctx, s.name, period, job.run)
+		return nil
+	})
+	s.expect(!ran && err == nil, "a job that is running is not begun again, though its marker is lost")
+
 	s.rdb.Set(s.ctx, s.key("lockimpl_tick")+":1000", "data", 0)
 	ran, err = client.OncePer(s.ctx, s.name, period, job.run)
 	s.expect(!ran && isExactly(err) && says(err, "left alone"), "a marker that holds data is left alone")
@@ -200,7 +214,7 @@ func runsInEveryTick(s *scene) {
 	})
 	s.pass(4 * period)
 	s.expect(job.count() == 5, "Every runs the job as each tick begins, while earlier ones go on and are renewed")
-	l.each(failWith(reply("LOADING Redis is loading the dataset in memory")))
+	l.each(failWith(reply(pick(s, "LOADING Redis is loading the dataset in memory", "OOM command not allowed", "MISCONF Errors writing to the AOF file"))))
 	s.pass(period + period/4)
 	l.each(nil)
 	s.pass(period / 2)

@@ -77,6 +77,21 @@ func handsOverOnlyWhatIsSafe(s *scene) {
 	s.expect(!next.granted() && s.rdb.HLen(s.ctx, s.name).Val() == 1, "a name that holds data is not handed over")
 }
 
+func handsOverOnlyItsOwnName(s *scene) {
+	client := s.client(lockimpl.WithReplicaAcks(0))
+	names := []string{s.name, "{" + s.name + "}"}
+	if s.IntN(2) == 0 {
+		slices.Reverse(names)
+	}
+	other, wanted := s.take(client.FairMutex(names[0])), s.take(client.FairMutex(names[1]))
+	w := s.wait(client.FairMutex(names[1]))
+	s.release(other)
+	s.pass(promptly)
+	s.expect(!w.granted() && !s.exists(names[0]), "a and {a} are two locks")
+	s.release(wanted)
+	s.expect(w.result() == nil, "a release wakes a waiter")
+}
+
 func survivesALostHandOver(s *scene) {
 	const long, timeout = 10 * lease, 5 * time.Second
 	l := s.link()

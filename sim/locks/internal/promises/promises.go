@@ -48,7 +48,7 @@ var (
 	fairScenes  = []func(*scene){
 		sendsHeartbeats, dropsDeadWaiters, keepsItsQueue, queuesBesideRedisson, countsRedissonFromFarBack,
 		warnsRedissonBehindTheDead, keepsASharedQueue,
-		handsOver, handsOverOnlyWhatIsSafe, survivesALostHandOver, handsOverToTheDead,
+		handsOver, handsOverOnlyWhatIsSafe, handsOverOnlyItsOwnName, survivesALostHandOver, handsOverToTheDead,
 	}
 	clusterScenes = []func(*scene){followsRedirections, renewsEachNodeApart, outlastsAnUnknownSlot, listensBothWays, followsItsSlot, followsACrowdsSlot}
 	// In a cluster each of its thousand renewals would be a script.
@@ -64,7 +64,8 @@ var (
 		Election: {electsALeader, watchesThroughTrouble, runsOncePerTick, runsInEveryTick},
 	}
 	sharedScenes = []func(*scene){
-		servesInOrder, passesOnAPlace, leasesEachHolder, outlastsABriefHolder, countsSharesOnce, tellsASharerOfALoss, sharesNoOtherKey, ownsUpToHalfAShare,
+		servesInOrder, servesALongQueue, passesOnAPlace, leasesEachHolder, outlastsABriefHolder, countsSharesOnce,
+		tellsASharerOfALoss, sharesNoOtherKey, ownsUpToHalfAShare,
 	}
 )
 

@@ -97,6 +97,30 @@ func servesInOrder(s *scene) {
 	s.expect(!s.exists(append(s.queueKeys(), s.name, s.holdersKey())...), "an idle name has no holders, count or queue")
 }
 
+func servesALongQueue(s *scene) {
+	const front, many = 32, 100
+	client := s.patient()
+	some, all := s.some(client), s.all(client)
+	if s.kind == Semaphore {
+		semaphore := client.Semaphore(s.name, many)
+		some.lock = func(ctx context.Context) (*lockimpl.Hold, error) { return semaphore.Acquire(ctx, 1) }
+		all.try = func(ctx context.Context) (*lockimpl.Hold, error) { return semaphore.TryAcquire(ctx, many) }
+	}
+	hold := all.take()
+	paused := pick(s, front-1, front)
+	for i := range paused {
+		s.enqueue(fmt.Sprintf("lockimpl-dead:%d 1", i), lease/4)
+	}
+	dropped := time.Now().Add(lease / 4)
+	line := []*waiting{some.wait(), some.wait(), some.wait()}
+	served := func() bool { return !slices.ContainsFunc(line, func(w *waiting) bool { return !w.granted() }) }
+	s.release(hold)
+	s.pass(promptly)
+	s.expect(served() == (paused < front) && line[0].granted() == served(), "the first 32 waiters are served, and each grant lets in the next")
+	s.pass(time.Until(dropped) + promptly)
+	s.expect(served(), "a dead waiter loses its place after its time-out")
+}
+
 func passesOnAPlace(s *scene) {
 	s.some(s.patient()).take()
 	l, quitter := s.link(), s.patient()
