@@ -29,7 +29,7 @@ type trace struct {
 }
 
 func (x *index) checkData(f *findings) {
-	f.Exercised = f.Exercised || len(x.calls) == 0
+	f.Exercised = f.Exercised || len(x.calls) == 0 || x.hasRuns
 	x.checkOnce(f)
 	if !slices.ContainsFunc(x.data, func(e *Event) bool { return e.Kind == Breach || e.Kind == Dropped }) {
 		return

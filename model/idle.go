@@ -63,6 +63,13 @@ func (x *index) obstacles(n *lockName, s, calm span, lease time.Duration) (found
 	if unjudged.length() > 0 {
 		found = append(found, obstacle{span: unjudged})
 	}
+	if len(x.fired) > 0 {
+		for w := range n.waits().during(span{s.from - lease, s.to}) {
+			if left := (span{w.to, x.markedUntil(n, w.call)}); left.length() > 0 {
+				found = append(found, obstacle{span: left})
+			}
+		}
+	}
 	add := func(r *record, during span) {
 		if during = r.clip(during); during.length() > 0 {
 			found = append(found, obstacle{during, r})

@@ -127,12 +127,83 @@ func TestAWriterPreferringLockNeedsNoQueue(t *testing.T) {
 	})
 }
 
+func TestAQueueThatTheHistoryDoesNotShow(t *testing.T) {
+	const (
+		writerTries = "110 lock 9 try mode=write; 112 locked 9 result=busy;"
+		readerTries = "110 lock 9 try mode=read; 112 locked 9 result=busy;"
+		gaveUp      = "10 lock 2 mode=write; 40 give-up 2; 41 locked 2 result=cancelled;"
+		dies        = "10 lock 2 mode=write; 40 fault cause=crash client=c2;"
+	)
+	first := taken(1, writes, 0, 100)
+	checkRules(t, Outcome, Setup{ServerFacts: true, Lease: time.Second}, []rule{
+		{"a writer tries behind a waiter", "held", first + writerTries + "10 lock 2 mode=write"},
+		{"behind nobody", "broken", first + writerTries + gaveUp},
+		{"a plain lock has no such queue", "broken", taken(1, "", 0, 100) + "110 lock 9 try; 112 locked 9 result=busy; 10 lock 2"},
+		{"a waiter has died", "held", first + readerTries + dies},
+		{"over a lease ago", "broken", first + dies + "1071 lock 9 try mode=read; 1072 locked 9 result=busy"},
+		{"a dead reader leaves room", "broken", first + readerTries + "10 lock 2 mode=read; 40 fault cause=crash client=c2"},
+		{"a fault kept one from leaving", "held", first + readerTries + gaveUp + "40 hit cause=drop client=c2"},
+		{"it touched someone else", "broken", first + readerTries + gaveUp + "40 hit cause=drop client=c1"},
+		{"a new primary never heard it leave", "held", first + readerTries + gaveUp + "105 fault cause=failover"},
+		{"the history does show the queue", "broken", first + readerTries + dies + "11 queued 2; 50 dequeued 2"},
+	})
+	const waits = "0 fault cause=partition; 0 hit cause=partition client=nobody; 0 healed until=999999; 50 lock 9 mode=read;"
+	checkRules(t, Liveness, Setup{ServerFacts: true, Lease: 3 * time.Second}, []rule{
+		{"a dead waiter's mark runs out", notBroken, first + waits + dies + "4000 locked 9"},
+		{"the name stays free after that", "broken", first + waits + dies + "4200 locked 9"},
+		{"nothing kept the waiter from leaving", "broken", first + waits + gaveUp + "4000 locked 9"},
+	})
+}
+
+func TestAnEarlierAttemptsRecordIsNotTheHolds(t *testing.T) {
+	const (
+		granted = "0 lock 1; 5 stored 1; 6 locked 1; 7 lock 9; 30 unlock 1; 31 unlocked 1 result=not-held;"
+		retried = "1 stored 1; 2 removed 1 by=1 cause=deleted;"
+		back    = "10 removed 1 cause=restart; 10 lost 1 cause=restart until=3000; 11 stored 1 cause=restart;"
+	)
+	checkRules(t, Outcome, Setup{ServerFacts: true}, []rule{
+		{"a restart brings it back", "held", granted + retried + back},
+		{"there was only one attempt", "broken", granted + back},
+		{"nothing was lost", "broken", granted + retried},
+	})
+}
+
+func TestAReentryThatWaitsForEver(t *testing.T) {
+	const (
+		readers  = "0 lock 1 mode=read; 1 locked 1; 0 lock 2 mode=read; 1 locked 2; 0 lock 9 mode=write;"
+		upgrades = readers + "10 lock 3 parent=1 mode=write;"
+	)
+	checkRules(t, Liveness, Setup{Lease: time.Second, Renews: true}, []rule{
+		{"a mutex, in a log", "broken", "0 lock 1; 1 locked 1; 0 lock 9; 10 lock 2 parent=1; 1011 end"},
+		{"for no more than a lease", "held", "0 lock 1; 1 locked 1; 0 lock 9; 10 lock 2 parent=1; 1010 end"},
+		{"a reader, behind a writer", "broken", readers + "10 lock 3 parent=1 mode=read; 9000 end"},
+		{"an upgrade waits for a reader", "held", upgrades + "9000 end"},
+		{"and on when that has left", "broken", upgrades + "5000 unlock 2; 9000 end"},
+		{"two wait for each other", "broken", upgrades + "20 lock 4 parent=2 mode=write; 9000 end"},
+		{"until one gives up", "broken", upgrades + "20 lock 4 parent=2 mode=write; 5000 locked 4 result=busy; 5001 unlock 2; 5002 locked 3"},
+	})
+}
+
 func TestReadersTokens(t *testing.T) {
 	const writer = "0 lock 1 mode=write; 1 locked 1 token=7; 2 unlock 1;"
 	checkRules(t, Tokens, Setup{Tokens: true}, []rule{
 		{"a reader repeats the writer's", "held", writer + "3 lock 2 mode=read; 4 locked 2 token=7"},
 		{"it gets an older one", "broken", writer + "3 lock 2 mode=read; 4 locked 2 token=6"},
 		{"a writer repeats it", "broken", writer + "3 lock 2 mode=write; 4 locked 2 token=7"},
+	})
+	upgrade := func(reader, token int) string {
+		return fmt.Sprintf("%s 3 lock 2 mode=read; 4 locked 2 token=%d; 10 lock 3 parent=2 mode=write; 11 locked 3 token=%d;", writer, reader, token)
+	}
+	const throughARead = "0 lock 9 mode=write; 1 locked 9 token=1; 2 unlock 9; 3 lock 1 mode=write; 4 locked 1 token=7; 5 lock 2 parent=1 mode=read; 6 locked 2; 7 lock 3 parent=2 mode=write;"
+	checkRules(t, Tokens, Setup{Tokens: true}, []rule{
+		{"an upgrade gets a new one", "held", upgrade(0, 8)},
+		{"it gets an older one", "broken", upgrade(0, 4)},
+		{"it keeps its reader's, below another reader's", "held", upgrade(8, 8) + "5 lock 4 mode=read; 6 locked 4 token=9; 7 unlock 4"},
+		{"which was the last writer's", "broken", upgrade(7, 7)},
+		{"the next writer's is below it", "broken", upgrade(0, 9) + "12 unlock 3; 12 unlock 2; 13 lock 4 mode=write; 14 locked 4 token=8"},
+		{"its owner upgrades again", "held", upgrade(0, 9) + "12 unlock 3; 13 lock 4 parent=2 mode=write; 14 locked 4 token=9"},
+		{"a writer re-enters through a read hold", "held", throughARead + "8 locked 3 token=7"},
+		{"and gets another", "broken", throughARead + "8 locked 3 token=8"},
 	})
 }
 
@@ -289,6 +360,11 @@ func TestOncePerTick(t *testing.T) {
 		{"in an earlier tick", "broken", "1 stored client=b; 2 ran client=b value=6; 3 lost cause=evict; 10 stored client=a; 11 ran client=a value=7; 12 ran client=b value=7"},
 		{"before the first claim", "broken", twice + "5 lost cause=failover"},
 		{"after the second run", "broken", twice + "35 lost cause=failover"},
+		{"it would have lasted", "limit evict", twice + "20 lost cause=evict until=30"},
+		{"it would have run out anyway", "broken", twice + "20 lost cause=evict until=29"},
+		{"nobody forced it", "broken", twice + "20 lost cause=forced"},
+		{"before the claim that renewed it", "broken", "1 stored client=a; 2 lost cause=evict; 10 renewed client=a; 11 ran client=a value=7; 12 ran client=b value=7"},
+		{"beside a lock that nobody else wants", "held", "0 lock 1 name=y; 1 locked 1 name=y; 11 ran client=a value=7"},
 		{"another job's was", "broken", twice + "20 lost name=y cause=failover"},
 	})
 	checkRules(t, Data, Setup{Invariant: true, FullAcks: true}, []rule{{"every replica had it", "broken", twice + "20 lost cause=failover"}})
@@ -313,6 +389,12 @@ func TestCallsThatContradictThemselvesAreRefused(t *testing.T) {
 	const both = "10 lock 2 group=2; 10 lock 3 group=2 client=c2 name=y; 12 locked 2;"
 	for steps, want := range map[string]string{
 		both + "12 locked 3 name=y; 12 unlock 2":    "",
+		both + "12 locked 3 name=y group=2":         "",
+		both + "12 locked 3 name=y group=4":         `or "group"`,
+		"0 lock 1; 1 locked 1 group=1":              `or "group"`,
+		both + "10 lock 4 group=2 client=c2":        "one call for each name",
+		"0 ran client=a value=-5":                   "from 1",
+		"0 ran value=5":                             `"client"`,
 		both + "20 end":                             "",
 		both + "13 unlock 2":                        "all of its names or none",
 		both + "13 unlock 2; 14 locked 3 name=y":    "all of its names or none",

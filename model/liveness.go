@@ -58,21 +58,41 @@ func (x *index) checkReenters(f *findings, c *call, calm span) {
 	if waiting.length() <= x.Lease {
 		return
 	}
-	if c.isUpgrade(waiting) { // it may wait for other readers, as long as they do let go
-		for _, other := range x.byName[c.Name].calls {
-			if other.held && other.root != c.root && other.end <= x.end && other.hold().meets(waiting) {
-				waiting.from = max(waiting.from, other.end)
+	owned := []span{waiting}
+	if x.ServerFacts || len(c.root.records) > 0 {
+		owned = clipAll(c.root.stored, waiting)
+	}
+	var readers []span
+	if c.isUpgrade(waiting) {
+		readers = x.otherHolders(c, waiting)
+	}
+	for _, s := range owned {
+		for stuck := range s.without(readers) {
+			if x.untouched(c, stuck) > x.Lease {
+				f.addAs(c.about(stuck), "", func() string {
+					return fmt.Sprintf("%s waited %s from %s to re-enter %q, which it already held, with no fault in effect.",
+						c.who(), clock(stuck.length()), clock(stuck.from), c.Name)
+				})
 			}
 		}
 	}
-	for _, stored := range meeting(c.root.stored, waiting) {
-		if stuck := stored.clip(waiting); x.untouched(c, stuck) > x.Lease {
-			f.addAs(c.about(stuck), "", func() string {
-				return fmt.Sprintf("%s waited %s from %s to re-enter %q, which it already held, with no fault in effect.",
-					c.who(), clock(stuck.length()), clock(stuck.from), c.Name)
-			})
+}
+
+// otherHolders returns when, in s, an upgrade had others to wait for. One that waits to upgrade too will never let go, and does not count.
+func (x *index) otherHolders(c *call, s span) (spans []span) {
+	for _, other := range x.byName[c.Name].calls {
+		if !other.held || other.root == c.root || !other.hold().meets(s) {
+			continue
 		}
+		var upgrading []span
+		for _, member := range other.root.family {
+			if member.isUpgrade(member.wait()) {
+				upgrading = append(upgrading, member.wait())
+			}
+		}
+		spans = slices.AppendSeq(spans, other.hold().without(union(upgrading)))
 	}
+	return union(spans)
 }
 
 // longestLease returns the longest lease that the lock has, or that any of the calls asked for.

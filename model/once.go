@@ -26,9 +26,10 @@ func (x *index) checkOnce(f *findings) {
 			earlier[j] = again
 			continue
 		}
-		// Each loss since the earlier of the two claims explains one more run.
+		// Each loss since the earlier of the two claims explains one more run, if the marker would have lasted until the later.
 		i := slices.IndexFunc(x.markersLost, func(e *Event) bool {
-			return e.Name == j.name && min(first.claimed, again.claimed) <= e.At && e.At <= again.At &&
+			return e.Name == j.name && min(first.claimed, again.claimed) <= e.At && e.At <= again.At && e.Cause != causeForced &&
+				(e.Until == 0 || max(e.At, first.claimed, again.claimed) <= e.Until) &&
 				(!x.FullAcks || e.Cause != causeFailover) && !slices.Contains(spent[j], e)
 		})
 		cause, why := "", "No server lost a marker that it had a right to lose in between."
@@ -51,7 +52,7 @@ func (x *index) claimedRuns() (runs []run) {
 	for i := 0; x.hasRuns && i < len(x.events); i++ {
 		e := &x.events[i]
 		switch who := (claimant{e.Name, e.Client}); {
-		case e.Kind == Stored && e.Cause == "":
+		case (e.Kind == Stored || e.Kind == Renewed) && e.Cause == "":
 			claims[who] = e.At
 		case e.Kind == Ran:
 			claimed, known := claims[who]

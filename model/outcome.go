@@ -87,7 +87,11 @@ func (x *index) untrueOfLock(c *call, during span) untruth {
 		if x.Quorum > 0 {
 			return untruth{"that it had the lock, but at no moment of the call did a majority of servers have its record", true}
 		}
-		return untruth{"that it had the lock, but at no moment of the call did a server have its record", true}
+		text := "that it had the lock, but at no moment of the call did a server have its record"
+		if (c.Mode != "" || c.Permits > 0) && c.process.simulated && len(x.byName[c.Name].records.items) == 0 {
+			text += " (nor anyone's: the adapter may lack its Records)"
+		}
+		return untruth{text, true}
 	case Busy:
 		switch {
 		case c.anyPart(func(part *call) bool { return x.someoneElse(part, during) }):
@@ -138,7 +142,7 @@ func (x *index) someoneElse(c *call, during span) bool {
 			}
 		}
 	}
-	return false
+	return c.Mode == WriteMode && len(x.loadsAhead(n, c, during)) > 0
 }
 
 // loadsAhead returns what others had of the name during s, or were queued for ahead of c. Each counts once, on however many servers.
@@ -157,11 +161,11 @@ func (x *index) loadsAhead(n *lockName, c *call, s span) (loads []load) {
 	}
 	if !x.Fair { // its waiters need be in no queue that the history shows
 		holds := taken.loads()
-		for other := range n.waits().during(s) {
+		for other := range n.waits().during(span{s.from - overrun(x.Lease), s.to}) {
 			if other.owner == c.root || other.call.Try {
 				continue
 			}
-			ahead := []span{other.clip(s)}
+			ahead := []span{span{other.from, x.markedUntil(n, other.call)}.clip(s)}
 			if other.call.beganSeq > c.beganSeq { // it needs a reason to wait itself, or two could excuse each other
 				ahead = clipAll(crowdedOut(other.call, holds), ahead[0])
 			}
@@ -199,7 +203,7 @@ func (x *index) untrueOfUnlock(c *call, during span) untruth {
 	case OK:
 		releasing, last := c.lastRelease(during)
 		if last && !x.SilentUnlock && !slices.ContainsFunc(c.root.records, func(r *record) bool { return x.deletedByOwner(r, releasing) }) {
-			return untruth{"that it had released the lock, but its request removed no record of its own", true}
+			return untruth{"that it had released the lock, but its request removed no live record of its own", true}
 		}
 	case NotHeld:
 		wasGone := func(part *call) bool {
@@ -254,7 +258,7 @@ func (x *index) untrueOfNotHeld(c *call, during span) untruth {
 				nodes[node] = true
 				u.text = "that it no longer held the lock, but it did, and this very call had released it"
 			}
-		case r.covers(during):
+		case r.covers(during) && !x.mayBeEarlierAttempt(c, r, during):
 			nodes[node] = true
 			u.text = "that it no longer held the lock, but its record was on the server for the whole call"
 		}
@@ -263,6 +267,13 @@ func (x *index) untrueOfNotHeld(c *call, during span) untruth {
 		return untruth{}
 	}
 	return u
+}
+
+// mayBeEarlierAttempt reports whether a fault that lost c's record may have brought back, as r, one that the call had
+// given up before. That one may have another id.
+func (x *index) mayBeEarlierAttempt(c *call, r *record, during span) bool {
+	return !r.isGrant() && firstMeeting(c.root.losses, during) != nil &&
+		slices.ContainsFunc(c.root.records, func(earlier *record) bool { return x.deletedByOwner(earlier, c.root.running()) })
 }
 
 // wiped reports whether the node restarted or lost data within s.

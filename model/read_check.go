@@ -59,7 +59,9 @@ func checkFields(e *Event) error {
 	switch k := e.Kind; {
 	case k.isCallStep() && e.Hold == 0:
 		return fmt.Errorf(`a %q line needs a "call": a string, or a number from 1`, k)
-	case e.Client == "" && (k.beginsCall() || k == Fault && e.Cause == causeCrash):
+	case e.Value < 0 && k == Ran:
+		return fmt.Errorf(`a "ran" line needs a "value" from 1, not %d`, e.Value)
+	case e.Client == "" && (k.beginsCall() || k == Ran || k == Fault && e.Cause == causeCrash):
 		missing = "client"
 	case e.Name == "" && (k.beginsCall() && e.Action != Close || k.isServerFact() || k == Ran):
 		missing = "name"
@@ -135,7 +137,7 @@ func (r *reader) checkPossible(calls map[int64]*loggedCall) error {
 	return r.checkGroups(calls)
 }
 
-// checkGroups checks that the calls of a group are answered as one.
+// checkGroups checks that the calls of a group have different names, and are answered as one.
 func (r *reader) checkGroups(calls map[int64]*loggedCall) error {
 	answered := map[groupID]time.Duration{} // when the last was
 	for _, c := range calls {
@@ -144,9 +146,19 @@ func (r *reader) checkGroups(calls map[int64]*loggedCall) error {
 			answered[id] = max(answered[id], when(c.answer))
 		}
 	}
-	results := map[groupID]Result{}
+	type member struct {
+		groupID
+		name string
+	}
+	results, members := map[groupID]Result{}, map[member]bool{}
 	for i := 0; len(answered) > 0 && i < len(r.Events); i++ {
 		e := &r.Events[i]
+		if m := (member{groupID{e.Client, e.Group}, e.Name}); e.Kind == Lock && e.Group != 0 {
+			if members[m] {
+				return r.errorAt(i, fmt.Errorf("call %s asks for %q, as another of its group does; a group has one call for each name", r.callID(e.Hold), e.Name))
+			}
+			members[m] = true
+		}
 		if e.Kind != Locked && e.Kind != Unlock || calls[e.Hold].lock.Group == 0 {
 			continue
 		}
@@ -177,8 +189,9 @@ func (r *reader) checkStep(c *loggedCall, e *Event, src source) error {
 	if e.Client != c.lock.Client || e.Name != c.lock.Name {
 		return fmt.Errorf("has another client or name on line %d", c.lockLine)
 	}
-	if l := c.lock; e.Mode != "" && e.Mode != cmp.Or(l.Mode, WriteMode) || cmp.Or(e.Permits, l.Permits) != l.Permits || cmp.Or(e.Size, l.Size) != l.Size {
-		return fmt.Errorf(`has another "mode", "permits" or "size" on line %d, where they must be given`, c.lockLine)
+	if l := c.lock; e.Mode != "" && e.Mode != cmp.Or(l.Mode, WriteMode) || cmp.Or(e.Permits, l.Permits) != l.Permits || cmp.Or(e.Size, l.Size) != l.Size ||
+		cmp.Or(e.Group, l.Group) != l.Group {
+		return fmt.Errorf(`has another "mode", "permits", "size" or "group" on line %d, where they must be given`, c.lockLine)
 	}
 	once := func(line *int32) error {
 		if *line != 0 {

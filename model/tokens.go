@@ -17,12 +17,13 @@ func (x *index) checkTokens(f *findings) {
 	f.Exercised = false
 	for _, n := range x.names {
 		var grants []*grant
+		upgrades := false
 		for _, c := range n.calls {
 			switch {
-			case !c.granted(), c.Mode == ReadMode && c.locked.Token == 0:
-			case c.parent == nil:
-				grants = append(grants, &grant{c, c.tokenDrawn()})
-			case c.parent.granted() && c.locked.Token != c.parent.locked.Token && !c.isUpgrade(c.running()):
+			case !c.granted(), c.lacksToken():
+			case c.parent == nil || c.isUpgrade(c.running()):
+				grants, upgrades = append(grants, &grant{c, c.tokenDrawn()}), upgrades || c.parent != nil
+			case c.parent.granted() && !c.keepsToken():
 				during := span{c.At, c.locked.At}
 				f.add(c.about(instant(c.locked.At)), firstMeeting(x.safetyLosses(c), during), func() string {
 					return fmt.Sprintf("At %s %s re-entered %q and got token %d, but the hold that it re-entered has token %d.",
@@ -30,13 +31,29 @@ func (x *index) checkTokens(f *findings) {
 				})
 			}
 		}
-		x.checkOrder(f, grants, x.counterResets(n))
+		resets := x.counterResets(n)
+		x.checkOrder(f, grants, resets, false)
+		if upgrades { // one may keep its reader's token, so only writers' tokens bind it
+			x.checkOrder(f, slices.DeleteFunc(grants, (*grant).shares), resets, true)
+		}
 	}
 }
 
-// beats reports whether g's token is high enough. A reader writes nothing, so it may repeat an earlier one.
+func (c *call) lacksToken() bool { return c.Mode == ReadMode && c.locked.Token == 0 }
+
+// keepsToken reports whether a re-entry has the token of the hold that it re-enters or, through a read hold, of its owner's write hold.
+func (c *call) keepsToken() bool {
+	if c.locked.Token == c.parent.locked.Token || c.shares() && c.parent.lacksToken() {
+		return true
+	}
+	return c.parent.shares() && slices.ContainsFunc(c.root.family, func(other *call) bool {
+		return other.held && !other.shares() && other.hold().covers(c.running()) && other != c && other.locked.Token == c.locked.Token
+	})
+}
+
+// beats reports whether g's token is high enough. A reader writes nothing, so it may repeat an earlier one, as may that one's owner.
 func (g *grant) beats(earlier *grant) bool {
-	return g.locked.Token > earlier.locked.Token || g.Mode == ReadMode && g.locked.Token == earlier.locked.Token
+	return g.locked.Token > earlier.locked.Token || (g.Mode == ReadMode || g.root == earlier.root) && g.locked.Token == earlier.locked.Token
 }
 
 // tokenDrawn runs from the grant to the last resent request of the call. Without server facts it is the whole call.
@@ -73,11 +90,15 @@ func (x *index) counterResets(n *lockName) []*Event {
 	return resets
 }
 
-func (x *index) checkOrder(f *findings, grants []*grant, resets []*Event) {
+// checkOrder judges either the upgrades among the grants, or the rest.
+func (x *index) checkOrder(f *findings, grants []*grant, resets []*Event, upgrades bool) {
 	returned := slices.SortedFunc(slices.Values(grants), func(a, b *grant) int { return a.returnedSeq - b.returnedSeq })
 	standing := newTokenTree(returned)
 	slices.SortStableFunc(grants, func(a, b *grant) int { return cmp.Compare(a.drawn.to, b.drawn.to) })
 	for _, later := range grants {
+		if (later.parent != nil) != upgrades {
+			continue
+		}
 		before := sort.Search(len(returned), func(i int) bool { return returned[i].returnedSeq > later.beganSeq })
 		f.Exercised = f.Exercised || before > 0
 		// Each earlier token that it failed to beat is judged and dropped, so one reset is one violation.
@@ -114,7 +135,7 @@ func (x *index) excuseToken(earlier, later *grant, resets []*Event) (cause, why 
 		}
 		break
 	}
-	for _, e := range slices.Concat(earlier.losses, later.losses) {
+	for _, e := range slices.Concat(earlier.root.losses, later.root.losses) {
 		// Evicting or expiring a record leaves the counter alone, so it explains nothing here.
 		spared := e.cause() == causeEvict || e.cause() == causeClock || e.cause() == causeForced
 		if e.meets(later.drawn) && !spared && (!x.FullAcks || e.cause() != causeFailover) {
