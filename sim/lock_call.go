@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"slices"
 	"time"
 
 	"github.com/locksim/locksim/faults"
@@ -21,7 +23,15 @@ func (t *Thread) Lock(ctx context.Context, request Request) (*Held, error) {
 
 // LockAll is Lock for several names at once, which must differ. The lock must declare it. [Held.For] gives the hold of each name.
 func (t *Thread) LockAll(ctx context.Context, request Request, names ...string) (*Held, error) {
-	return t.lock(ctx, request, names, func(c *lockCall) (Hold, error) { return c.held.able.LockAll(c.ctx, c.request, names) })
+	if len(names) == 0 || len(slices.Compact(slices.Sorted(slices.Values(names)))) < len(names) {
+		panic(fmt.Sprintf("Thread.LockAll needs one or more names that differ, not %q", names))
+	}
+	return t.lock(ctx, request, names, func(c *lockCall) (Hold, error) {
+		if c.held.able.LockAll == nil {
+			panic("Thread.LockAll needs a lock that has Abilities.LockAll")
+		}
+		return c.held.able.LockAll(c.ctx, c.request, names)
+	})
 }
 
 func (t *Thread) lock(ctx context.Context, request Request, names []string, take func(*lockCall) (Hold, error)) (*Held, error) {
@@ -65,6 +75,9 @@ func (t *Thread) ask(ctx context.Context, request Request, names []string) (*loc
 		request.Lease = 0
 	}
 	request.Read = request.Read && lock.ReadWrite
+	if request.Permits < 0 || lock.Permits > 0 && request.Permits > lock.Permits {
+		panic(fmt.Sprintf("Request.Permits is %d, and the lock has %d", request.Permits, lock.Permits))
+	}
 	request.Permits = min(cmp.Or(request.Permits, lock.Permits), lock.Permits)
 	h := t.newHeld(names)
 	c := &lockCall{held: h, request: request, callerCtx: ctx}

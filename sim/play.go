@@ -116,7 +116,7 @@ func (r *Run) fill(rec *recording, leak string) {
 		rec.Digest = dice.Mix(k.Digest, 1)
 	}
 	setup := s.setup()
-	setup.Invariant = len(r.invariants) > 0 && !r.deadlocked
+	setup.Invariant = (len(r.invariants) > 0 || r.jobRan) && !r.deadlocked
 	for _, f := range rec.Faults {
 		if !slices.Contains(setup.Planned, string(f.Kind)) {
 			setup.Planned = append(setup.Planned, string(f.Kind))

@@ -286,6 +286,47 @@ func TestTheOtherKindsKeepTheirContract(t *testing.T) {
 	}
 }
 
+func TestAMisusedLockCallLeavesNoVerdict(t *testing.T) {
+	for _, c := range []struct {
+		lock    sim.Lock
+		permits int
+		names   []string
+		want    string
+	}{
+		{locks.LockimplSemaphore(), -1, []string{"a"}, "Permits is -1"},
+		{locks.LockimplSemaphore(), 4, []string{"a"}, "the lock has 3"},
+		{locks.LockimplMulti(), 0, nil, "one or more names"},
+		{locks.LockimplMulti(), 0, []string{"a", "b", "a"}, "names that differ"},
+		{locks.Lockimpl(), 0, []string{"a", "b"}, "Abilities.LockAll"},
+	} {
+		s := alone(func(run *sim.Run) {
+			firstRound(run, func(*sim.Process) sim.Handler {
+				return func(th *sim.Thread) error {
+					_, err := th.LockAll(th.Context(), sim.Request{Permits: c.permits}, c.names...)
+					return err
+				}
+			})
+		})
+		s.Lock = c.lock
+		if _, err := s.Play(t, sim.Trial{}); err == nil || !strings.Contains(err.Error(), c.want) {
+			t.Errorf("got %v, want %q", err, c.want)
+		}
+	}
+	if _, err := (sim.Scenario{Lock: locks.Lockimpl(), Workload: workloads.Leader()}).Resolve(); err == nil || !strings.Contains(err.Error(), "lockimpl-election") {
+		t.Errorf("got %v, want the name of the lock that the workload is for", err)
+	}
+}
+
+func TestAJobThatNeverRunsProvesNothing(t *testing.T) {
+	s := alone(func(run *sim.Run) {
+		run.Once("marker")
+		firstRound(run, func(*sim.Process) sim.Handler { return func(*sim.Thread) error { return nil } })
+	})
+	if data := mustPlay(t, s, sim.Trial{}).Verdicts.Of(model.Data); data.Status != model.Skipped {
+		t.Errorf("data is %s", data.Status)
+	}
+}
+
 func TestALostMarkerRunsAJobTwice(t *testing.T) {
 	s := sim.Scenario{Workload: workloads.Once(), Faults: []faults.Kind{faults.Restart}, Topology: sim.Single, Persist: sim.PersistNone}
 	for seed := range uint64(200) {

@@ -42,9 +42,9 @@ func (l Lock) watched(name string) observe.Keys {
 // Call ran as the job begins. A second call for one tick violates the data property, and is excused if Redis had lost the marker.
 func (r *Run) Once(marker string) (ran func(p *Process, tick int64)) {
 	r.k.Locked(func() { r.k.Topology.Watch(marker, observe.Keys{Lock: marker, Marker: true}) })
-	r.Invariant(func() error { return nil }) // the checkers see to it
 	return func(p *Process, tick int64) {
 		p.host.Post(kernel.Order{Rank: kernel.RankRecord, ID: tick}, func() {
+			r.jobRan = true
 			r.k.Log(model.Event{Kind: model.Ran, Client: p.host.Name, Name: marker, Value: tick})
 		})
 	}

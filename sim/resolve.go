@@ -38,6 +38,9 @@ func (s Scenario) Resolve() (Scenario, error) {
 		}
 		s.Lock = Lock{Name: own, Topologies: s.Lock.Topologies}
 	}
+	if only := s.Workload.ForLock; only != "" && s.Lock.Name != only {
+		return s, fmt.Errorf("workload %q is for lock %q, not %q", s.Workload.Name, only, s.Lock.Name)
+	}
 	if s.Lock.NeedsSeededRuntime && !seededruntime.Active() {
 		return s, fmt.Errorf("lock %q %s", s.Lock.Name, wantsSeededRuntime)
 	}

@@ -26,6 +26,7 @@ type Run struct {
 
 	serve      func(p *Process) Handler
 	invariants []func() error
+	jobRan     bool // so that the checkers have the invariant of Once to judge
 	processes  []*Process
 	databases  []*SQL
 	phases

@@ -28,6 +28,12 @@ end
 if used > tonumber(ARGV[2]) then return 0 end
 return redis.call('zadd', KEYS[1], now + ARGV[3], ARGV[1])`)
 
+// giveShare answers 1 only for a holder whose lease was not over: ZREM alone would also find one that nobody has cleared away.
+var giveShare = redis.NewScript(`
+local time = redis.call('time')
+redis.call('zremrangebyscore', KEYS[1], 0, time[1] * 1000 + math.floor(time[2] / 1000))
+return redis.call('zrem', KEYS[1], ARGV[1])`)
+
 // sharedLock is a user's polling semaphore or read-write lock, which has room for that weight.
 type sharedLock struct {
 	process *sim.Process
@@ -49,7 +55,7 @@ func (l sharedLock) Lock(ctx context.Context, r sim.Request) (sim.Hold, error) {
 		taken, err := takeShare.Run(context.WithoutCancel(ctx), rdb, []string{r.Name}, holder, l.room, lease.Milliseconds()).Bool()
 		if taken || err != nil {
 			return sim.Hold{ValidUntil: func() time.Time { return until }, Unlock: func(ctx context.Context) error {
-				if removed, err := rdb.ZRem(ctx, r.Name, holder).Result(); removed == 1 || err != nil {
+				if removed, err := giveShare.Run(ctx, rdb, []string{r.Name}, holder).Int(); removed == 1 || err != nil {
 					return err
 				}
 				return sim.ErrNotHeld
@@ -78,7 +84,7 @@ func TestAUsersOwnSharedLocksAreJudged(t *testing.T) {
 		{0, writersWeight + 1, "exclusion data"},
 	} {
 		s := sim.Scenario{Workload: workloads.Contract(), Topology: sim.Single, Lease: 3 * time.Second, Hold: 2 * time.Second, Think: time.Second, Rounds: 4}
-		s.Faults = []faults.Kind{faults.Evict}
+		s.Faults = []faults.Kind{faults.Evict, faults.Pause, faults.Crash}
 		s.Lock = sim.Lock{
 			Name: "own", Permits: c.permits, ReadWrite: c.permits == 0, NoFixedLease: true,
 			Open: func(p *sim.Process) sim.Locker { return sharedLock{p, c.room} },
@@ -98,7 +104,7 @@ func TestAUsersOwnSharedLocksAreJudged(t *testing.T) {
 			}
 			return properties
 		}
-		for seed := uint64(1); seed <= 10 && c.broken == "" || seed <= 300 && len(missing()) > 0; seed++ {
+		for seed := uint64(1); seed <= 40 && c.broken == "" || seed <= 300 && len(missing()) > 0; seed++ {
 			result, err := s.Play(t, sim.Trial{Seed: seed})
 			if err != nil && c.broken == "" {
 				t.Fatal(err)

@@ -14,6 +14,8 @@ type Workload struct {
 
 	// OwnLock, if set, names the lock that the workload calls by itself, and not through [Thread]. The scenario can have no other.
 	OwnLock string
+	// ForLock, if set, names the only lock that it can test through [Thread].
+	ForLock string
 
 	// Start is called as each run begins. It creates that run's state, and calls Run.Serve and Run.Invariant.
 	Start func(run *Run)

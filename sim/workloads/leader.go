@@ -11,11 +11,11 @@ import (
 )
 
 // Leader is Counter under one name, which each process also watches as a lockimpl Election.
-// With that lock, a watcher must know the leader within a moment in calm time, whatever faults it has been through.
+// A watcher must know the leader within a moment in calm time, whatever faults it has been through.
 func Leader() sim.Workload {
 	return sim.Workload{
 		Name: "leader", About: "lead and count, while every process watches who leads; for -lock lockimpl-election",
-		Clients: 3, Threads: 1, Rounds: 4, TestsLock: true, Start: startLeader,
+		Clients: 3, Threads: 1, Rounds: 4, TestsLock: true, ForLock: "lockimpl-election", Start: startLeader,
 	}
 }
 
@@ -37,7 +37,7 @@ func startLeader(run *sim.Run) {
 		}()
 		return func(t *sim.Thread) error {
 			return guard(t, run.Scenario(), electionName, func(h *sim.Held) error {
-				if t.Calm() && run.Scenario().Lock.Name == "lockimpl-election" && t.Sleep(h.Context(), 50*time.Millisecond) == nil {
+				if t.Calm() && t.Sleep(h.Context(), 50*time.Millisecond) == nil {
 					if leader := seen.Load(); leader == nil || leader.Value != fmt.Sprint("client ", p.Index()) {
 						t.Wrong(fmt.Sprintf("Client %d has led for 50 ms in calm time, but its watcher last saw %+v.", p.Index(), leader))
 					}

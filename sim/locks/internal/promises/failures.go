@@ -264,3 +264,16 @@ func refusesAReplica(s *scene) {
 		s.expect(isExactly(lockErr) && says(lockErr, "READONLY") && says(queryErr, "READONLY"), "on a replica, lock calls and queries fail with READONLY")
 	}
 }
+
+func ownsUpToAFailedCleanUp(s *scene) {
+	s.takeForAMinute()
+	l := s.link()
+	m := l.mutex()
+	l.next((*trip).loseReply)
+	ctx, cancel := context.WithCancel(s.ctx)
+	w := s.start(func() (*lockimpl.Hold, error) { return m.Lock(ctx) })
+	s.pass(promptly)
+	l.each(pick(s, (*trip).swallow, failWith(reply("OOM command not allowed"))))
+	cancel()
+	s.expect(isExactly(w.result(), lockimpl.ErrUnknownOutcome), "a call that cannot bar an unanswered request does not pass for busy")
+}

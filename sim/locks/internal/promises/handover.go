@@ -134,7 +134,7 @@ func handsOverToTheDead(s *scene) {
 	}
 
 	// Its time-out is over before the next one's heartbeat.
-	const brief = 750 * time.Millisecond
+	brief := pick(s, 750*time.Millisecond, 1200*time.Millisecond)
 	l := s.link()
 	hold := s.takeForAMinute()
 	s.wait(l.mutex(lockimpl.WithLease(brief), lockimpl.WithReplicaAcks(0)))

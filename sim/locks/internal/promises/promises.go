@@ -37,12 +37,13 @@ var (
 		refusesMisuse, describesItsHolds, namesItsErrors, readsTheClock, scopesItsWork,
 		callsItsHooks, tellsOfALoss, survivesAPanickingHook, outlastsASlowHook, closesAroundItsHooks,
 		keepsItsKeys, leavesOtherKeysAlone, waitsForAnotherLibrary, losesAnOverwrittenKey, sparesDataInItsHash, sparesDataInItsLine,
-		tellsRefusalsFromUnknowns, saysWhyItFailed, givesUpOnSilence, ridesOutAnOutage, undoesGrantsThatDoNotCount, boundsWAIT,
+		tellsRefusalsFromUnknowns, saysWhyItFailed, ownsUpToAFailedCleanUp,
+		givesUpOnSilence, ridesOutAnOutage, undoesGrantsThatDoNotCount, boundsWAIT,
 		ownsUpToHalfAScript, refusesAReplica,
 		ignoresLateCopies, repeatsWhatIsUnanswered, barsLateAcquires, admitsWhatItCannotTell,
 		renewsThroughTrouble, countsOnlyTimelyRenewals, sharesRenewals, renewsOnlyWhatAsksForIt,
 		sharesAChannel, takesTurns, livesBesideRedisson, wakesAtOnce, tendsItsSubscription, pollsWithoutChannels,
-		sendsACrowdTogether, failsACrowdTogether, keepsNobodyInACrowdWaiting, endsWithItsContext,
+		sendsACrowdTogether, failsACrowdTogether, keepsNobodyInACrowdWaiting, fillsALaneThatComesFree, endsWithItsContext,
 	}
 	plainScenes = []func(*scene){waitsInSilence, yieldsToThoseAhead}
 	fairScenes  = []func(*scene){

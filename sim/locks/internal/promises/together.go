@@ -111,6 +111,23 @@ func keepsNobodyInACrowdWaiting(s *scene) {
 	s.expect(!slices.ContainsFunc(l.seen(), func(t *trip) bool {
 		return t.wait != nil && slices.ContainsFunc(t.scripts, func(script redis.Cmder) bool { return firstKey(script) == s.name })
 	}), "a release does not wait for the replicas of another's grant")
+	s.expect(!slices.ContainsFunc(l.seen(), func(t *trip) bool {
+		return t.wait == nil && slices.ContainsFunc(t.scripts, func(script redis.Cmder) bool { return firstKey(script) == s.sibling(0) })
+	}), "a grant counts only once the replicas have it")
+}
+
+func fillsALaneThatComesFree(s *scene) {
+	l := s.link()
+	client := l.client()
+	s.release(s.take(s.mutexOf(client, s.name)))
+	answer := func(after time.Duration) func(*trip) {
+		return delayed(after, failWith(reply("OOM command not allowed")))
+	}
+	l.next(answer(gatherLimit/4), answer(promptly))
+	began := time.Now()
+	s.crowd(client, 3, func(int) context.Context { return s.ctx })
+	s.pass(2 * promptly)
+	s.expect(lag > 0 || l.seen()[2].at.Sub(began) < gatherLimit/2, "a request waits only while two round trips are under way")
 }
 
 func followsACrowdsSlot(s *scene) {
