@@ -106,7 +106,7 @@ func (m *Mutex) ForceUnlock(ctx context.Context) (bool, error) {
 	}
 	defer c.running.Done()
 
-	r, repeated := c.insist(ctx, m.protocol.release(m, resignation{s.owner, receipt, stepNone}))
+	r, repeated := c.insist(ctx, m.protocol.release(m, resignation{owner: s.owner, receipt: receipt, stepAction: stepNone}))
 	switch {
 	case r.err == nil && r.number(0) != statusAbsent:
 		return true, nil

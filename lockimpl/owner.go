@@ -82,7 +82,7 @@ func (o *owner) extend(until time.Time) {
 // releaseRequest tells Redis that a hold has ended.
 func (o *owner) releaseRequest() request {
 	o.released.Store(len(o.holds) == 0)
-	m, r := o.mutex, resignation{owner: o.id, receipt: o.id, stepAction: stepNone}
+	m, r := o.mutex, resignation{owner: o.id, receipt: o.id, stepAction: stepNone, unused: o.validUntil.IsZero()}
 	switch {
 	case len(o.holds) > 0:
 		return m.protocol.recount(o, 0)

@@ -128,4 +128,11 @@ func (p tick) acquire(m *Mutex, q question) request {
 	return q.request(m, tickAcquireScript, []string{p.marker}, p.period.Milliseconds(), p.start)
 }
 
+func (p tick) release(m *Mutex, r resignation) request {
+	if !r.unused {
+		return p.plain.release(m, r)
+	}
+	return r.request(m, tickReturnScript, []string{p.marker}, p.start, m.keys.channel, m.client.cluster != nil)
+}
+
 func (tick) reenters(*owner) (bool, error) { return false, nil }

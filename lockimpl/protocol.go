@@ -86,6 +86,7 @@ type resignation struct {
 	owner      string
 	receipt    string // tells this release from any other
 	stepAction string
+	unused     bool // no hold of the owner's ever began
 }
 
 // request has what lua/remove.lua reads, and then the kind's own keys and arguments.

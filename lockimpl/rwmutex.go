@@ -68,8 +68,10 @@ func (p readWrite) release(m *Mutex, r resignation) request {
 	return r.request(m, rwReleaseScript, p.keys(m, r.owner), p.args(m, p.entry(r.owner))...)
 }
 
+// These scripts read other readers' leases, which they cannot name. While the slot moves, one that is on the other
+// node would pass for over. So they name a key that never exists, and Redis has them wait until the move is done.
 func (readWrite) keys(m *Mutex, owner string) []string {
-	return m.keys.withQueue(m.keys.readLease(owner))
+	return m.keys.withQueue(m.keys.readLease(owner), m.keys.step("nobody"))
 }
 
 // args ends with what lua/rw.lua reads.

@@ -39,6 +39,7 @@ var (
 
 	campaignScript    = loadScript("token attempt grant publish campaign unopposed" + exclusive + "acquire")
 	tickAcquireScript = loadScript("token attempt grant" + exclusive + "clock tick tick_acquire")
+	tickReturnScript  = loadScript("remove field exclusive_release settle clock tick_return publish release")
 	tickInspectScript = loadScript("replica clock tick tick_inspect")
 )
 

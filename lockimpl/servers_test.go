@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -167,6 +168,34 @@ func TestSlotMove(t *testing.T) {
 			runContract(t, d)
 		})
 	}
+}
+
+func TestAReaderWhoseLeaseHasYetToMoveKeepsWritersOut(t *testing.T) {
+	t.Parallel()
+	ctx := t.Context()
+	servers := redistest.Cluster(t, 0)
+	d := viaCluster(servers)
+	granted := func(hold *lockimpl.Hold, err error) *lockimpl.Hold {
+		must(t, err)
+		return hold
+	}
+	// A receipt, a re-entry and a waiter: now every key that the release has a use for exists.
+	rw := d.locks(t).RWMutex(name)
+	must(t, granted(rw.RLock(ctx)).Unlock(ctx))
+	leaving := granted(rw.RLock(ctx))
+	must(t, granted(rw.RLock(leaving.Context())).Unlock(ctx))
+	staying := granted(d.locks(t).RWMutex(name).RLock(ctx))
+	go func() { _, _ = rw.Lock(ctx) }()
+	eventually(t, "a waiting writer", func() bool { return d.redis(t).LLen(ctx, queueKey(name)).Val() == 1 })
+
+	move, err := servers.BeginMove(ctx, name)
+	must(t, err)
+	keys := move.From.Client.ClusterGetKeysInSlot(ctx, move.Slot, 100).Val()
+	must(t, move.Migrate(ctx, slices.DeleteFunc(keys, func(key string) bool { return strings.Contains(key, staying.Owner()) })...))
+	_ = leaving.Unlock(ctx) // it goes on in the background
+	must(t, move.Finish(ctx))
+	eventually(t, "the release", func() bool { return !move.To.Client.HExists(ctx, name, leaving.Owner()).Val() })
+	equal(t, "the other reader is still there", move.To.Client.HExists(ctx, name, staying.Owner()).Val(), true)
 }
 
 func TestFrozenShardHoldsUpNoOther(t *testing.T) {

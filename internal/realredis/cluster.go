@@ -138,14 +138,19 @@ func (m *Move) MigrateKeys(ctx context.Context) error {
 		if err != nil || len(keys) == 0 {
 			return err
 		}
-		args := []any{"migrate", host, m.To.Port(), "", 0, patience.Milliseconds(), "keys"}
-		for _, key := range keys {
-			args = append(args, key)
-		}
-		if err := m.From.Client.Do(ctx, args...).Err(); err != nil {
+		if err := m.Migrate(ctx, keys...); err != nil {
 			return err
 		}
 	}
+}
+
+// Migrate moves some of the slot's keys.
+func (m *Move) Migrate(ctx context.Context, keys ...string) error {
+	args := []any{"migrate", host, m.To.Port(), "", 0, patience.Milliseconds(), "keys"}
+	for _, key := range keys {
+		args = append(args, key)
+	}
+	return m.From.Client.Do(ctx, args...).Err()
 }
 
 // Finish moves the remaining keys and hands the slot over. Its old node now answers MOVED.

@@ -4,7 +4,7 @@ package main
 
 var readWriteBugs = []bug{
 	{"writers-starve", "Readers are admitted past a waiting writer", []edit{
-		{"lua/acquire_shared.lua", "if walk(entry, pass) >= demand then", "if demand == 1 and room >= 1 or walk(entry, pass) >= demand then"}}},
+		{"lua/acquire_shared.lua", "if left >= demand then", "if demand == 1 and room >= 1 or left >= demand then"}}},
 	{"reader-cuts-leases", "A reader's renewal cuts another's longer lease", []edit{
 		{"lua/rw_renew.lua", "extend(lock, lease)", "call('pexpire', lock, lease)"}}},
 	{"read-release-cuts-write", "A read release cuts its owner's write lease", []edit{
@@ -20,7 +20,7 @@ var readWriteBugs = []bug{
 
 var semaphoreBugs = []bug{
 	{"semaphore-has-no-queue", "Free permits go to whoever asks, so a large request starves", []edit{
-		{"lua/acquire_shared.lua", "if walk(entry, pass) >= demand then", "if room >= demand then"}}},
+		{"lua/acquire_shared.lua", "if left >= demand then", "if room >= demand then"}}},
 	{"one-waiter-woken", "A release wakes one waiter, and leaves the others that fit asleep", []edit{
 		{"lua/sharing.lua", "visit(waiter)", "if place == 0 then visit(waiter) end"}}},
 	{"dead-permits-stay", "A dead holder's permits stay taken while others keep the semaphore alive", []edit{

@@ -6,7 +6,8 @@ local queued = timeout > 0 and is_queued(entry)
 if queued then
   stay(entry, true, timeout, 0, '')
 end
-if walk(entry, pass) >= demand then
+local left = walk(entry, pass)
+if left >= demand then
   local answer = granted(issue_token(counter, last, counter_ttl))
   take()
   if queued then
@@ -17,7 +18,7 @@ if walk(entry, pass) >= demand then
     end
   end
   soonest = math.min(soonest, tonumber(lease))
-  wake_waiters(dropped or reaped)
+  wake_waiters(dropped or reaped or queued and not seen_holder) -- the last lease may have run out, of which only the first was told
   return answer
 end
 if dropped or reaped then
@@ -29,4 +30,5 @@ end
 if not queued then
   stay(entry, false, timeout, 0, '')
 end
-return {REFUSED, soonest < NEVER and soonest or -1, redisson_holds() and 1 or 0, unannounced and 1 or 0}
+local pause = left < 0 and first_lapse or soonest -- only the first without room watches the holders' leases
+return {REFUSED, pause < NEVER and pause or -1, redisson_holds() and 1 or 0, unannounced and 1 or 0}

@@ -2,6 +2,7 @@
 -- The kind's own part comes before this, and sets room, and soonest: the ms until a lease that is in the way may end.
 
 local FRONT = 32 -- only so many waiters are served at a time, which bounds a script's work
+local first_lapse = NEVER -- the ms until a waiter that has been passed may be dropped
 
 -- Calls visit for each waiter ahead of entry that there is room for. Returns the room that they leave, or -1 and the first without.
 local function walk(entry, visit)
@@ -11,7 +12,7 @@ local function walk(entry, visit)
     if not waiter or waiter == entry then
       return left
     end
-    soonest = math.min(soonest, time_left)
+    soonest, first_lapse = math.min(soonest, time_left), math.min(first_lapse, time_left)
     left = left - (tonumber(string.match(waiter, ' (%d+)$') or ALL))
     if left < 0 then
       return -1, waiter

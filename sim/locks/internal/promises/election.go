@@ -3,6 +3,7 @@ package promises
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -141,7 +142,7 @@ func (s *scene) awaitTick() time.Time {
 
 func runsOncePerTick(s *scene) {
 	var job ticks
-	client := s.client()
+	client, marker := s.client(), s.key("lockimpl_tick")+":1000"
 	for _, bad := range []time.Duration{9 * time.Millisecond, period + 1, 366 * 24 * time.Hour} {
 		ran, err := client.OncePer(s.ctx, s.name, bad, job.run)
 		s.expect(!ran && says(err, "a period must") && says(client.Every(s.ctx, s.name, bad, nil), "a period must"), "a bad period is an error that says so")
@@ -152,7 +153,7 @@ func runsOncePerTick(s *scene) {
 		s.expect(tick.Equal(start) && token > 0 && !again && err == nil, "the job gets its tick and a token, and does not re-enter")
 		return errBroken
 	})
-	s.expect(ran && errors.Is(err, errBroken) && s.lasts(s.key("lockimpl_tick")+":1000", period+retention), "OncePer returns the job's error, and its marker outlasts the tick")
+	s.expect(ran && errors.Is(err, errBroken) && s.lasts(marker, period+retention), "OncePer returns the job's error, and its marker outlasts the tick")
 	ran, err = s.client().OncePer(s.ctx, s.name, period, job.run)
 	s.expect(!ran && err == nil && job.count() == 0, "a job runs once in a tick, however short it is, and even if it fails")
 	ran, _ = client.OncePer(s.ctx, "{"+s.name+"}", period, func(context.Context, time.Time, int64) error { return nil })
@@ -180,19 +181,27 @@ func runsOncePerTick(s *scene) {
 	ran, _ = l.client().OncePer(s.contextFor(promptly), s.name, period, job.run)
 	s.expect(ran && job.count() == 3, "a claim whose reply is lost or late still runs its job")
 
+	start = s.awaitTick()
+	l.each((*trip).sendUnacknowledged)
+	ran, err = l.client(lockimpl.WithReplicaAcks(1)).OncePer(s.ctx, s.name, period, job.run)
+	s.expect(!ran && isExactly(err, lockimpl.ErrNotReplicated) && s.rdb.PTTL(s.ctx, marker).Val() > retention/2 &&
+		s.rdb.Get(s.ctx, marker).Val() == fmt.Sprint(start.UnixMilli()-1), "a claim that fails leaves earlier ticks taken")
+	ran, _ = client.OncePer(s.ctx, s.name, period, job.run)
+	s.expect(ran, "a claim that fails gives its tick back")
+
 	l.each(delayed(promptly, (*trip).send))
 	ran, err = l.client().OncePer(s.ctx, s.name, promptly/2, job.run)
 	s.expect(!ran && isExactly(err) && says(err, "too short"), "a tick that nobody could claim in time does not pass for taken")
 
 	s.awaitTick()
 	_, _ = client.OncePer(s.ctx, s.name, period, func(ctx context.Context, _ time.Time, _ int64) error {
-		s.rdb.Del(ctx, s.key("lockimpl_tick")+":1000")
+		s.rdb.Del(ctx, marker)
 		ran, err = client.OncePer(ctx, s.name, period, job.run)
 		return nil
 	})
 	s.expect(!ran && err == nil, "a job that is running is not begun again, though its marker is lost")
 
-	s.rdb.Set(s.ctx, s.key("lockimpl_tick")+":1000", "data", 0)
+	s.rdb.Set(s.ctx, marker, "data", 0)
 	ran, err = client.OncePer(s.ctx, s.name, period, job.run)
 	s.expect(!ran && isExactly(err) && says(err, "left alone"), "a marker that holds data is left alone")
 }

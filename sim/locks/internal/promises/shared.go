@@ -121,6 +121,22 @@ func servesALongQueue(s *scene) {
 	s.expect(served(), "a dead waiter loses its place after its time-out")
 }
 
+func passesOnAnExpiry(s *scene) {
+	const brief = lease / 10
+	l := s.link()
+	hold := s.all(s.patient()).take()
+	short := s.all(s.patient(), lockimpl.WithFixedLease(brief)).wait()
+	first, second := s.some(s.patient()).wait(), s.some(s.patient()).wait()
+	s.all(s.patient()).wait()
+	s.release(hold)
+	s.pass(promptly)
+	s.some(l.client(lockimpl.WithLease(10 * lease))).wait()
+	l.each(nil)
+	s.pass(brief)
+	s.expect(short.granted() && first.granted() && second.granted(), "when a lease runs out, all the waiters that it kept out are served")
+	s.expect(len(l.seen()) == 0, "between its heartbeats a waiter sends nothing")
+}
+
 func passesOnAPlace(s *scene) {
 	s.some(s.patient()).take()
 	l, quitter := s.link(), s.patient()
