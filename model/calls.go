@@ -79,6 +79,7 @@ type call struct {
 
 	// The rest is kept for owners only.
 	family      []*call       // the owner and its re-entries
+	shared      bool          // one of those shares the name
 	open        int           // its calls that have been neither refused nor unlocked
 	ownerEnd    time.Duration // when the last of its calls and holds ended
 	holdsEnd    time.Duration // when the last of its holds did
@@ -198,11 +199,12 @@ func (x *index) addCall(c *call) {
 	}
 	c.root.family = append(c.root.family, c)
 	c.root.open++
+	c.root.shared = c.root.shared || c.shares()
 	x.byID[c.Hold] = c
 	x.addToGroup(c)
 	x.calls = append(x.calls, c)
 	n := x.name(c.Name)
-	n.calls = append(n.calls, c)
+	n.calls, n.shared = append(n.calls, c), n.shared || c.shares()
 }
 
 func (x *index) addAction(a *call) {

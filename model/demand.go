@@ -100,7 +100,7 @@ func crowdedOut(c *call, loads []load) []span {
 
 // downgraded returns from when a writer's record is known to be only a reader's, or forever.
 func (x *index) downgraded(owner *call) time.Duration {
-	if owner == nil || !slices.ContainsFunc(owner.family, (*call).shares) {
+	if owner == nil || !owner.shared {
 		return forever
 	}
 	var at time.Duration
@@ -112,29 +112,11 @@ func (x *index) downgraded(owner *call) time.Duration {
 			at = max(at, c.unlocked.At)
 		}
 	}
-	if x.mayHaveForgotten(span{owner.At, owner.ownerEnd}) {
+	// A server that takes over, or comes back, may not have heard.
+	if slices.ContainsFunc(x.faults, func(f *hit) bool { return f.changesServer() && f.meets(span{owner.At, owner.ownerEnd}) }) {
 		return forever
 	}
 	return at
-}
-
-// mayHaveForgotten reports whether a server took over, or came back, in s. It may not have heard of the latest changes.
-func (x *index) mayHaveForgotten(s span) bool {
-	return slices.ContainsFunc(x.faults, func(f *hit) bool { return (f.Cause == causeFailover || f.Cause == causeRestart) && f.meets(s) })
-}
-
-// markedUntil returns until when c may have stood in a queue that the history does not show: to the end of its
-// wait or, if a fault may have kept it from leaving, for a lease more.
-func (x *index) markedUntil(n *lockName, c *call) time.Duration {
-	end := c.wait().to
-	if x.Fair || c.Try || len(n.queue.items) > 0 || end > x.end || c.Mode == "" && c.Permits == 0 {
-		return end
-	}
-	lapse := end + overrun(x.Lease)
-	if !c.granted() && (c.locked == nil && c.died <= x.end || x.wasHit(c, c.running())) || x.mayHaveForgotten(span{c.At, lapse}) {
-		return lapse
-	}
-	return end
 }
 
 // loadsOf returns how much of its name a record, or a queue entry, took during s.
@@ -155,8 +137,8 @@ func (x *index) loadsOf(r *record, s span) []load {
 
 // isUpgrade reports whether c asks to write as an owner that may have had no write hold at some time in s.
 func (c *call) isUpgrade(s span) bool {
-	return c.parent != nil && !c.shares() && slices.ContainsFunc(c.root.family, (*call).shares) &&
-		!slices.ContainsFunc(c.root.family, func(other *call) bool { return other.held && !other.shares() && other.hold().covers(s) })
+	return c.parent != nil && !c.shares() && c.root.shared &&
+		!slices.ContainsFunc(c.root.family, func(other *call) bool { return other != c && other.held && !other.shares() && other.hold().covers(s) })
 }
 
 // share puts a call's demand in words.

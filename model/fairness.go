@@ -2,7 +2,6 @@ package model
 
 import (
 	"fmt"
-	"slices"
 	"sort"
 	"time"
 )
@@ -64,7 +63,7 @@ func (x *index) checkFairness(f *findings) {
 
 // checkUnqueued checks that later callers did not keep getting a shared name while another waited that the lock had not queued.
 func (x *index) checkUnqueued(f *findings, n *lockName) {
-	if !slices.ContainsFunc(n.calls, (*call).shares) {
+	if !n.shared {
 		return
 	}
 	entries := n.entriesByOwner()

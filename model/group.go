@@ -102,7 +102,7 @@ func (x *index) traceGroupWaits(calm span) {
 func (x *index) inTheWayOn(n *lockName, calm span) func(*call) []span {
 	lease := overrun(x.longestLease(n.calls))
 	whole := union(append(n.held(), x.obstructed(n, span{0, x.end}, calm, lease)...))
-	if !slices.ContainsFunc(n.calls, (*call).shares) {
+	if !n.shared {
 		return func(*call) []span { return whole }
 	}
 	entries := n.entriesByOwner()

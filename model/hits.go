@@ -12,6 +12,8 @@ type hit struct {
 	owner *call // set if only this owner's message was touched
 }
 
+func (h hit) changesServer() bool { return h.Cause == causeFailover || h.Cause == causeRestart }
+
 func (x *index) addHit(e *Event) {
 	h := hit{span{e.At, max(e.At, e.Until)}, e, x.owner(e.Hold)}
 	if e.Cause == causeReshard {

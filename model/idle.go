@@ -46,8 +46,9 @@ type obstacle struct {
 	record *record
 }
 
-// obstructed returns the times in s that have an obstacle.
-func (x *index) obstructed(n *lockName, s, calm span, lease time.Duration) (spans []span) {
+// obstructed returns the times in s that have an obstacle, or a waiter's mark in the way.
+func (x *index) obstructed(n *lockName, s, calm span, lease time.Duration) []span {
+	spans := x.markedOut(n, s)
 	for _, o := range x.obstacles(n, s, calm, lease) {
 		spans = append(spans, o.span)
 	}
@@ -62,13 +63,6 @@ func (x *index) obstacles(n *lockName, s, calm span, lease time.Duration) (found
 	}
 	if unjudged.length() > 0 {
 		found = append(found, obstacle{span: unjudged})
-	}
-	if len(x.fired) > 0 {
-		for w := range n.waits().during(span{s.from - lease, s.to}) {
-			if left := (span{w.to, x.markedUntil(n, w.call)}); left.length() > 0 {
-				found = append(found, obstacle{span: left})
-			}
-		}
 	}
 	add := func(r *record, during span) {
 		if during = r.clip(during); during.length() > 0 {

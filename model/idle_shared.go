@@ -9,7 +9,7 @@ import (
 // checkRoom checks that nobody waited for a name that others held, but that had room for it too.
 // Where nobody holds it, checkIdle judges.
 func (x *index) checkRoom(f *findings, n *lockName, calm span) {
-	if !slices.ContainsFunc(n.calls, (*call).shares) {
+	if !n.shared {
 		return
 	}
 	entries, held, lease := n.entriesByOwner(), n.held(), overrun(x.longestLease(n.calls))
@@ -62,6 +62,7 @@ func (x *index) occupancy(n *lockName, calm span, lease time.Duration) (stored t
 			taken.add(o.record.owner, x.loadsOf(o.record, o.span)...)
 		}
 	}
+	x.addMarks(taken, n, span{0, x.end}, nil)
 	return timeline[load]{items: taken.loads()}, blocked
 }
 

@@ -38,7 +38,11 @@ type lockName struct {
 	calls          []*call
 	records, queue timeline[*record]
 	countersLost   []*Event
-	waiting        timeline[claim] // made on first use
+	shared         bool // some call may hold it beside others
+
+	// These are made on first use.
+	waiting        timeline[claim]
+	holding, marks *timeline[claim]
 }
 
 // waits has the time for which each call wanted an answer.
@@ -47,6 +51,25 @@ func (n *lockName) waits() *timeline[claim] {
 		n.waiting.items = append(n.waiting.items, claim{c.wait(), c, c.root})
 	}
 	return &n.waiting
+}
+
+// holds has the time for which each call held the name.
+func (n *lockName) holds() *timeline[claim] {
+	if n.holding == nil {
+		var holds []claim
+		for _, c := range n.calls {
+			if c.held {
+				holds = append(holds, claim{c.hold(), c, c.root})
+			}
+		}
+		n.holding = inOrder(holds)
+	}
+	return n.holding
+}
+
+func inOrder(claims []claim) *timeline[claim] {
+	slices.SortStableFunc(claims, func(a, b claim) int { return compareSpans(a.span, b.span) })
+	return &timeline[claim]{items: claims}
 }
 
 // index is a history arranged for the checkers.

@@ -144,13 +144,22 @@ func TestAQueueThatTheHistoryDoesNotShow(t *testing.T) {
 		{"a dead reader leaves room", "broken", first + readerTries + "10 lock 2 mode=read; 40 fault cause=crash client=c2"},
 		{"a fault kept one from leaving", "held", first + readerTries + gaveUp + "40 hit cause=drop client=c2"},
 		{"it touched someone else", "broken", first + readerTries + gaveUp + "40 hit cause=drop client=c1"},
-		{"a new primary never heard it leave", "held", first + readerTries + gaveUp + "105 fault cause=failover"},
+		{"a new primary never heard it leave", "held", first + readerTries + gaveUp + "105 hit cause=failover"},
+		{"that came after the answer", "broken", first + readerTries + gaveUp + "113 hit cause=failover"},
+		{"it was another shard's", "broken", first + readerTries + gaveUp + "105 hit cause=failover shard=b"},
+		{"the call had never had to wait", "broken", taken(1, writes, 0, 5) + readerTries + gaveUp + "105 hit cause=failover"},
+		{"a log has only the fault", "held", first + readerTries + gaveUp + "35 fault cause=partition fault=1 client=c2; 45 fault-end cause=partition fault=1"},
+		{"it leaves out the writer's mode", "held", first + readerTries + "10 lock 2; 40 fault cause=crash client=c2"},
+		{"a writer re-enters before any waiter", "broken", first + "10 lock 2 mode=write; 20 lock 3 parent=1 try mode=write; 21 locked 3 result=busy"},
+		{"and so does a reader", "broken", taken(1, reads, 0, 100) + "10 lock 2 mode=write; 20 lock 3 parent=1 try mode=read; 21 locked 3 result=busy"},
 		{"the history does show the queue", "broken", first + readerTries + dies + "11 queued 2; 50 dequeued 2"},
 	})
 	const waits = "0 fault cause=partition; 0 hit cause=partition client=nobody; 0 healed until=999999; 50 lock 9 mode=read;"
 	checkRules(t, Liveness, Setup{ServerFacts: true, Lease: 3 * time.Second}, []rule{
 		{"a dead waiter's mark runs out", notBroken, first + waits + dies + "4000 locked 9"},
 		{"the name stays free after that", "broken", first + waits + dies + "4200 locked 9"},
+		{"a dead reader's mark leaves room", "broken", first + waits + "10 lock 2 mode=read; 40 fault cause=crash client=c2; 4000 locked 9"},
+		{"a restart explains no earlier wait", "broken", first + waits + gaveUp + "2500 hit cause=restart; 4000 locked 9"},
 		{"nothing kept the waiter from leaving", "broken", first + waits + gaveUp + "4000 locked 9"},
 	})
 }
@@ -176,6 +185,7 @@ func TestAReentryThatWaitsForEver(t *testing.T) {
 	checkRules(t, Liveness, Setup{Lease: time.Second, Renews: true}, []rule{
 		{"a mutex, in a log", "broken", "0 lock 1; 1 locked 1; 0 lock 9; 10 lock 2 parent=1; 1011 end"},
 		{"for no more than a lease", "held", "0 lock 1; 1 locked 1; 0 lock 9; 10 lock 2 parent=1; 1010 end"},
+		{"its answer is left out", "held", "0 lock 1; 1 locked 1; 0 lock 9 try; 2 locked 9 result=busy; 10 lock 2 parent=1; 5000 unlock 1"},
 		{"a reader, behind a writer", "broken", readers + "10 lock 3 parent=1 mode=read; 9000 end"},
 		{"an upgrade waits for a reader", "held", upgrades + "9000 end"},
 		{"and on when that has left", "broken", upgrades + "5000 unlock 2; 9000 end"},
@@ -201,6 +211,8 @@ func TestReadersTokens(t *testing.T) {
 		{"it keeps its reader's, below another reader's", "held", upgrade(8, 8) + "5 lock 4 mode=read; 6 locked 4 token=9; 7 unlock 4"},
 		{"which was the last writer's", "broken", upgrade(7, 7)},
 		{"the next writer's is below it", "broken", upgrade(0, 9) + "12 unlock 3; 12 unlock 2; 13 lock 4 mode=write; 14 locked 4 token=8"},
+		{"it is answered at once", "held", writer + "3 lock 2 mode=read; 4 locked 2 token=7; 10 lock 3 parent=2 mode=write; 10 locked 3 token=8"},
+		{"with the last writer's", "broken", writer + "3 lock 2 mode=read; 4 locked 2 token=7; 10 lock 3 parent=2 mode=write; 10 locked 3 token=7"},
 		{"its owner upgrades again", "held", upgrade(0, 9) + "12 unlock 3; 13 lock 4 parent=2 mode=write; 14 locked 4 token=9"},
 		{"a writer re-enters through a read hold", "held", throughARead + "8 locked 3 token=7"},
 		{"and gets another", "broken", throughARead + "8 locked 3 token=8"},
@@ -362,6 +374,7 @@ func TestOncePerTick(t *testing.T) {
 		{"after the second run", "broken", twice + "35 lost cause=failover"},
 		{"it would have lasted", "limit evict", twice + "20 lost cause=evict until=30"},
 		{"it would have run out anyway", "broken", twice + "20 lost cause=evict until=29"},
+		{"after both claims", "broken", twice + "30.5 lost cause=evict"},
 		{"nobody forced it", "broken", twice + "20 lost cause=forced"},
 		{"before the claim that renewed it", "broken", "1 stored client=a; 2 lost cause=evict; 10 renewed client=a; 11 ran client=a value=7; 12 ran client=b value=7"},
 		{"beside a lock that nobody else wants", "held", "0 lock 1 name=y; 1 locked 1 name=y; 11 ran client=a value=7"},

@@ -61,6 +61,8 @@ func (x *index) checkReenters(f *findings, c *call, calm span) {
 	owned := []span{waiting}
 	if x.ServerFacts || len(c.root.records) > 0 {
 		owned = clipAll(c.root.stored, waiting)
+	} else if !x.Complete && c.locked == nil && c.parent.unlock != nil {
+		return // its caller went on, so the log has left out an answer
 	}
 	var readers []span
 	if c.isUpgrade(waiting) {
@@ -80,17 +82,17 @@ func (x *index) checkReenters(f *findings, c *call, calm span) {
 
 // otherHolders returns when, in s, an upgrade had others to wait for. One that waits to upgrade too will never let go, and does not count.
 func (x *index) otherHolders(c *call, s span) (spans []span) {
-	for _, other := range x.byName[c.Name].calls {
-		if !other.held || other.root == c.root || !other.hold().meets(s) {
+	for other := range x.byName[c.Name].holds().during(s) {
+		if other.owner == c.root {
 			continue
 		}
 		var upgrading []span
-		for _, member := range other.root.family {
+		for _, member := range other.owner.family {
 			if member.isUpgrade(member.wait()) {
 				upgrading = append(upgrading, member.wait())
 			}
 		}
-		spans = slices.AppendSeq(spans, other.hold().without(union(upgrading)))
+		spans = slices.AppendSeq(spans, other.without(union(upgrading)))
 	}
 	return union(spans)
 }

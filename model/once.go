@@ -2,7 +2,7 @@ package model
 
 import (
 	"fmt"
-	"slices"
+	"sort"
 	"time"
 )
 
@@ -18,7 +18,13 @@ func (x *index) checkOnce(f *findings) {
 		name string
 		tick int64
 	}
-	earlier, spent := map[job]run{}, map[job][]*Event{}
+	losses := map[string][]*Event{}
+	for _, e := range x.markersLost {
+		if e.Cause != causeForced && (!x.FullAcks || e.Cause != causeFailover) {
+			losses[e.Name] = append(losses[e.Name], e)
+		}
+	}
+	earlier, spent := map[job]run{}, map[job]map[*Event]bool{}
 	for _, again := range x.claimedRuns() {
 		j := job{again.Name, again.Value}
 		first, ranBefore := earlier[j]
@@ -26,16 +32,12 @@ func (x *index) checkOnce(f *findings) {
 			earlier[j] = again
 			continue
 		}
-		// Each loss since the earlier of the two claims explains one more run, if the marker would have lasted until the later.
-		i := slices.IndexFunc(x.markersLost, func(e *Event) bool {
-			return e.Name == j.name && min(first.claimed, again.claimed) <= e.At && e.At <= again.At && e.Cause != causeForced &&
-				(e.Until == 0 || max(e.At, first.claimed, again.claimed) <= e.Until) &&
-				(!x.FullAcks || e.Cause != causeFailover) && !slices.Contains(spent[j], e)
-		})
+		if spent[j] == nil {
+			spent[j] = map[*Event]bool{}
+		}
 		cause, why := "", "No server lost a marker that it had a right to lose in between."
-		if i >= 0 {
-			lost := x.markersLost[i]
-			spent[j] = append(spent[j], lost)
+		if lost := lossBetween(losses[j.name], span{min(first.claimed, again.claimed), max(first.claimed, again.claimed)}, spent[j]); lost != nil {
+			spent[j][lost] = true
 			cause, why = lost.Cause, fmt.Sprintf("At %s a fault (%s) left the servers without the marker.", clock(lost.At), plain(lost.Cause))
 		}
 		f.addAs(Violation{At: again.At, Name: j.name}, cause, func() string {
@@ -43,6 +45,19 @@ func (x *index) checkOnce(f *findings) {
 				j.name, j.tick, plain(first.Client), clock(first.At), plain(again.Client), clock(again.At), why)
 		})
 	}
+}
+
+// lossBetween returns a loss between two claims, of a marker that would have lasted until the later. Each explains one more run.
+func lossBetween(losses []*Event, claims span, spent map[*Event]bool) *Event {
+	for _, e := range losses[sort.Search(len(losses), func(i int) bool { return losses[i].At >= claims.from }):] {
+		if e.At > claims.to {
+			break
+		}
+		if !spent[e] && (e.Until == 0 || claims.to <= e.Until) {
+			return e
+		}
+	}
+	return nil
 }
 
 // claimedRuns pairs each run with its client's latest claim, unless an earlier run has had that.

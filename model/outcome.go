@@ -142,7 +142,7 @@ func (x *index) someoneElse(c *call, during span) bool {
 			}
 		}
 	}
-	return c.Mode == WriteMode && len(x.loadsAhead(n, c, during)) > 0
+	return (n.shared || c.Mode == WriteMode) && len(x.loadsAhead(n, c, during)) > 0
 }
 
 // loadsAhead returns what others had of the name during s, or were queued for ahead of c. Each counts once, on however many servers.
@@ -159,13 +159,14 @@ func (x *index) loadsAhead(n *lockName, c *call, s span) (loads []load) {
 			taken.add(r.owner, x.loadsOf(r, s)...)
 		}
 	}
-	if !x.Fair { // its waiters need be in no queue that the history shows
-		holds := taken.loads()
-		for other := range n.waits().during(span{s.from - overrun(x.Lease), s.to}) {
+	// The waiters of a lock that is not fair need be in no queue that the history shows.
+	if holds := taken.loads(); !x.Fair && !c.ownsAlready(s) && len(crowdedOut(c, holds)) == 0 {
+		x.addMarks(taken, n, s, c.root)
+		for other := range n.waits().during(s) {
 			if other.owner == c.root || other.call.Try {
 				continue
 			}
-			ahead := []span{span{other.from, x.markedUntil(n, other.call)}.clip(s)}
+			ahead := []span{other.clip(s)}
 			if other.call.beganSeq > c.beganSeq { // it needs a reason to wait itself, or two could excuse each other
 				ahead = clipAll(crowdedOut(other.call, holds), ahead[0])
 			}
@@ -180,6 +181,11 @@ func (x *index) loadsAhead(n *lockName, c *call, s span) (loads []load) {
 		}
 	}
 	return taken.loads()
+}
+
+// ownsAlready reports whether c asks for no more than its owner had all through s, so that no waiter comes before it.
+func (c *call) ownsAlready(s span) bool {
+	return c.parent != nil && c.parent.end > s.to && !c.isUpgrade(s) && slices.ContainsFunc(c.root.stored, func(stored span) bool { return stored.covers(s) })
 }
 
 // hadOtherSize reports whether the name had a size other than c's at some time in s: that of a holder, or of the last to have been one.

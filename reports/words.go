@@ -156,6 +156,9 @@ func (r Remedy) evidence() string {
 
 // cost says what the remedy costs, in completed work and in time without a lock.
 func (r Remedy) cost() string {
+	if len(r.With.FaultsFired) == 0 && len(r.Without.FaultsFired) > 0 {
+		return "No fault is left, which makes the runs shorter, so its cost cannot be measured."
+	}
 	return fmt.Sprintf("It completes %.1f%% of the work done without it. A wanted lock has no holder for %.1f%% of the time, against %.1f%%.",
 		100*float64(r.With.Work)/float64(max(r.Without.Work, 1)), 100*(1-r.With.obtainable()), 100*(1-r.Without.obtainable()))
 }

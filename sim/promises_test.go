@@ -317,6 +317,17 @@ func TestAMisusedLockCallLeavesNoVerdict(t *testing.T) {
 	}
 }
 
+func TestAWaitersOwnReleaseIsNoWordOfALoss(t *testing.T) {
+	s := sim.Scenario{Lock: locks.LockimplSemaphore(), Workload: workloads.Counter(), Faults: []faults.Kind{}, Hold: time.Second, Think: time.Millisecond}
+	kinds := map[model.Kind]int{}
+	for _, e := range mustPlay(t, s, sim.Trial{Seed: 1}).History.Events {
+		kinds[e.Kind]++
+	}
+	if kinds[model.Queued] == 0 || kinds[model.Heard] > 0 {
+		t.Errorf("%d calls queued, and %d heard that their record was gone", kinds[model.Queued], kinds[model.Heard])
+	}
+}
+
 func TestAJobThatNeverRunsProvesNothing(t *testing.T) {
 	s := alone(func(run *sim.Run) {
 		run.Once("marker")

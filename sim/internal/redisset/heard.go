@@ -42,7 +42,7 @@ func (s *server) absentOwners(r *request) (absent []ownerOfName) {
 		named := false
 		for _, arg := range r.args {
 			whose, known := n.holders[arg]
-			if named = named || known; whose.hold != 0 && whose.client == r.client && n.on(s).find(arg) == nil {
+			if named = named || known; whose.hold != 0 && whose.client == r.client && !s.hasRecordNamed(n, whose.hold, r.args) {
 				absent = append(absent, ownerOfName{n, arg})
 			}
 		}
@@ -52,6 +52,11 @@ func (s *server) absentOwners(r *request) (absent []ownerOfName) {
 		}
 	}
 	return absent
+}
+
+// hasRecordNamed reports whether one of the texts is a record of that hold's. Another may be its entry in the queue.
+func (s *server) hasRecordNamed(n *lockName, hold int64, texts []string) bool {
+	return slices.ContainsFunc(texts, func(text string) bool { return n.holders[text].hold == hold && n.on(s).find(text) != nil })
 }
 
 func (r *request) mayConcernHold() bool {
