@@ -3,7 +3,9 @@ package sim_test
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -72,6 +74,41 @@ func (l sharedLock) Lock(ctx context.Context, r sim.Request) (sim.Hold, error) {
 	}
 }
 
+func ownSharedLock(permits, room int) sim.Lock {
+	return sim.Lock{
+		Name: "own", Permits: permits, ReadWrite: permits == 0, NoFixedLease: true,
+		Open: func(p *sim.Process) sim.Locker { return sharedLock{p, room} },
+		Records: func(name string, get func(string) sim.Stored) (records []sim.Record) {
+			for holder, deadline := range get(name).Scores {
+				records = append(records, sim.Record{Owner: holder, Expires: time.UnixMilli(int64(deadline))})
+			}
+			return records
+		},
+	}
+}
+
+func TestAnInheritedRecordLapsesOnTime(t *testing.T) {
+	s := alone(func(run *sim.Run) {
+		firstRound(run, func(*sim.Process) sim.Handler {
+			return func(th *sim.Thread) error {
+				hold, err := th.Lock(th.Context(), sim.Request{Name: "a", Permits: 1})
+				if err != nil {
+					return err
+				}
+				return errors.Join(th.Sleep(th.Context(), time.Minute), hold.Unlock())
+			}
+		})
+	})
+	s.Lock, s.Topology, s.Lease, s.Faults = ownSharedLock(3, 3), sim.Sentinel, 20*time.Second, []faults.Kind{faults.Failover}
+	plan := faults.Plan{{Kind: faults.Failover, At: 5 * time.Second, Length: 5 * time.Second, Detect: time.Second}}
+	events := mustPlay(t, s, sim.Trial{Faults: plan}).History.Events
+	inherited := slices.IndexFunc(events, func(e model.Event) bool { return e.Kind == model.Stored && e.Cause == "failover" })
+	lapsed := slices.IndexFunc(events, func(e model.Event) bool { return e.Kind == model.Removed && e.Cause == "expired" })
+	if inherited < 0 || lapsed < 0 || events[lapsed].At > events[inherited].Until+time.Millisecond {
+		t.Errorf("the record is inherited at event %d, and lapses at %d of %+v", inherited, lapsed, events)
+	}
+}
+
 func TestAUsersOwnSharedLocksAreJudged(t *testing.T) {
 	for _, c := range []struct {
 		permits, room int
@@ -85,16 +122,7 @@ func TestAUsersOwnSharedLocksAreJudged(t *testing.T) {
 	} {
 		s := sim.Scenario{Workload: workloads.Contract(), Topology: sim.Single, Lease: 3 * time.Second, Hold: 2 * time.Second, Think: time.Second, Rounds: 4}
 		s.Faults = []faults.Kind{faults.Evict, faults.Pause, faults.Crash}
-		s.Lock = sim.Lock{
-			Name: "own", Permits: c.permits, ReadWrite: c.permits == 0, NoFixedLease: true,
-			Open: func(p *sim.Process) sim.Locker { return sharedLock{p, c.room} },
-			Records: func(name string, get func(string) sim.Stored) (records []sim.Record) {
-				for holder, deadline := range get(name).Scores {
-					records = append(records, sim.Record{Owner: holder, Expires: time.UnixMilli(int64(deadline))})
-				}
-				return records
-			},
-		}
+		s.Lock = ownSharedLock(c.permits, c.room)
 		found := map[string]string{}
 		missing := func() (properties []string) {
 			for property := range strings.FieldsSeq(c.broken) {

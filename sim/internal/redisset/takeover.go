@@ -18,6 +18,7 @@ func (s *server) takeOver(predecessor *server, cause faults.Kind) {
 			s.takeOverName(n, predecessor, cause)
 		}
 	}
+	s.watchExpiry() // for records that are no keys
 	s.set.k.SetBack(predecessor.now().Sub(s.now()))
 	if s.forgotten != nil {
 		cause, s.forgotten = faults.Restart, nil
