@@ -46,13 +46,16 @@ func TestWithoutFaultsEverythingHoldsOnlyWithALock(t *testing.T) {
 			continue
 		}
 		s := sim.Scenario{Lock: locks.LockimplFair(), Workload: workload, Faults: []faults.Kind{}, Hold: time.Second}
+		if workload.ForLock != "" {
+			s.Lock = locks.All()[slices.IndexFunc(locks.All(), func(l sim.Lock) bool { return l.Name == workload.ForLock })]
+		}
 		r := mustPlay(t, s, sim.Trial{Seed: 1})
 		for _, v := range r.Verdicts {
-			if v.Status != model.Held {
+			if v.Status != model.Held && (v.Property != model.Fairness || s.Lock.Fair) {
 				t.Errorf("%s: %s is %s", workload.Name, v.Property, v.Status)
 			}
 		}
-		s.Lock = locks.None()
+		s.Lock, s.Workload.ForLock = locks.None(), ""
 		r = mustPlay(t, s, sim.Trial{Seed: 1})
 		for _, p := range []model.Property{model.Exclusion, model.Overlap, model.Data} {
 			if status := r.Verdicts.Of(p).Status; status != model.Broken {
