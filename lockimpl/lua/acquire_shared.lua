@@ -18,7 +18,7 @@ if left >= demand then
     end
   end
   soonest = math.min(soonest, tonumber(lease))
-  wake_waiters(dropped or reaped or queued and not seen_holder) -- the last lease may have run out, of which only the first was told
+  wake_waiters(dropped or reaped or not seen_holder) -- the last lease may have run out, of which only the first was told
   return answer
 end
 if dropped or reaped then

@@ -65,7 +65,7 @@ var (
 		Election: {electsALeader, watchesThroughTrouble, runsOncePerTick, runsInEveryTick},
 	}
 	sharedScenes = []func(*scene){
-		servesInOrder, servesALongQueue, passesOnAnExpiry, passesOnAPlace, leasesEachHolder, outlastsABriefHolder, countsSharesOnce,
+		servesInOrder, servesALongQueue, passesOnAnExpiry, passesOnAnExpiryToANewcomer, passesOnAPlace, leasesEachHolder, outlastsABriefHolder, countsSharesOnce,
 		tellsASharerOfALoss, sharesNoOtherKey, ownsUpToHalfAShare,
 	}
 )

@@ -137,6 +137,22 @@ func passesOnAnExpiry(s *scene) {
 	s.expect(len(l.seen()) == 0, "between its heartbeats a waiter sends nothing")
 }
 
+func passesOnAnExpiryToANewcomer(s *scene) {
+	const brief = lease / 10
+	l := s.link()
+	hold := s.all(s.patient()).take()
+	s.all(s.patient(), lockimpl.WithFixedLease(brief)).wait()
+	s.some(l.client(lockimpl.WithLease(10 * lease))).wait()
+	second := s.some(s.patient()).wait()
+	s.release(hold)
+	s.pass(promptly)
+	l.next(delayed(lease/5, (*trip).send))
+	s.pass(brief + promptly)
+	s.some(s.patient()).take()
+	s.pass(promptly)
+	s.expect(second.granted(), "a call that is the first to find a lease run out wakes the waiters")
+}
+
 func passesOnAPlace(s *scene) {
 	s.some(s.patient()).take()
 	l, quitter := s.link(), s.patient()
