@@ -191,7 +191,7 @@ func runsOncePerTick(s *scene) {
 
 	l.each(delayed(promptly, (*trip).send))
 	ran, err = l.client().OncePer(s.ctx, s.name, promptly/2, job.run)
-	s.expect(!ran && isExactly(err) && says(err, "too short"), "a tick that nobody could claim in time does not pass for taken")
+	s.expect(!ran && isExactly(err) && says(err, "too short") && len(l.tries()) == 4, "four ticks in a row that are claimed too late are an error")
 
 	s.awaitTick()
 	_, _ = client.OncePer(s.ctx, s.name, period, func(ctx context.Context, _ time.Time, _ int64) error {

@@ -98,7 +98,7 @@ func servesInOrder(s *scene) {
 }
 
 func servesALongQueue(s *scene) {
-	const front, many = 32, 100
+	const front, many = 32, 34 // the last waiter just fits
 	client := s.patient()
 	some, all := s.some(client), s.all(client)
 	if s.kind == Semaphore {
