@@ -98,8 +98,8 @@ func crowdedOut(c *call, loads []load) []span {
 	return union(full)
 }
 
-// downgraded returns from when a writer's record is known to be only a reader's, or forever.
-func (x *index) downgraded(owner *call) time.Duration {
+// downgraded returns from when, until end, a writer's record is known to be only a reader's, or forever.
+func (x *index) downgraded(owner *call, end time.Duration) time.Duration {
 	if owner == nil || !owner.shared {
 		return forever
 	}
@@ -112,8 +112,8 @@ func (x *index) downgraded(owner *call) time.Duration {
 			at = max(at, c.unlocked.At)
 		}
 	}
-	// A server that takes over, or comes back, may not have heard.
-	if slices.ContainsFunc(x.faults, func(f *hit) bool { return f.changesServer() && f.meets(span{owner.At, owner.ownerEnd}) }) {
+	// A server that takes over, or comes back, may not have heard, even of the owner's last release.
+	if slices.ContainsFunc(x.faults, func(f *hit) bool { return f.changesServer() && f.meets(span{owner.At, end}) }) {
 		return forever
 	}
 	return at
@@ -131,7 +131,7 @@ func (x *index) loadsOf(r *record, s span) []load {
 		}
 		return loads
 	}
-	until := x.downgraded(r.owner)
+	until := x.downgraded(r.owner, s.to)
 	return []load{{s.clip(span{0, until}), usage{writers: 1}}, {s.clip(span{until, forever}), usage{readers: 1}}}
 }
 
