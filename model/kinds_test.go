@@ -98,8 +98,8 @@ func TestSharedOutcome(t *testing.T) {
 		{"after a restart that is over", "broken", "0 fault fault=1 cause=restart; 0 fault-end fault=1;" + strings.Replace(downgrade, "0 lock 1", "0.5 lock 1", 1) + "11 unlocked 1;" + refusedAt(reads)},
 		{"with a restart under way", "held", downgrade + "11 unlocked 1; 12 fault cause=restart;" + refusedAt(reads)},
 		{"with a restart still to come", "broken", downgrade + "11 unlocked 1; 25 fault cause=restart;" + refusedAt(reads)},
-		{"for a released writer that a failover brought back", "held", downgrade + "11 unlocked 1; 12 unlock 2; 13 removed 1 by=2 cause=deleted; 13 unlocked 2;" +
-			"14 fault cause=failover; 15 stored 1 node=n2 cause=failover;" + refusedAt(reads)},
+		{"for a released writer that a failover brought back", "held", other + strings.TrimSuffix(downgrade, "50 end;") +
+			"11 unlocked 1; 12 unlock 2; 13 removed 1 by=2 cause=deleted; 13 unlocked 2; 14 fault cause=failover; 15 stored 1 node=n2 cause=failover;" + refusedAt(reads)},
 		{"after another's upgrade", "held", taken(1, reads, 0, 50) + "5 lock 2 parent=1 mode=write; 6 locked 2;" + refusedAt(reads)},
 		{"after one that may have failed", "held", downgrade + "11 unlocked 1 result=unknown; 10 hit cause=drop;" + refusedAt(reads)},
 		{"refused while permits are free", "broken", taken(1, two, 0, 50) + refusedAt(one)},
