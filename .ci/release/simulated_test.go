@@ -4,40 +4,67 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 )
 
+// mend corrects one line of a release's lock, for a flaw that it has by itself and that later ones lack.
+type mend struct{ file, from, to string }
+
+var mends = map[string]mend{
+	// A resent inner Unlock hears that the record is gone, and leaves the outer hold live.
+	"862e1c1": {"hold.go", "case repeated:", "case repeated && req.script != recountScript:"},
+}
+
 // A fleet in which every other process has the release's lock, in today's simulator, under every kind of fault.
+// What it breaks is put down to the release's own flaw only if the same seeds break nothing once that is mended.
 func TestRollingUpgradeInTheSimulator(t *testing.T) {
-	seeds := "60"
-	if os.Getenv("LOCKSIM_DEEP") != "" {
-		seeds = "2000"
-	}
 	eachRelease(t, func(t *testing.T, release version) {
-		simrun := buildMixed(t, release)
+		simrun, mended := buildMixed(t, release, mend{}), ""
 		for _, lock := range []string{"mixed", "mixed-fair"} {
 			for _, topology := range []string{"single", "sentinel", "cluster"} {
-				got := try(t, bin, simrun, "-json", "-lock", lock, "-topology", topology, "-workload", "counter", "-clients", "4", "-lease", "6s", "-seeds", seeds)
-				var summary struct {
-					Untrusted  int
-					Properties map[string]struct{ Status string }
-				}
-				if err := json.Unmarshal([]byte(got.stdout), &summary); err != nil || summary.Untrusted > 0 || len(summary.Properties) == 0 {
-					t.Fatalf("%s on %s: %v\n%s%s", lock, topology, err, got.stdout, got.stderr)
-				}
-				for property, verdict := range summary.Properties {
-					if verdict.Status == "broken" || verdict.Status == "unknown" {
-						t.Errorf("%s on %s: %s is %s\n%s", lock, topology, property, verdict.Status, got.stdout)
+				failed, summary := sweepMixed(t, simrun, lock, topology)
+				if m, flawed := mends[release.name]; flawed && len(failed) > 0 {
+					t.Logf("%s on %s, before %s is mended: %v", lock, topology, m.file, failed)
+					if mended == "" {
+						mended = buildMixed(t, release, m)
 					}
+					failed, summary = sweepMixed(t, mended, lock, topology)
+				}
+				if len(failed) > 0 {
+					t.Errorf("%s on %s: %v\n%s", lock, topology, failed, summary)
 				}
 			}
 		}
 	})
 }
 
+// sweepMixed returns the properties that are broken or unknown, and the summary.
+func sweepMixed(t *testing.T, simrun, lock, topology string) (failed []string, text string) {
+	seeds := "60"
+	if os.Getenv("LOCKSIM_DEEP") != "" {
+		seeds = "2000"
+	}
+	got := try(t, bin, simrun, "-json", "-lock", lock, "-topology", topology, "-workload", "counter", "-clients", "4", "-lease", "6s", "-seeds", seeds)
+	var summary struct {
+		Untrusted  int
+		Properties map[string]struct{ Status string }
+	}
+	if err := json.Unmarshal([]byte(got.stdout), &summary); err != nil || summary.Untrusted > 0 || len(summary.Properties) == 0 {
+		t.Fatalf("%s on %s: %v\n%s%s", lock, topology, err, got.stdout, got.stderr)
+	}
+	for property, verdict := range summary.Properties {
+		if verdict.Status == "broken" || verdict.Status == "unknown" {
+			failed = append(failed, property+" is "+verdict.Status)
+		}
+	}
+	slices.Sort(failed)
+	return failed, got.stdout
+}
+
 // buildMixed builds testdata/mixed, with the release's lock laid into today's module under another path.
-func buildMixed(t *testing.T, release version) string {
+func buildMixed(t *testing.T, release version, m mend) string {
 	from, to := filepath.Join(release.source(t), "lockimpl"), filepath.Join(absolute(t, root), "internal", "released")
 	replace := map[string]string{}
 	for _, pattern := range []string{"*.go", "lua/*.lua"} {
@@ -48,6 +75,14 @@ func buildMixed(t *testing.T, release version) string {
 				replace[to+strings.TrimPrefix(file, from)] = file
 			}
 		}
+	}
+	if m.file != "" {
+		source, changed := string(read(t, filepath.Join(from, m.file))), filepath.Join(t.TempDir(), m.file)
+		if n := strings.Count(source, m.from); n != 1 {
+			t.Fatalf("%s has %q %d times, want once", m.file, m.from, n)
+		}
+		must(t, os.WriteFile(changed, []byte(strings.Replace(source, m.from, m.to, 1)), 0o666))
+		replace[filepath.Join(to, m.file)] = changed
 	}
 	overlay, err := json.Marshal(struct{ Replace map[string]string }{replace})
 	must(t, err)
