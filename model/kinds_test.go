@@ -189,11 +189,15 @@ func TestAReentryThatWaitsForEver(t *testing.T) {
 		{"a mutex, in a log", "broken", "0 lock 1; 1 locked 1; 0 lock 9; 10 lock 2 parent=1; 1011 end"},
 		{"for no more than a lease", "held", "0 lock 1; 1 locked 1; 0 lock 9; 10 lock 2 parent=1; 1010 end"},
 		{"its answer is left out", "held", "0 lock 1; 1 locked 1; 0 lock 9 try; 2 locked 9 result=busy; 10 lock 2 parent=1; 5000 unlock 1"},
+		{"its answer came too late", "broken", "0 lock 1; 1 locked 1; 0 lock 9 try; 2 locked 9 result=busy; 10 lock 2 parent=1; 4000 locked 2; 4001 unlock 2; 5000 unlock 1"},
 		{"a reader, behind a writer", "broken", readers + "10 lock 3 parent=1 mode=read; 9000 end"},
 		{"an upgrade waits for a reader", "held", upgrades + "9000 end"},
 		{"and on when that has left", "broken", upgrades + "5000 unlock 2; 9000 end"},
 		{"two wait for each other", "broken", upgrades + "20 lock 4 parent=2 mode=write; 9000 end"},
 		{"until one gives up", "broken", upgrades + "20 lock 4 parent=2 mode=write; 5000 locked 4 result=busy; 5001 unlock 2; 5002 locked 3"},
+	})
+	checkRules(t, Liveness, Setup{Lease: time.Second, Renews: true, Complete: true}, []rule{
+		{"a complete history leaves out no answer", "broken", "0 lock 1; 1 locked 1; 0 lock 9 try; 2 locked 9 result=busy; 10 lock 2 parent=1; 5000 unlock 1"},
 	})
 }
 

@@ -10,49 +10,66 @@ import (
 )
 
 // mend corrects one line of a release's lock, for a flaw that it has by itself and that later ones lack.
-type mend struct{ file, from, to string }
+type mend struct {
+	file, from, to string
+	shownBy        []string // the flags of a sweep that the flaw breaks
+}
 
 var mends = map[string]mend{
 	// A resent inner Unlock hears that the record is gone, and leaves the outer hold live.
-	"862e1c1": {"hold.go", "case repeated:", "case repeated && req.script != recountScript:"},
+	"862e1c1": {"hold.go", "case repeated:", "case repeated && req.script != recountScript:",
+		[]string{"-lock", "mixed-fair", "-topology", "single", "-start", "1381", "-seeds", "60"}},
 }
 
 // A fleet in which every other process has the release's lock, in today's simulator, under every kind of fault.
 // What it breaks is put down to the release's own flaw only if the same seeds break nothing once that is mended.
 func TestRollingUpgradeInTheSimulator(t *testing.T) {
+	seeds := "60"
+	if os.Getenv("LOCKSIM_DEEP") != "" {
+		seeds = "2000"
+	}
 	eachRelease(t, func(t *testing.T, release version) {
-		simrun, mended := buildMixed(t, release, mend{}), ""
+		m, flawed := mends[release.name]
+		asReleased, mended := buildMixed(t, release, mend{}), ""
+		if flawed {
+			mended = buildMixed(t, release, m)
+		}
+		judge := func(flags ...string) (failed []string, summary string, excused bool) {
+			if failed, summary = sweepMixed(t, asReleased, flags); !flawed || len(failed) == 0 {
+				return failed, summary, false
+			}
+			t.Logf("%v, before %s is mended: %v", flags, m.file, failed)
+			failed, summary = sweepMixed(t, mended, flags)
+			return failed, summary, len(failed) == 0
+		}
+
 		for _, lock := range []string{"mixed", "mixed-fair"} {
 			for _, topology := range []string{"single", "sentinel", "cluster"} {
-				failed, summary := sweepMixed(t, simrun, lock, topology)
-				if m, flawed := mends[release.name]; flawed && len(failed) > 0 {
-					t.Logf("%s on %s, before %s is mended: %v", lock, topology, m.file, failed)
-					if mended == "" {
-						mended = buildMixed(t, release, m)
-					}
-					failed, summary = sweepMixed(t, mended, lock, topology)
-				}
-				if len(failed) > 0 {
+				if failed, summary, _ := judge("-lock", lock, "-topology", topology, "-seeds", seeds); len(failed) > 0 {
 					t.Errorf("%s on %s: %v\n%s", lock, topology, failed, summary)
 				}
+			}
+		}
+		if failed, summary, _ := judge("-lock", "mixed-apart", "-topology", "single", "-faults", "none", "-seeds", "5"); !slices.Contains(failed, "exclusion is broken") {
+			t.Errorf("locks that share no key pass for a sound fleet: %v\n%s", failed, summary)
+		}
+		if flawed {
+			if failed, _, excused := judge(m.shownBy...); !excused {
+				t.Errorf("%v no longer shows the release's flaw and nothing else (%v): take a seed that does from the deep sweep", m.shownBy, failed)
 			}
 		}
 	})
 }
 
 // sweepMixed returns the properties that are broken or unknown, and the summary.
-func sweepMixed(t *testing.T, simrun, lock, topology string) (failed []string, text string) {
-	seeds := "60"
-	if os.Getenv("LOCKSIM_DEEP") != "" {
-		seeds = "2000"
-	}
-	got := try(t, bin, simrun, "-json", "-lock", lock, "-topology", topology, "-workload", "counter", "-clients", "4", "-lease", "6s", "-seeds", seeds)
+func sweepMixed(t *testing.T, simrun string, flags []string) (failed []string, text string) {
+	got := try(t, bin, simrun, slices.Concat([]string{"-json", "-workload", "counter", "-clients", "4", "-lease", "6s"}, flags)...)
 	var summary struct {
 		Untrusted  int
 		Properties map[string]struct{ Status string }
 	}
 	if err := json.Unmarshal([]byte(got.stdout), &summary); err != nil || summary.Untrusted > 0 || len(summary.Properties) == 0 {
-		t.Fatalf("%s on %s: %v\n%s%s", lock, topology, err, got.stdout, got.stderr)
+		t.Fatalf("%v: %v\n%s%s", flags, err, got.stdout, got.stderr)
 	}
 	for property, verdict := range summary.Properties {
 		if verdict.Status == "broken" || verdict.Status == "unknown" {

@@ -1,4 +1,4 @@
-// Mixed is simrun with two more locks, on which every other process runs a released lockimpl.
+// Mixed is simrun with more locks, on which every other process runs a released lockimpl.
 package main
 
 import (
@@ -12,7 +12,24 @@ import (
 )
 
 func main() {
-	app.Main(app.Extras{Locks: []sim.Lock{mixed("mixed", locks.Lockimpl()), mixed("mixed-fair", locks.LockimplFair())}})
+	app.Main(app.Extras{Locks: []sim.Lock{mixed("mixed", locks.Lockimpl()), mixed("mixed-fair", locks.LockimplFair()), apart()}})
+}
+
+// apart is a fleet that must fail: its released processes keep each name under another key.
+func apart() sim.Lock {
+	lock := mixed("mixed-apart", locks.Lockimpl())
+	open := lock.Open
+	lock.Open = func(p *sim.Process) sim.Locker {
+		opened := open(p)
+		newMutex, isReleased := opened.(locker)
+		if !isReleased {
+			return opened
+		}
+		return locker(func(name string, opts ...released.MutexOption) *released.Mutex {
+			return newMutex("other:"+name, opts...)
+		})
+	}
+	return lock
 }
 
 func mixed(name string, lock sim.Lock) sim.Lock {
