@@ -138,10 +138,8 @@ func (f *findings) addIdle(n *lockName, idle span, waiter *call) {
 // held returns the times in which the name had a live hold.
 func (n *lockName) held() []span {
 	var held []span
-	for _, c := range n.calls {
-		if c.held {
-			held = append(held, c.hold())
-		}
+	for _, hold := range n.holds().items {
+		held = append(held, hold.span)
 	}
 	return union(held)
 }

@@ -68,7 +68,7 @@ func (n *lockName) holds() *timeline[claim] {
 }
 
 func inOrder(claims []claim) *timeline[claim] {
-	slices.SortStableFunc(claims, func(a, b claim) int { return compareSpans(a.span, b.span) })
+	sortClaims(claims)
 	return &timeline[claim]{items: claims}
 }
 
