@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"testing"
 
 	"github.com/locksim/locksim/cmd/simrun/internal/catalog"
@@ -16,17 +15,13 @@ import (
 
 const workerVariable = "SIMRUN_WORKER"
 
-const softMemoryLimit = 160 << 20
-
 // IsWorker reports whether a Pool started this process.
 func IsWorker() bool { return os.Getenv(workerVariable) != "" }
 
 // Serve answers the jobs on stdin, and exits when it closes.
 func Serve(known catalog.Catalog) {
 	signal.Ignore(os.Interrupt) // Ctrl-C reaches the whole process group, and is the parent's to handle
-	// A run's live heap is a few megabytes, so the default pace would collect several times a run.
-	debug.SetGCPercent(600)
-	debug.SetMemoryLimit(softMemoryLimit)
+	paceCollector()
 	answers := os.Stdout
 	os.Stdout = os.Stderr
 
