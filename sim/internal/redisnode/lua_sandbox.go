@@ -10,7 +10,7 @@ import (
 // The parts of gopher-lua's libraries that scripts get as they are, or behind a guard.
 var keptNames = map[string]string{
 	"_G":     "_VERSION assert error getmetatable ipairs next pairs rawequal rawget rawset select setmetatable tonumber tostring type unpack",
-	"string": "byte char find gmatch gsub len lower match rep reverse sub upper",
+	"string": "byte char len lower rep reverse sub upper",
 	"table":  "concat getn insert maxn remove sort",
 	"math":   "abs ceil exp floor fmod huge log log10 max min modf pi pow sqrt",
 }

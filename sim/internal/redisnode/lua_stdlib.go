@@ -30,16 +30,10 @@ func (in *interpreter) correctLibraries(text, table, maths *lua.LTable) {
 		},
 	})
 	text.RawSetString("format", l.NewFunction(in.format))
-	before(text, "byte find gmatch gsub len lower match rep reverse sub upper", func(l *lua.LState) {
+	l.SetFuncs(text, searches)
+	before(text, "byte len lower rep reverse sub upper", func(l *lua.LState) {
 		l.Replace(1, asText(l.CheckAny(1)))
 	})
-	match := text.RawGetString("match").(*lua.LFunction).GFunction
-	text.RawSetString("match", l.NewFunction(func(l *lua.LState) int {
-		if results := match(l); results > 0 {
-			return results
-		}
-		return result(l, lua.LNil) // not no result at all
-	}))
 	before(text, "byte rep sub", func(l *lua.LState) { coerceNumbers(l, 2) })
 	before(text, "byte", func(l *lua.LState) {
 		if l.GetTop() == 1 {
