@@ -81,6 +81,8 @@ func (set *Set) Open(host *observe.Host, options redis.UniversalOptions) redis.U
 	options.Addrs, options.MasterName, options.Dialer, options.TLSConfig = set.ClientAddrs()[server:], set.MasterName(), c.dial, nil
 	options.PoolSize = cmp.Or(options.PoolSize, PoolSize)
 	options.ReadBufferSize, options.WriteBufferSize = cmp.Or(options.ReadBufferSize, bufferSize), cmp.Or(options.WriteBufferSize, bufferSize)
+	options.PipelineReadBufferSize = cmp.Or(options.PipelineReadBufferSize, options.ReadBufferSize)
+	options.PipelineWriteBufferSize = cmp.Or(options.PipelineWriteBufferSize, options.WriteBufferSize)
 	options.MaintNotificationsConfig = &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
 	backoff := c.redialBackoff(options.DialerRetryTimeout)
 	var rdb *redis.Client
