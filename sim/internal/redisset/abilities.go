@@ -6,16 +6,16 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 )
 
+// The words in a script that show what it can do.
 var (
-	luaTakes   = regexp.MustCompile(`(?i)["'](set|m?setnx|hset|hsetnx|hincrby)["']`)
-	luaLooks   = regexp.MustCompile(`(?i)["'](nx|[mh]?setnx|h?exists|h?get|hlen|p?ttl|type)["']`)
-	luaDeletes = regexp.MustCompile(`(?i)["'](del|delex|unlink|hdel)["']`)
-	luaExpires = regexp.MustCompile(`(?i)["'](p?expire(at)?|nx|[pe]x(at)?)["']`)
-	// A field that the script itself spells out is no caller's hold.
-	luaFixedField = regexp.MustCompile(`(?i)["']hdel["']\s*,[^,()]*,\s*["']`)
+	luaTakes   = strings.Fields("set setnx msetnx hset hsetnx hincrby")
+	luaLooks   = strings.Fields("nx setnx msetnx hsetnx exists hexists get hget hlen ttl pttl type")
+	luaDeletes = strings.Fields("del delex unlink hdel")
+	luaExpires = strings.Fields("expire pexpire expireat pexpireat nx ex px exat pxat")
+	// A field that the script itself spells out, after hdel, is no caller's hold.
+	luaFixedField = regexp.MustCompile(`^["']\s*,[^,()]*,\s*["']`)
 )
 
 // abilities are what a request could do to its key, as far as its text shows.
@@ -32,10 +32,10 @@ func (can abilities) writes() bool { return can.takes || can.deletes || can.expi
 func (set *Set) abilitiesOf(r *request) abilities {
 	switch {
 	case r.is("eval") && len(r.args) > 1:
-		return set.learn(r.args[1])()
+		return set.learn(r.args[1])
 	case r.is("evalsha") && len(r.args) > 1:
-		if read := set.scripts[strings.ToLower(r.args[1])]; read != nil {
-			return read()
+		if can, known := set.scripts[strings.ToLower(r.args[1])]; known {
+			return can
 		}
 	case r.is("script") && len(r.args) > 2:
 		set.learn(r.args[2])
@@ -53,23 +53,41 @@ func (r *request) setsWith(option string) bool {
 
 // isUnknownScript reports whether the request names a script whose text nobody has sent yet.
 func (set *Set) isUnknownScript(r *request) bool {
-	return r.is("evalsha") && len(r.args) > 1 && set.scripts[strings.ToLower(r.args[1])] == nil
+	if !r.is("evalsha") || len(r.args) < 2 {
+		return false
+	}
+	_, known := set.scripts[strings.ToLower(r.args[1])]
+	return !known
 }
 
-func (set *Set) learn(source string) func() abilities {
+func (set *Set) learn(source string) abilities {
 	sum := sha1.Sum([]byte(source))
 	sha := hex.EncodeToString(sum[:])
 	if set.scripts == nil {
-		set.scripts = map[string]func() abilities{}
+		set.scripts = map[string]abilities{}
 	}
-	if set.scripts[sha] == nil {
-		// The patterns are slow, and few scripts are ever asked about.
-		set.scripts[sha] = sync.OnceValue(func() abilities {
-			return abilities{
-				takes: luaTakes.MatchString(source), looks: luaLooks.MatchString(source), expires: luaExpires.MatchString(source),
-				deletes: luaDeletes.MatchString(luaFixedField.ReplaceAllString(source, "")),
-			}
-		})
+	if _, known := set.scripts[sha]; !known {
+		set.scripts[sha] = abilitiesOfScript(source)
 	}
 	return set.scripts[sha]
+}
+
+// abilitiesOfScript looks at whatever stands between one quotation mark and the next.
+func abilitiesOfScript(source string) (can abilities) {
+	const marks = `"'`
+	for at := strings.IndexAny(source, marks); at >= 0; {
+		source = source[at+1:]
+		if at = strings.IndexAny(source, marks); at < 0 {
+			break
+		}
+		word := strings.ToLower(source[:at])
+		if word == "hdel" && luaFixedField.MatchString(source[at:]) {
+			continue
+		}
+		can.takes = can.takes || slices.Contains(luaTakes, word)
+		can.looks = can.looks || slices.Contains(luaLooks, word)
+		can.deletes = can.deletes || slices.Contains(luaDeletes, word)
+		can.expires = can.expires || slices.Contains(luaExpires, word)
+	}
+	return can
 }

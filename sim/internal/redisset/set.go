@@ -75,7 +75,7 @@ type Set struct {
 	homes    redisnode.Homes
 	clients  map[*observe.Host]*client
 	watch    watchList
-	scripts  map[string]func() abilities // by SHA-1
+	scripts  map[string]abilities // by SHA-1
 }
 
 // shard is a primary and its replicas.
