@@ -90,6 +90,7 @@ func TestSpeed(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 	for name, benchmark := range map[string]func(*testing.T, *testing.B){
 		"AgainstBaseline": againstBaseline, "DefaultScenario": defaultScenario, "TenTimesTheRounds": tenTimesTheRounds,
+		"KindsOfRun": kindsOfRun,
 	} {
 		t.Run(name, func(t *testing.T) { t.Log(testing.Benchmark(func(b *testing.B) { benchmark(t, b) })) })
 	}
@@ -120,6 +121,30 @@ func defaultScenario(t *testing.T, b *testing.B) {
 		m.play(t, sim.Scenario{Lock: locks.Lockimpl(), Workload: workloads.Orders()})
 	}
 	b.ReportMetric(m.simulated.Seconds()/m.elapsed.Seconds(), "×real-time")
+}
+
+// kindsOfRun gives the time of other runs as a multiple of the default scenario's.
+func kindsOfRun(t *testing.T, b *testing.B) {
+	ours, orders := locks.Lockimpl(), workloads.Orders()
+	kinds := []struct {
+		name     string
+		scenario sim.Scenario
+		meter
+	}{
+		{name: "default", scenario: sim.Scenario{Lock: ours, Workload: orders}},
+		{name: "tiny-single", scenario: sim.Scenario{Lock: ours, Workload: orders, Topology: sim.Single, Clients: 2, Threads: 1, Rounds: 1}},
+		{name: "tiny-sentinel", scenario: sim.Scenario{Lock: ours, Workload: orders, Clients: 2, Threads: 1, Rounds: 1}},
+		{name: "contract", scenario: sim.Scenario{Lock: ours, Workload: workloads.Contract()}},
+		{name: "fair", scenario: sim.Scenario{Lock: locks.LockimplFair(), Workload: orders}},
+	}
+	for b.Loop() {
+		for i := range kinds {
+			kinds[i].play(t, kinds[i].scenario)
+		}
+	}
+	for _, kind := range kinds[1:] {
+		b.ReportMetric(kind.elapsed.Seconds()/kinds[0].elapsed.Seconds(), "×"+kind.name)
+	}
 }
 
 func tenTimesTheRounds(t *testing.T, b *testing.B) {
