@@ -5,6 +5,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/locksim/locksim/internal/textual"
 	"github.com/locksim/locksim/model"
 )
 
@@ -244,7 +245,7 @@ func (c *Call) Shares() bool { return c.Mode == model.ReadMode || c.Permits > 0 
 // Share says how much of its name the call is for. It is empty for a plain lock.
 func (c *Call) Share() string {
 	if c.Permits > 0 {
-		return count(c.Permits, "permit")
+		return textual.Plural(c.Permits, "permit")
 	}
 	return string(c.Mode)
 }

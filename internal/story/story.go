@@ -50,7 +50,7 @@ func (r *Run) Tell(v model.Violation) []string {
 		lines = append(lines, s.Text)
 	}
 	if leftOut > 0 {
-		lines = append(lines, fmt.Sprintf("(%s left out.)", count(leftOut, "lesser step")))
+		lines = append(lines, fmt.Sprintf("(%s left out.)", textual.Plural(leftOut, "lesser step")))
 	}
 	return lines
 }

@@ -59,10 +59,3 @@ func period(s string) string {
 	}
 	return s + "."
 }
-
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}

@@ -7,6 +7,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/locksim/locksim/internal/textual"
 	"github.com/locksim/locksim/model"
 )
 
@@ -145,7 +146,7 @@ func (c *chart) draw(width int) string {
 	}
 	b.WriteString(wrap(keys, width))
 	if len(c.leftOut) > 0 {
-		b.WriteString("(" + count(len(c.leftOut), "lane") + " left out)\n")
+		b.WriteString("(" + textual.Plural(len(c.leftOut), "lane") + " left out)\n")
 	}
 	return b.String()
 }
