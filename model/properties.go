@@ -2,6 +2,20 @@ package model
 
 import "slices"
 
+// Property names one guarantee.
+type Property string
+
+// The properties that Judge checks.
+const (
+	Exclusion Property = "exclusion"
+	Overlap   Property = "overlap"
+	Data      Property = "data"
+	Tokens    Property = "tokens"
+	Outcome   Property = "outcome"
+	Liveness  Property = "liveness"
+	Fairness  Property = "fairness"
+)
+
 // promise is a property, with all that is known of it.
 type promise struct {
 	Property

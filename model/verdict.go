@@ -2,20 +2,6 @@ package model
 
 import "time"
 
-// Property names one guarantee.
-type Property string
-
-// The properties that Judge checks.
-const (
-	Exclusion Property = "exclusion"
-	Overlap   Property = "overlap"
-	Data      Property = "data"
-	Tokens    Property = "tokens"
-	Outcome   Property = "outcome"
-	Liveness  Property = "liveness"
-	Fairness  Property = "fairness"
-)
-
 // Status is how a property fared.
 type Status string
 

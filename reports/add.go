@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/locksim/locksim/faults"
+	"github.com/locksim/locksim/internal/formats"
 	"github.com/locksim/locksim/model"
 	"github.com/locksim/locksim/sim"
 )
@@ -52,7 +53,7 @@ func SummaryOf(settings *sim.Settings, r sim.Result) Summary {
 
 func emptySummary() Summary {
 	s := Summary{
-		Format: summaryFormat, FaultsFired: map[faults.Kind]int{}, Paths: map[string]int{}, Tallies: map[string]int{},
+		Format: formats.Summary, FaultsFired: map[faults.Kind]int{}, Paths: map[string]int{}, Tallies: map[string]int{},
 		Waits: make([]int, len(waitBounds())+1), Properties: map[model.Property]Tally{},
 	}
 	for _, p := range model.Properties() {

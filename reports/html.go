@@ -2,6 +2,7 @@ package reports
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"embed"
 	"encoding/base64"
@@ -73,4 +74,10 @@ var wordings = map[model.Property]wording{
 	model.Outcome:   {"A call gives a false answer", "false answer", "a call give a false answer"},
 	model.Liveness:  {"The lock is stuck, or lost for no reason", "stuck or lost", "the lock get stuck or lost"},
 	model.Fairness:  {"A waiter is passed over", "served out of order", "a waiter be passed over"},
+}
+
+// wordingOf falls back on the property's name.
+func wordingOf(p model.Property) wording {
+	name := string(p)
+	return cmp.Or(wordings[p], wording{"The property " + name + " is violated", name + " violated", name + " be violated"})
 }

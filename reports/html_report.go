@@ -79,7 +79,7 @@ func (r Report) pages() (map[string][]byte, error) {
 
 // scene shows the finding on a page from which root leads to the report's folder.
 func (f Finding) scene(root string, maxBytes int) (scene, error) {
-	v, words := f.violation(), wordings[f.Property]
+	v, words := f.violation(), wordingOf(f.Property)
 	s, err := newScene(f.Run.History, f.story(), v, words.flag, maxBytes)
 	s.ID, s.Name, s.Title, s.Lead, s.Finding = string(f.Property), string(f.Property), words.failure, v.Text, &f
 	if f.Case != nil {

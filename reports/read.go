@@ -8,6 +8,7 @@ import (
 	"io"
 	"slices"
 
+	"github.com/locksim/locksim/internal/formats"
 	"github.com/locksim/locksim/internal/strictjson"
 	"github.com/locksim/locksim/model"
 )
@@ -46,7 +47,7 @@ func ReadSummaries(r io.Reader) ([]Summary, error) {
 		}
 		at = start + int(decoder.InputOffset())
 		var s Summary
-		if err = strictjson.UnmarshalFormat(raw, summaryFormat, &s); err == nil {
+		if err = strictjson.UnmarshalFormat(raw, formats.Summary, &s); err == nil {
 			s = s.upgraded()
 			err = s.validate()
 		}

@@ -10,18 +10,11 @@ import (
 
 	"github.com/locksim/locksim/faults"
 	"github.com/locksim/locksim/internal/audited"
+	"github.com/locksim/locksim/internal/formats"
 	"github.com/locksim/locksim/internal/textual"
 	"github.com/locksim/locksim/model"
 	"github.com/locksim/locksim/sim"
 )
-
-// summaryFormat is the format that this build writes, and the newest that it reads.
-const summaryFormat = 2
-
-// firstFormat is the format from which every summary has a property. A new property gets a new format.
-var firstFormat = map[model.Property]int{
-	model.Exclusion: 1, model.Overlap: 1, model.Data: 1, model.Tokens: 1, model.Outcome: 1, model.Liveness: 1, model.Fairness: 1,
-}
 
 // Summary adds up runs. Its size does not grow with their number, and it does not depend on their order.
 type Summary struct {
@@ -131,7 +124,7 @@ func waitBounds() []time.Duration {
 
 // predates reports whether the summary's format is older than the property.
 func (s Summary) predates(p model.Property) bool {
-	first, listed := firstFormat[p]
+	first, listed := formats.FirstSummary[p]
 	return !listed || s.Format < first
 }
 
@@ -145,7 +138,7 @@ func (s Summary) upgraded() Summary {
 			s.Unjudged = append(slices.Clip(s.Unjudged), p)
 		}
 	}
-	s.Format, s.Properties = summaryFormat, properties
+	s.Format, s.Properties = formats.Summary, properties
 	return s
 }
 

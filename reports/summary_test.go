@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/locksim/locksim/faults"
+	"github.com/locksim/locksim/internal/formats"
 	"github.com/locksim/locksim/model"
 	"github.com/locksim/locksim/sim"
 )
@@ -135,7 +136,7 @@ func TestMergeRefuses(t *testing.T) {
 		"clients must be from 1 to 64, not 9999": func(s *Summary) { s.Scenario.Clients = 9999 },
 		"another build":                          func(s *Summary) { s.Build.ID = "other" },
 		"one of 4 shards":                        func(s *Summary) { *s = sweepOf(1, 4) },
-		"is newer than this build":               func(s *Summary) { s.Format = summaryFormat + 1 },
+		"is newer than this build":               func(s *Summary) { s.Format = formats.Summary + 1 },
 		"it is held, but unjudged": func(s *Summary) {
 			s.Properties[model.Data], s.Unjudged = Tally{Status: model.Held}, []model.Property{model.Data}
 		},
@@ -155,16 +156,16 @@ func TestMergeRefuses(t *testing.T) {
 func TestEveryPropertyHasAFormat(t *testing.T) {
 	for _, p := range model.Properties() {
 		if emptySummary().predates(p) {
-			t.Errorf("%s is new: raise summaryFormat, and give that number in firstFormat", p)
+			t.Errorf("%s is new: raise formats.Summary, and give that number in formats.FirstSummary", p)
 		}
 	}
 }
 
 func TestAPropertyThatCameLaterIsNeverHeld(t *testing.T) {
 	const late = model.Fairness
-	first := firstFormat[late]
-	t.Cleanup(func() { firstFormat[late] = first })
-	firstFormat[late] = summaryFormat + 1
+	first := formats.FirstSummary[late]
+	t.Cleanup(func() { formats.FirstSummary[late] = first })
+	formats.FirstSummary[late] = formats.Summary + 1
 
 	older := func(i int) Summary {
 		s := sweepOf(i, 3)

@@ -59,7 +59,7 @@ func limitsInWords(limits []model.Property) string {
 	var harms []string
 	for _, p := range limits {
 		if p != model.Data {
-			harms = append(harms, fmt.Sprintf("%s (%s)", wordings[p].let, p))
+			harms = append(harms, fmt.Sprintf("%s (%s)", wordingOf(p).let, p))
 		}
 	}
 	const cause = "The cause is faults that this kind of lock cannot survive."

@@ -10,16 +10,14 @@ import (
 	"strconv"
 
 	"github.com/locksim/locksim/faults"
+	"github.com/locksim/locksim/internal/formats"
 	"github.com/locksim/locksim/internal/seededruntime"
 	"github.com/locksim/locksim/internal/strictjson"
 	"github.com/locksim/locksim/internal/textual"
 	"github.com/locksim/locksim/model"
 )
 
-const (
-	caseFormat   = 2
-	maxCaseBytes = 1 << 20
-)
+const maxCaseBytes = 1 << 20
 
 // Case is one run, saved so that it can be run again by any later build.
 type Case struct {
@@ -90,7 +88,7 @@ type caseJSON struct {
 func (c Case) MarshalJSON() ([]byte, error) {
 	scenario, err := json.Marshal(c.Scenario)
 	j := caseJSON{
-		Format: caseFormat, Property: c.Property, Status: c.Status, Cause: c.Cause, Runtime: runtimeNames[c.Seeded],
+		Format: formats.Case, Property: c.Property, Status: c.Status, Cause: c.Cause, Runtime: runtimeNames[c.Seeded],
 		Scenario: scenario, Seed: &c.Seed, Digest: fmt.Sprintf("%016x", c.Digest),
 	}
 	var faultsErr, switchesErr error
@@ -105,7 +103,7 @@ func (c Case) MarshalJSON() ([]byte, error) {
 // UnmarshalJSON reads a case file strictly. Its error names the place that is wrong.
 func (c *Case) UnmarshalJSON(data []byte) error {
 	var j caseJSON
-	if err := strictjson.UnmarshalFormat(data, caseFormat, &j); err != nil {
+	if err := strictjson.UnmarshalFormat(data, formats.Case, &j); err != nil {
 		return err
 	}
 	switch {
