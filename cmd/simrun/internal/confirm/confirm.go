@@ -68,6 +68,9 @@ func Check(s sim.Scenario, c sim.Case) error {
 	return err
 }
 
+// applicable are the kinds of fault that attempt.apply knows.
+var applicable = []faults.Kind{faults.Pause, faults.Crash, faults.Stall, faults.Restart, faults.Evict, faults.Partition, faults.Failover, faults.Drop, faults.Delay}
+
 func checkFaults(s sim.Scenario, plan faults.Plan) error {
 	var errs []error
 	var kept faults.Mode
@@ -84,6 +87,8 @@ func checkFaults(s sim.Scenario, plan faults.Plan) error {
 			why = "the proxy can hold back or reset a client's traffic, but cannot silence one connection or make a dial hang"
 		case f.Kind == faults.Refuse:
 			why = "confirm does not make a real server load, fill up or run an endless script"
+		case !slices.Contains(applicable, f.Kind):
+			why = "confirm has no real form of this kind of fault"
 		case f.Kind != faults.Restart:
 		case mode == faults.KeepEverysec:
 			why = "only a power cut, not a killed process, loses the last second"
