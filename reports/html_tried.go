@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/locksim/locksim/internal/textual"
-	"github.com/locksim/locksim/sim"
+	"github.com/locksim/locksim/internal/topologies"
 )
 
 // maxCounts bounds a table whose names come from a workload.
@@ -156,11 +156,12 @@ func (r reportView) Settings() []labelled {
 		return "for up to " + d.String()
 	}
 	callers := labelled{"Callers", fmt.Sprintf("%s with %s each, for %s", plural(c.Clients, "client"), plural(c.Threads, "thread"), plural(c.Rounds, "round"))}
-	servers := labelled{"Servers", serversInWords(c)}
+	topology := topologies.Named(c.Topology)
+	servers := labelled{"Servers", topology.About(c.Replicas)}
 	redis := fmt.Sprintf("min-replicas-to-write %d; persistence: %s", c.MinReplicas, c.Persist)
 	if r.Lockless() { // the lease, the fencing and the client's options are then in the handler's code
 		settings = append(settings, callers, labelled{"Pace", "they rest " + longest(c.Think)}, servers)
-		if c.Topology != sim.Ensemble {
+		if topology.IsRedis() {
 			settings = append(settings, labelled{"Redis", redis})
 		}
 		return settings
@@ -171,7 +172,7 @@ func (r reportView) Settings() []labelled {
 		labelled{"Data", fmt.Sprintf("in %s; fencing: %s", c.Store, c.Fence)},
 		servers,
 	)
-	if c.Topology == sim.Ensemble {
+	if !topology.IsRedis() {
 		return append(settings, labelled{"Session", fmt.Sprintf("times out after %v", c.Lease)})
 	}
 	return append(settings,
@@ -180,30 +181,12 @@ func (r reportView) Settings() []labelled {
 	)
 }
 
-func serversInWords(c *sim.Settings) string {
-	replicas := plural(c.ReplicasEach(), "asynchronous replica")
-	return map[sim.Topology]string{
-		sim.Single:   "one Redis server",
-		sim.Sentinel: "a Redis primary and " + replicas + ", found through Sentinel",
-		sim.Cluster:  "a Redis Cluster of three primaries, each with " + replicas,
-		sim.Endpoint: "a Redis primary and " + replicas + ", behind one address",
-		sim.Quorum:   "three independent Redis servers",
-		sim.Ensemble: "three ZooKeeper servers",
-	}[c.Topology]
-}
-
 func (r reportView) Unmodelled() []string {
 	c := r.Summary.Scenario
 	if c == nil {
 		return nil
 	}
-	server := "The real Redis server. Commands run in miniredis; replication and failover are modelled by their effects, without Sentinel's elections or a cluster's gossip."
-	switch c.Topology {
-	case sim.Endpoint:
-		server = "The real Redis server, and any vendor's proxy. Commands run in miniredis; replication, failover and the moving address are modelled by their effects."
-	case sim.Ensemble:
-		server = "ZooKeeper's consensus protocol. The ensemble is modelled by its guarantees."
-	}
+	server := topologies.Named(c.Topology).Unmodelled
 	const mishaps = "Corrupt data, full disks, overload, and mistakes by operators."
 	if strings.HasSuffix(r.Summary.Build.Go, " seeded") {
 		return []string{server, mishaps}

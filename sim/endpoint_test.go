@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/locksim/locksim/faults"
+	"github.com/locksim/locksim/internal/topologies"
 	"github.com/locksim/locksim/model"
 	"github.com/locksim/locksim/sim"
 	"github.com/locksim/locksim/sim/locks"
@@ -40,7 +41,7 @@ func TestNamingTheDefaultReplicasChangesNoRun(t *testing.T) {
 	for _, topology := range replicatedTopologies {
 		s := sim.Scenario{Lock: locks.Lockimpl(), Workload: workloads.Counter(), Topology: topology, Rounds: 2}
 		unnamed := mustPlay(t, s, sim.Trial{Seed: 3})
-		s.Replicas = s.Settings().ReplicasEach()
+		s.Replicas = topologies.Named(topology).Replicas
 		if named := mustPlay(t, s, sim.Trial{Seed: 3}); named.Digest != unnamed.Digest {
 			t.Errorf("%s: digests %x and %x", topology, unnamed.Digest, named.Digest)
 		}

@@ -31,6 +31,6 @@ func (s Scenario) space() faults.Space {
 	return faults.Space{
 		Kinds: s.Faults, Clients: s.Clients, Servers: s.servers(),
 		Acquisitions: s.acquisitions(), Span: min(span, 24*time.Hour), Lease: s.Lease, Steps: seededruntime.Active(),
-		Linger: s.Topology.backEnd().oneAddress, FailoverTimeout: s.FailoverTimeout,
+		Linger: s.Topology.backEnd().OneAddress, FailoverTimeout: s.FailoverTimeout,
 	}
 }

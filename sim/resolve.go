@@ -55,7 +55,7 @@ func (s Scenario) Resolve() (Scenario, error) {
 	topologies := s.Lock.Topologies
 	if topologies == nil {
 		// A lock must say so if it knows how to use a quorum.
-		topologies = topologiesWhere(func(b backEnd) bool { return b.has(faults.NeedsRedis) && (b.quorum == 0 || s.Lock.Open == nil) })
+		topologies = topologiesWhere(func(b backEnd) bool { return b.IsRedis() && (b.Quorum == 0 || s.Lock.Open == nil) })
 	}
 	s.Topology = cmp.Or(s.Topology, topologies[0])
 	s.Fence, s.Store, s.Persist = cmp.Or(s.Fence, FenceNone), cmp.Or(s.Store, InDatabase), cmp.Or(s.Persist, PersistAny)
@@ -125,10 +125,10 @@ func (s Scenario) checkSizes() error {
 
 func (s Scenario) checkServers() error {
 	switch b := s.Topology.backEnd(); {
-	case (s.OneSlot || s.NoWait) && !b.oneAddress:
+	case (s.OneSlot || s.NoWait) && !b.OneAddress:
 		return fmt.Errorf("one-slot and no-wait need topology %s, not %s", Endpoint, s.Topology)
-	case (s.Replicas != 0 || s.FailoverTimeout != 0) && b.replicas == 0:
-		replicated := topologiesWhere(func(b backEnd) bool { return b.replicas > 0 })
+	case (s.Replicas != 0 || s.FailoverTimeout != 0) && b.Replicas == 0:
+		replicated := topologiesWhere(func(b backEnd) bool { return b.Replicas > 0 })
 		return fmt.Errorf("replicas and failover-timeout cannot be set on topology %s, only on: %s", s.Topology, textual.List(replicated))
 	}
 	return cmp.Or(
@@ -146,9 +146,9 @@ func (s Scenario) checkRemedies() error {
 		return fmt.Errorf("fence %s needs the lock's tokens, and workload %q calls its lock by itself: use fence none", s.Fence, s.Workload.Name)
 	case s.Fence != FenceNone && !s.Lock.Tokens:
 		return fmt.Errorf("fence %s needs a lock with tokens, and %q has none: use fence none", s.Fence, s.Lock.Name)
-	case s.Store == InRedis && !backEnd.holdsData:
+	case s.Store == InRedis && !backEnd.HoldsData:
 		return fmt.Errorf("store redis needs topology single, sentinel, cluster or endpoint, not %s", s.Topology)
-	case backEnd.keepsAll && s.Persist != PersistAny && s.Persist != PersistAlways:
+	case backEnd.KeepsAll && s.Persist != PersistAny && s.Persist != PersistAlways:
 		return fmt.Errorf("an ensemble keeps everything: persist must be any or always, not %s", s.Persist)
 	case replicas == 0 && (s.Acks != 0 || s.MinReplicas != 0):
 		return fmt.Errorf("topology %s has no replicas to count: acks and min-replicas must be 0", s.Topology)
@@ -177,7 +177,7 @@ func (s Scenario) Admits(plan faults.Plan) error {
 		if f.Step > 0 && !seededruntime.Active() {
 			return fmt.Errorf("faults[%d]: a step %s", i, wantsSeededRuntime)
 		}
-		if f.Linger && !s.Topology.backEnd().oneAddress {
+		if f.Linger && !s.Topology.backEnd().OneAddress {
 			return fmt.Errorf("faults[%d]: linger needs topology %s, not %s", i, Endpoint, s.Topology)
 		}
 		if err := cmp.Or(s.checkKind(f.Kind), within("client", f.Client, 0, s.Clients), within("by", f.By, 0, s.Clients), within("server", f.Server, 0, servers)); err != nil {

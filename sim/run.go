@@ -84,7 +84,7 @@ func (r *Run) perform(switches []Switch) error {
 		k.Interleave(r.scenario.Clients, converted[observe.Switch](switches))
 	}
 	k.Lease = r.scenario.Lease
-	k.Topology = r.scenario.Topology.backEnd().deploy(r)
+	k.Topology = r.deploy()
 	k.OnCrash = func(dead *observe.Host) { r.startProcess(dead.Index) }
 	k.Aside(func() { r.scenario.Workload.Start(r) })
 	if r.serve == nil {

@@ -1,32 +1,10 @@
 package sim
 
 import (
-	"slices"
 	"time"
 
 	"github.com/locksim/locksim/faults"
 )
-
-// Topology is how the lock's servers are deployed.
-type Topology string
-
-// The topologies.
-const (
-	Sentinel Topology = "sentinel" // a primary and two replicas, found through Sentinel
-	Single   Topology = "single"
-	Cluster  Topology = "cluster"  // three primaries with a replica each
-	Endpoint Topology = "endpoint" // one address, with a primary, two replicas and failover behind it
-	Quorum   Topology = "quorum"   // three independent servers
-	Ensemble Topology = "ensemble" // three ZooKeeper servers
-)
-
-// Topologies lists every topology.
-func Topologies() []Topology { return topologiesWhere(func(backEnd) bool { return true }) }
-
-// Faults lists the kinds of fault that can happen in t.
-func (t Topology) Faults() []faults.Kind {
-	return slices.DeleteFunc(faults.Kinds(), func(k faults.Kind) bool { return !t.backEnd().has(k.Needs()) })
-}
 
 // Fence is how the database uses fencing tokens.
 type Fence string

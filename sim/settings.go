@@ -1,7 +1,6 @@
 package sim
 
 import (
-	"cmp"
 	"encoding/json"
 	"time"
 
@@ -51,9 +50,6 @@ func (s Settings) Scenario(lock Lock, workload Workload) Scenario {
 		Replicas: s.Replicas, FailoverTimeout: s.FailoverTimeout, OneSlot: s.OneSlot, NoWait: s.NoWait,
 	}
 }
-
-// ReplicasEach returns how many replicas follow each primary: Replicas, or else the topology's default.
-func (s Settings) ReplicasEach() int { return cmp.Or(s.Replicas, s.Topology.backEnd().replicas) }
 
 type plainSettings Settings
 

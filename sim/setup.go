@@ -18,7 +18,7 @@ func (s Scenario) setup() model.Setup {
 	return model.Setup{
 		Lock: s.Lock.Name, Lease: s.Lease,
 		Reentrant: s.Lock.Reentrant, Renews: s.Lock.Renews, Tokens: s.Lock.Tokens, Fair: s.Lock.Fair,
-		ServerFacts: s.Lock.hasServer(), FullAcks: s.Acks > 0 && s.Acks == s.replicas(), Quorum: s.Topology.backEnd().quorum,
+		ServerFacts: s.Lock.hasServer(), FullAcks: s.Acks > 0 && s.Acks == s.replicas(), Quorum: s.Topology.backEnd().Quorum,
 		Complete: true, Grace: s.Lock.Grace, RidesOut: s.Lock.RidesOut, SilentUnlock: s.Lock.SilentUnlock,
 		RealPauses: seededruntime.Active(), MaxDrift: s.Lock.MaxDrift,
 	}

@@ -177,7 +177,7 @@ func TestWaitCountsAsManyReplicasAsThereAre(t *testing.T) {
 			play(t, redisset.Config{Layout: layout, Replicas: replicas}, nil, func(u user) {
 				u.put(key, lease)
 				if got, err := u.Do(u.ctx, "wait", 9, 100).Int(); got != replicas {
-					t.Errorf("layout %d: WAIT gave %d, %v; want %d", layout, got, err, replicas)
+					t.Errorf("layout %s: WAIT gave %d, %v; want %d", layout, got, err, replicas)
 				}
 			})
 		}

@@ -10,34 +10,22 @@ import (
 	"time"
 
 	"github.com/locksim/locksim/faults"
+	"github.com/locksim/locksim/internal/topologies"
 	"github.com/locksim/locksim/sim/internal/observe"
 	"github.com/locksim/locksim/sim/internal/redisnode"
 )
 
-// Layout is a kind of deployment.
-type Layout int
+// Layout is a kind of deployment, by the name of its topology.
+type Layout string
 
 // The layouts.
 const (
-	Single Layout = iota
-	Sentinel
-	Cluster
-	Quorum
-	Endpoint
+	Single   Layout = "single"
+	Sentinel Layout = "sentinel"
+	Cluster  Layout = "cluster"
+	Quorum   Layout = "quorum"
+	Endpoint Layout = "endpoint"
 )
-
-// Shape returns how many primaries a layout has, and how many replicas each has by default.
-func (l Layout) Shape() (primaries, replicas int) {
-	switch l {
-	case Sentinel, Endpoint:
-		return 1, 2
-	case Cluster:
-		return 3, 1
-	case Quorum:
-		return 3, 0
-	}
-	return 1, 0
-}
 
 // Config describes a deployment.
 type Config struct {
@@ -92,7 +80,8 @@ type shard struct {
 // New starts the servers.
 func New(k *observe.World, config Config) *Set {
 	set := &Set{Config: config, k: k, homes: redisnode.Homes{}, clients: map[*observe.Host]*client{}, watch: newWatchList()}
-	primaries, replicas := config.Layout.Shape()
+	shape := topologies.Named(config.Layout)
+	primaries, replicas := shape.Servers, shape.Replicas
 	for i := range primaries {
 		sh := &shard{name: fmt.Sprint(i + 1)}
 		set.shards = append(set.shards, sh)

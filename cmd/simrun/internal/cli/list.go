@@ -10,18 +10,10 @@ import (
 	"github.com/locksim/locksim/faults"
 	"github.com/locksim/locksim/internal/story"
 	"github.com/locksim/locksim/internal/textual"
+	"github.com/locksim/locksim/internal/topologies"
 	"github.com/locksim/locksim/model"
 	"github.com/locksim/locksim/sim"
 )
-
-var aboutTopology = map[sim.Topology]string{
-	sim.Sentinel: "a primary and two replicas, found through Sentinel",
-	sim.Single:   "one Redis server",
-	sim.Cluster:  "three primaries with a replica each",
-	sim.Endpoint: "one address, with replicas and failover behind it",
-	sim.Quorum:   "three independent Redis servers",
-	sim.Ensemble: "three ZooKeeper servers",
-}
 
 func list(known catalog.Catalog, args []string) (int, error) {
 	if err := newFlags("simrun list shows the locks, workloads, topologies, faults and properties.\n").parseOnly(args); err != nil {
@@ -41,11 +33,12 @@ func list(known catalog.Catalog, args []string) (int, error) {
 	}
 	fmt.Fprintln(w, "\nTopologies, as in: simrun -topology cluster")
 	for _, t := range sim.Topologies() {
+		about := topologies.Named(t).About(0)
 		lacks := slices.DeleteFunc(faults.Kinds(), func(k faults.Kind) bool { return slices.Contains(t.Faults(), k) })
 		if len(lacks) == 0 {
-			row(string(t), aboutTopology[t])
+			row(string(t), about)
 		} else {
-			row(string(t), fmt.Sprintf("%s (no %s)", aboutTopology[t], textual.List(lacks)))
+			row(string(t), fmt.Sprintf("%s (no %s)", about, textual.List(lacks)))
 		}
 	}
 	fmt.Fprintln(w, "\nFaults, as in: simrun -faults pause,failover")
@@ -66,11 +59,11 @@ func list(known catalog.Catalog, args []string) (int, error) {
 }
 
 func traits(l sim.Lock) string {
-	topologies := l.Topologies
-	if topologies == nil {
-		topologies = []sim.Topology{sim.Sentinel, sim.Single, sim.Cluster, sim.Endpoint}
+	runsOn := l.Topologies
+	if runsOn == nil {
+		runsOn = []sim.Topology{sim.Sentinel, sim.Single, sim.Cluster, sim.Endpoint}
 	}
-	text := "on " + textual.List(topologies)
+	text := "on " + textual.List(runsOn)
 	for _, trait := range []struct {
 		has  bool
 		name string

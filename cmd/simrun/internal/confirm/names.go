@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/locksim/locksim/internal/topologies"
 	"github.com/locksim/locksim/sim"
 )
 
@@ -15,7 +16,7 @@ const serverPrefix = "redis-"
 func serverName(index int) string { return fmt.Sprint(serverPrefix, index) }
 
 func serverNames(s sim.Scenario) (names []string) {
-	for i := range 1 + s.Settings().ReplicasEach() {
+	for i := range 1 + topologies.Named(s.Topology).ReplicasEach(s.Replicas) {
 		names = append(names, serverName(i+1))
 	}
 	return names

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/locksim/locksim/internal/story"
+	"github.com/locksim/locksim/internal/topologies"
 	"github.com/locksim/locksim/model"
 	"github.com/locksim/locksim/sim"
 )
@@ -45,7 +46,7 @@ func (t teller) opening(a *attempt) {
 
 func serversInWords(s sim.Scenario) string {
 	replicas := "a replica"
-	if n := s.Settings().ReplicasEach(); n > 1 {
+	if n := topologies.Named(s.Topology).ReplicasEach(s.Replicas); n > 1 {
 		replicas = fmt.Sprint(n, " replicas")
 	}
 	switch s.Topology {

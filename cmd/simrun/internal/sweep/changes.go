@@ -10,6 +10,7 @@ import (
 	"github.com/locksim/locksim/cmd/simrun/internal/shell"
 	"github.com/locksim/locksim/faults"
 	"github.com/locksim/locksim/internal/textual"
+	"github.com/locksim/locksim/internal/topologies"
 	"github.com/locksim/locksim/model"
 	"github.com/locksim/locksim/reports"
 	"github.com/locksim/locksim/sim"
@@ -25,11 +26,11 @@ type change struct {
 
 var (
 	useLockimpl = change{advice: "Use lockimpl as the lock.", apply: func(s *sim.Settings) {
-		if s.Lock = "lockimpl"; s.Topology == sim.Quorum || s.Topology == sim.Ensemble {
-			s.Topology = sim.Sentinel
-			if slices.Equal(s.Faults, sim.Quorum.Faults()) || slices.Equal(s.Faults, sim.Ensemble.Faults()) {
+		if s.Lock = "lockimpl"; s.Topology == sim.Quorum || !topologies.Named(s.Topology).IsRedis() {
+			if slices.Equal(s.Faults, s.Topology.Faults()) {
 				s.Faults = nil
 			}
+			s.Topology = sim.Sentinel
 		}
 	}}
 	useFairLock = change{advice: "Use lockimpl's fair lock.", apply: func(s *sim.Settings) {
@@ -45,11 +46,11 @@ var (
 	keyByTick   = change{advice: "Key the job's effects by its tick, so that a second run has none.", apply: idempotency.apply}
 	fullAcks    = change{advice: "Have every replica acknowledge each grant and renewal.", apply: func(s *sim.Settings) {
 		if !s.NoWait { // or it cannot be had, and the other changes must do
-			s.Acks = s.ReplicasEach()
+			s.Acks = topologies.Named(s.Topology).ReplicasEach(s.Replicas)
 		}
 	}}
 	syncWrites = change{advice: "Set appendfsync always, so that a restart loses nothing.", apply: func(s *sim.Settings) {
-		if s.Topology != sim.Ensemble { // which keeps everything as it is
+		if !topologies.Named(s.Topology).KeepsAll {
 			s.Persist = sim.PersistAlways
 		}
 	}}
