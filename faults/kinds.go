@@ -1,6 +1,9 @@
 package faults
 
-import "github.com/locksim/locksim/internal/seededruntime"
+import (
+	"github.com/locksim/locksim/internal/seededruntime"
+	"github.com/locksim/locksim/internal/topologies"
+)
 
 // Kind is a kind of fault.
 type Kind string
@@ -24,20 +27,10 @@ const (
 	Skew      Kind = "skew" // only on the seeded runtime
 )
 
-// Need is what the servers must have for a kind of fault to happen to them. The zero Need is nothing.
-type Need int
-
-// The needs.
-const (
-	NeedsRedis   Need = iota + 1
-	NeedsStandby      // a server that can take over from another
-	NeedsSlots
-)
-
 type entry struct {
 	kind      Kind
 	about     string
-	needs     Need
+	needs     topologies.Need
 	seeded    bool     // it needs the seeded runtime
 	modes     []Mode   // the default first
 	weakSpots []Moment // where it is most likely to do harm; a repeat makes one likelier
@@ -52,7 +45,7 @@ var table = []entry{{
 	modes:     []Mode{ClientLinks, OneLink, StoreLinks, ServerLinks, ReplicaLinks},
 	weakSpots: []Moment{WriteSent, Holding, Granted, RenewalSent, ReleaseSent, Woken},
 }, {
-	kind: Failover, about: "a replica takes over, without the writes that it had not received", needs: NeedsStandby,
+	kind: Failover, about: "a replica takes over, without the writes that it had not received", needs: topologies.NeedsStandby,
 	modes:     []Mode{Killed, CutOff, CutOffWithReplica},
 	weakSpots: []Moment{Granted, Granted, AcquireSent, Renewed, Released},
 }, {
@@ -78,10 +71,10 @@ var table = []entry{{
 	modes:     []Mode{Jump, Drift},
 	weakSpots: []Moment{Granted, Holding, Renewed, Released},
 }, {
-	kind: Evict, about: "a key with a TTL goes early", needs: NeedsRedis,
+	kind: Evict, about: "a key with a TTL goes early", needs: topologies.NeedsRedis,
 	weakSpots: []Moment{Holding, Renewed, Read},
 }, {
-	kind: Reshard, about: "a cluster slot moves", needs: NeedsSlots,
+	kind: Reshard, about: "a cluster slot moves", needs: topologies.NeedsSlots,
 	weakSpots: []Moment{Holding, Queued, AcquireSent, ReleaseSent},
 }, {
 	kind: Silence, about: "one connection goes silent for good, with no reset",
@@ -90,7 +83,7 @@ var table = []entry{{
 	kind: Hang, about: "a client's dials hang for a while",
 	weakSpots: []Moment{AcquireSent, Granted, RenewalSent, ReleaseSent},
 }, {
-	kind: Refuse, about: "a server answers LOADING, OOM or BUSY for a while", needs: NeedsRedis,
+	kind: Refuse, about: "a server answers LOADING, OOM or BUSY for a while", needs: topologies.NeedsRedis,
 	modes:     []Mode{Loading, OutOfMemory, Busy},
 	weakSpots: []Moment{AcquireSent, Holding, RenewalSent, ReleaseSent, SubscribeSent, Woken},
 }, {
@@ -98,6 +91,12 @@ var table = []entry{{
 	modes:     []Mode{Jump, Drift},
 	weakSpots: []Moment{AcquireSent, Granted, Holding, Renewed},
 }}
+
+func init() {
+	for _, e := range table {
+		topologies.NeedOf[string(e.kind)] = e.needs
+	}
+}
 
 // Kinds lists every kind that this program can inject. [Skew] is one only if it was built with simrun go.
 func Kinds() []Kind { return kinds(seededruntime.Active()) }
@@ -122,9 +121,6 @@ func (k Kind) entry() entry {
 
 // About describes k in a line.
 func (k Kind) About() string { return k.entry().about }
-
-// Needs says what k needs of the servers.
-func (k Kind) Needs() Need { return k.entry().needs }
 
 // Modes lists the modes of k, if it has any.
 func (k Kind) Modes() []Mode { return append([]Mode(nil), k.entry().modes...) }

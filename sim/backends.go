@@ -28,7 +28,7 @@ func Topologies() []Topology { return topologiesWhere(func(backEnd) bool { retur
 
 // Faults lists the kinds of fault that can happen in t.
 func (t Topology) Faults() []faults.Kind {
-	return slices.DeleteFunc(faults.Kinds(), func(k faults.Kind) bool { return !t.backEnd().Has(k.Needs()) })
+	return slices.DeleteFunc(faults.Kinds(), func(k faults.Kind) bool { return !t.backEnd().Suffers(string(k)) })
 }
 
 type backEnd = topologies.Entry

@@ -56,19 +56,6 @@ func (c Case) Trial() Trial {
 	return trial
 }
 
-// RuntimeNote says that the case is of the other runtime, and how to get its own. Otherwise it is empty.
-func (c Case) RuntimeNote() string {
-	switch {
-	case c.Seeded == seededruntime.Active():
-		return ""
-	case c.Seeded:
-		return "The case was saved on the seeded runtime, and this is the stock one, so its run is not the same. Put simrun before the go command, as in simrun go test or simrun go build."
-	case c.Digest == 0:
-		return ""
-	}
-	return "The case was saved on the stock runtime, and this is the seeded one, so its run is not the same. Use the go command without simrun."
-}
-
 var runtimeNames = map[bool]string{false: "stock", true: "seeded"}
 
 type caseJSON struct {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/locksim/locksim/faults"
+	"github.com/locksim/locksim/internal/seededruntime"
 	"github.com/locksim/locksim/model"
 	"github.com/locksim/locksim/sim"
 	"github.com/locksim/locksim/sim/locks"
@@ -119,8 +120,8 @@ func TestACaseOfTheSeededRuntimeSaysSo(t *testing.T) {
 		"switches": [{"client": 1, "site": "shop/stock.go:38", "nth": 2, "for": "114µs"}]}`
 	saved, err := sim.ReadCase(strings.NewReader(text))
 	want := []sim.Switch{{Client: 1, Site: "shop/stock.go:38", Nth: 2, For: 114 * time.Microsecond}}
-	if err != nil || !slices.Equal(saved.Trial().Switches, want) || !strings.Contains(saved.RuntimeNote(), "simrun go test") {
-		t.Errorf("%+v, note %q, error %v", saved, saved.RuntimeNote(), err)
+	if err != nil || !slices.Equal(saved.Trial().Switches, want) || !strings.Contains(seededruntime.CaseNote(saved.Seeded, saved.Digest), "simrun go test") {
+		t.Errorf("%+v, note %q, error %v", saved, seededruntime.CaseNote(saved.Seeded, saved.Digest), err)
 	}
 	for _, c := range [][3]string{
 		{"Seeded", "stock", `need "runtime"`}, {"Seeded", "other", "stock, seeded"}, {"114µs", "1s", "switches[0]: for"},

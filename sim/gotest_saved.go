@@ -15,6 +15,7 @@ import (
 
 	"github.com/locksim/locksim/faults"
 	"github.com/locksim/locksim/internal/dice"
+	"github.com/locksim/locksim/internal/seededruntime"
 )
 
 var unsafeInPath = regexp.MustCompile(`[^\pL\pN_-]`)
@@ -74,7 +75,7 @@ func (c *testDriver) trySaved() {
 			c.t.Logf("the saved case %s is left out, because it does not fit the scenario: %v", path, err)
 			continue
 		}
-		if note := saved.RuntimeNote(); note != "" {
+		if note := seededruntime.CaseNote(saved.Seeded, saved.Digest); note != "" {
 			c.t.Logf("%s: %s", path, note)
 		}
 		result, err := c.play(s, saved.Trial())

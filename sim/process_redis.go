@@ -14,7 +14,7 @@ import (
 type redisClients struct {
 	connect sync.Once
 	clients []redis.UniversalClient
-	// outside reaches the real servers of [Scenario.OpenOn]. It is nil in a simulation.
+	// outside reaches the real servers of simrun confirm. It is nil in a simulation.
 	outside *redis.UniversalOptions
 }
 

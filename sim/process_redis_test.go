@@ -11,6 +11,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/locksim/locksim/faults"
+	"github.com/locksim/locksim/internal/realhook"
 	"github.com/locksim/locksim/internal/realredis/redistest"
 	"github.com/locksim/locksim/sim"
 )
@@ -89,7 +90,7 @@ func TestAnAdapterReachesRealServersByEveryWay(t *testing.T) {
 		}
 		return nil
 	}}}
-	if s.OpenOn(server.Client, redis.UniversalOptions{Addrs: []string{server.Addr}}, 1); !opened {
+	if realhook.OpenLock(s, server.Client, redis.UniversalOptions{Addrs: []string{server.Addr}}, 1); !opened {
 		t.Error("the lock was not opened")
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/locksim/locksim/internal/seededruntime"
 	"github.com/locksim/locksim/model"
 	"github.com/locksim/locksim/sim"
 )
@@ -58,7 +59,7 @@ func TestACheckAndAnUpdateUnderTwoHoldsShrinkToOneSwitch(t *testing.T) {
 
 	text, _ := json.Marshal(small.Case(run, model.Data))
 	saved, err := sim.ReadCase(bytes.NewReader(text))
-	if err != nil || !saved.Seeded || saved.RuntimeNote() != "" {
+	if err != nil || !saved.Seeded || seededruntime.CaseNote(saved.Seeded, saved.Digest) != "" {
 		t.Fatalf("%s is read as %+v, %v", text, saved, err)
 	}
 	if again, err := small.Play(t, saved.Trial()); err != nil || again.Digest != run.Digest || again.Verdicts.Of(model.Data).Status != model.Broken {

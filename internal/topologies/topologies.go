@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/locksim/locksim/faults"
 	"github.com/locksim/locksim/internal/textual"
 )
 
@@ -16,7 +15,7 @@ type Entry struct {
 	Servers  int // leaving out replicas
 	Replicas int // that follow each of those by default, and that a client can wait for
 	Quorum   int // independent servers that must grant, if there are several
-	Meets    []faults.Need
+	Meets    []Need
 	// HoldsData says that the workload's data may live there, and KeepsAll that a restart loses nothing.
 	HoldsData, KeepsAll bool
 	// OneAddress says that clients see neither replicas nor failovers.
@@ -32,27 +31,27 @@ const realRedis = "The real Redis server. Commands run in miniredis; replication
 // All has every topology. The first is the default.
 var All = []Entry{{
 	Name: "sentinel", about: "a Redis primary and {replicas}, found through Sentinel",
-	Servers: 1, Replicas: 2, Meets: []faults.Need{faults.NeedsRedis, faults.NeedsStandby}, HoldsData: true,
+	Servers: 1, Replicas: 2, Meets: []Need{NeedsRedis, NeedsStandby}, HoldsData: true,
 	Unmodelled: realRedis,
 }, {
 	Name: "single", about: "one Redis server",
-	Servers: 1, Meets: []faults.Need{faults.NeedsRedis}, HoldsData: true,
+	Servers: 1, Meets: []Need{NeedsRedis}, HoldsData: true,
 	Unmodelled: realRedis,
 }, {
 	Name: "cluster", about: "a Redis Cluster of three primaries, each with {replicas}",
-	Servers: 3, Replicas: 1, Meets: []faults.Need{faults.NeedsRedis, faults.NeedsStandby, faults.NeedsSlots}, HoldsData: true,
+	Servers: 3, Replicas: 1, Meets: []Need{NeedsRedis, NeedsStandby, NeedsSlots}, HoldsData: true,
 	Unmodelled: realRedis,
 }, {
 	Name: "endpoint", about: "a Redis primary and {replicas}, behind one address",
-	Servers: 1, Replicas: 2, Meets: []faults.Need{faults.NeedsRedis, faults.NeedsStandby}, HoldsData: true, OneAddress: true,
+	Servers: 1, Replicas: 2, Meets: []Need{NeedsRedis, NeedsStandby}, HoldsData: true, OneAddress: true,
 	Unmodelled: "The real Redis server, and any vendor's proxy. Commands run in miniredis; replication, failover and the moving address are modelled by their effects.",
 }, {
 	Name: "quorum", about: "three independent Redis servers",
-	Servers: 3, Quorum: 2, Meets: []faults.Need{faults.NeedsRedis},
+	Servers: 3, Quorum: 2, Meets: []Need{NeedsRedis},
 	Unmodelled: realRedis,
 }, {
 	Name: "ensemble", about: "three ZooKeeper servers",
-	Servers: 3, Meets: []faults.Need{faults.NeedsStandby}, KeepsAll: true,
+	Servers: 3, Meets: []Need{NeedsStandby}, KeepsAll: true,
 	Unmodelled: "ZooKeeper's consensus protocol. The ensemble is modelled by its guarantees.",
 }}
 
@@ -64,11 +63,13 @@ func Named[S ~string](name S) Entry {
 	return Entry{Meets: All[0].Meets, Unmodelled: realRedis}
 }
 
-// Has reports whether faults with that need can happen.
-func (e Entry) Has(need faults.Need) bool { return need == 0 || slices.Contains(e.Meets, need) }
+// Suffers reports whether a kind of fault can happen to these servers.
+func (e Entry) Suffers(kind string) bool {
+	return NeedOf[kind] == 0 || slices.Contains(e.Meets, NeedOf[kind])
+}
 
 // IsRedis reports whether the servers are Redis.
-func (e Entry) IsRedis() bool { return e.Has(faults.NeedsRedis) }
+func (e Entry) IsRedis() bool { return slices.Contains(e.Meets, NeedsRedis) }
 
 // ReplicasEach returns how many replicas follow each primary: those asked for, or the default for 0.
 func (e Entry) ReplicasEach(asked int) int { return cmp.Or(asked, e.Replicas) }

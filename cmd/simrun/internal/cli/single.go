@@ -9,6 +9,7 @@ import (
 
 	"github.com/locksim/locksim/cmd/simrun/internal/catalog"
 	"github.com/locksim/locksim/cmd/simrun/internal/worker"
+	"github.com/locksim/locksim/internal/seededruntime"
 	"github.com/locksim/locksim/reports"
 	"github.com/locksim/locksim/sim"
 )
@@ -106,7 +107,7 @@ func compare(saved sim.Case, run sim.Result) string {
 	default:
 		note = "The run has changed since the case was saved: the code or the case is not the same."
 	}
-	note = cmp.Or(saved.RuntimeNote(), note)
+	note = cmp.Or(seededruntime.CaseNote(saved.Seeded, saved.Digest), note)
 	switch now := run.Verdicts.Of(saved.Property); {
 	case saved.Property == "":
 		return note

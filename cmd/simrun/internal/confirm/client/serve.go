@@ -14,6 +14,7 @@ import (
 
 	"github.com/locksim/locksim/cmd/simrun/internal/catalog"
 	"github.com/locksim/locksim/internal/faultnet"
+	"github.com/locksim/locksim/internal/realhook"
 	"github.com/locksim/locksim/sim"
 )
 
@@ -71,7 +72,7 @@ func open(known catalog.Catalog, setup Setup) (sim.Locker, error) {
 			return nil, err
 		}
 	}
-	return scenario.OpenOn(rdb, servers, setup.Index), nil
+	return realhook.OpenLock(scenario, rdb, servers, setup.Index).(sim.Locker), nil
 }
 
 // service is the callers of one process.
