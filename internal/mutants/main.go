@@ -1,4 +1,4 @@
-// Command mutants sets the simulator an exam that nobody wrote. It changes lockimpl's Go and Lua mechanically,
+// Command mutants measures how the simulator does on bugs that nobody chose. It changes lockimpl's Go and Lua mechanically,
 // one small thing at a time, and counts the changes that the simulator alone catches.
 //
 // Run it from the repository's root. Ids of mutants as arguments take the place of the sample.

@@ -1,4 +1,4 @@
-// Package storytest has hand-made histories for the tests of whatever retells one.
+// Package storytest has scripted histories, for testing the stories and reports that are made from one.
 package storytest
 
 import (

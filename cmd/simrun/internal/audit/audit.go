@@ -1,5 +1,5 @@
 // Package audit turns the facts of a live Redis into risks and a scenario, and verifies the change for each risk.
-// Facts decide what is a risk, so no lucky sweep can hide one.
+// A risk follows from those facts and not from a simulation, so no lucky sweep can hide one.
 package audit
 
 import (

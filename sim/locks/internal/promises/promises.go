@@ -1,4 +1,4 @@
-// Package promises holds lockimpl to what docs/lock.md says of it alone, which no general rule can judge.
+// Package promises checks the promises in docs/lock.md that only lockimpl makes, and that no general rule can judge.
 package promises
 
 import (
