@@ -24,7 +24,13 @@ const (
 	Released      Moment = "released"
 )
 
-// Moments lists every moment.
+// Sent and Answered reach the messages that have no moment of their own. They count those that have one too.
+const (
+	Sent     Moment = "sent"     // any request leaves a client
+	Answered Moment = "answered" // any reply, or message that was not asked for, leaves for a client
+)
+
+// Moments lists the steps of a lock's life, which is every moment but [Sent] and [Answered].
 func Moments() []Moment {
 	return []Moment{AcquireSent, Granted, Queued, SubscribeSent, Woken, Holding, RenewalSent, Renewed, Read, WriteSent, ReleaseSent, Released}
 }

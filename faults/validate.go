@@ -70,7 +70,7 @@ func (f Fault) validate() error {
 	}
 	return errors.Join(
 		optional("mode", f.Mode, f.Kind.Modes()),
-		optional("moment", f.Moment, Moments()),
+		optional("moment", f.Moment, append(Moments(), Sent, Answered)),
 		optional("one_way", f.OneWay, []Mode{Request, Reply}),
 	)
 }

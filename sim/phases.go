@@ -89,6 +89,7 @@ func (r *Run) heal() {
 	}
 	k := r.k
 	r.healing, r.roundsEnd = true, k.Now()
+	k.EndSurvey()
 	k.Heal(func(backward time.Duration) {
 		wait := 2*r.scenario.Lease + backward + r.variation.LongerCalm
 		k.Log(model.Event{Kind: model.Healed, Until: k.Now() + wait})
@@ -106,6 +107,7 @@ func (r *Run) heal() {
 func (r *Run) close() {
 	if !r.closing {
 		r.closing = true
+		r.k.EndSurvey()
 		r.k.After(r.scenario.Lease*21/20+time.Second, r.finish)
 	}
 }

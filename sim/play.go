@@ -12,6 +12,7 @@ import (
 	"github.com/locksim/locksim/faults"
 	"github.com/locksim/locksim/internal/dice"
 	"github.com/locksim/locksim/internal/seededruntime"
+	"github.com/locksim/locksim/internal/survey"
 	"github.com/locksim/locksim/model"
 	"github.com/locksim/locksim/sim/internal/bubble"
 	"github.com/locksim/locksim/sim/internal/kernel"
@@ -41,9 +42,14 @@ type recording struct {
 	Strays    []string // addresses that were asked for, and that no host had
 	Unserved  bool     // the handler, which has its own lock, got nothing done in calm time
 	Stuck     string   // why the run has no verdict, unless liveness is broken
+	Survey    *survey.Survey
 }
 
 func (s Scenario) play(call testCall, trial Trial) (recording, error) {
+	return s.playVaried(call, trial, variation{})
+}
+
+func (s Scenario) playVaried(call testCall, trial Trial, v variation) (recording, error) {
 	s, err := s.Resolve()
 	if err = cmp.Or(err, validateSwitches(trial.Switches)); err != nil {
 		return recording{}, err
@@ -54,7 +60,7 @@ func (s Scenario) play(call testCall, trial Trial) (recording, error) {
 	} else if err := s.Admits(trial.Faults); err != nil {
 		return recording{}, err
 	}
-	run, err := s.record(call, trial, variation{})
+	run, err := s.record(call, trial, v)
 	if err != nil {
 		return run, err
 	}
@@ -126,7 +132,7 @@ func (r *Run) fill(rec *recording, leak string) {
 	rec.Simulated, rec.Acquisitions, rec.Work, rec.Cost = r.ended, r.acquisitions, r.work, r.cost(rec.History)
 	rec.FaultsFired, rec.Paths, rec.Tallies = k.Fired, k.Paths, r.tallies
 	rec.Taken, rec.RoundsEnd, rec.CalmWork = converted[Switch](k.Switches), r.roundsEnd, r.calmWork
-	rec.LastError, rec.Strays = r.lastError, r.network.Strays
+	rec.LastError, rec.Strays, rec.Survey = r.lastError, r.network.Strays, k.Survey()
 	rec.Unserved = r.holds == 0 && r.calm && r.calmWork == 0 && !r.deadlocked
 	if laggard := r.laggard(); laggard != "" {
 		rec.Stuck = fmt.Sprintf("%s is stuck: its handler has not returned, and callers have waited for %v, with no fault in effect, "+

@@ -9,8 +9,9 @@ import (
 	"github.com/locksim/locksim/model"
 )
 
-// variation changes a run, to tell a starved handler from one that fails rightly.
+// variation changes how a run is made: for a search, or to tell a starved handler from one that fails rightly.
 type variation struct {
+	Survey     bool          // its steps are listed, which changes nothing in it
 	AlwaysHeal bool          // there are calm rounds even without faults
 	LongerCalm time.Duration // added to the wait before them
 }

@@ -83,6 +83,9 @@ func (r *Run) perform(switches []Switch) error {
 	if k.Seeded() {
 		k.Interleave(r.scenario.Clients, converted[observe.Switch](switches))
 	}
+	if r.variation.Survey {
+		k.BeginSurvey()
+	}
 	k.Lease = r.scenario.Lease
 	k.Topology = r.deploy()
 	k.OnCrash = func(dead *observe.Host) { r.startProcess(dead.Index) }

@@ -42,6 +42,7 @@ type Conn struct {
 	session  Session
 	up, down *Pipe
 	detached bool // the server's end is closed
+	awaits   bool // the client has had nothing since it last wrote
 
 	muted, hung *Strike // the silence that it suffers, and the hang during which it was dialled
 	muteEnd     *kernel.Timer
@@ -66,6 +67,7 @@ func (h *Host) Offer(addr string, server Server) {
 	h.Serve(addr, func(socket *kernel.Socket) kernel.Peer {
 		client := h.w.HostOf(socket.Host)
 		c := &Conn{Client: client, Server: h, socket: socket}
+		h.dialled = true
 		session, down := server.Accept(c)
 		if down != nil {
 			// After many refusals go-redis fails fast, and probes once a second.
@@ -110,6 +112,7 @@ func (c *Conn) Inline(data []byte) ([]byte, bool) { return c.session.Inline(data
 func (c *Conn) Written(data []byte) {
 	c.open()
 	c.awaitHang()
+	c.awaits = true
 	if c.detached && c.muted == nil || c.Client.Dead() {
 		return
 	}
@@ -179,6 +182,7 @@ func (c *Conn) send(request int64, data []byte, call *Call, arrived func()) {
 				call.Node = c.Server.Name
 			}
 			arrived()
+			c.awaits = false
 			c.socket.Feed(data)
 		},
 	})
@@ -235,6 +239,7 @@ func (c *Conn) detach() {
 func (c *Conn) HungUp() {
 	c.open()
 	c.Abandoned = true
+	c.Client.w.surveyor.hungUp(c)
 	c.shedFaults()
 	c.Client.conns = without(c.Client.conns, c)
 	c.up.Send(Packet{Deliver: c.detach})

@@ -34,9 +34,10 @@ type Host struct {
 	// OnDeath are called as a client crashes, while it can still send.
 	OnDeath []func()
 
-	w      *World
-	conns  []*Conn
-	pauses []*Strike
+	w       *World
+	conns   []*Conn
+	pauses  []*Strike
+	dialled bool // by a client
 }
 
 // Returned takes a call off the client's Calls.

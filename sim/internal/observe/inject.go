@@ -106,6 +106,7 @@ func (w *World) finishOne() {
 
 // Moment reports that a client reached m. Call it before sending the message that belongs to the moment.
 func (w *World) Moment(m faults.Moment, where Where) {
+	w.surveyor.moment(m, where.Client)
 	if len(w.waiting) == 0 {
 		return
 	}

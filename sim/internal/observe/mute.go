@@ -30,7 +30,7 @@ func (c *Conn) takeSilence(packet Packet) {
 	}
 	for _, s := range w.messageFaults {
 		// What a request publishes goes out before its reply, but on another connection.
-		bystander := packet.Request == 0 && s.Moment != "" && s.Moment != faults.Woken
+		bystander := packet.Request == 0 && s.Moment != "" && s.Moment != faults.Woken && s.Moment != faults.Answered
 		if s.Kind != faults.Silence || s.Client != c.Client || bystander || s.Fault.Server > 0 && s.Server != c.Server {
 			continue
 		}

@@ -62,6 +62,7 @@ func (p *Pipe) Cut() {
 func (p *Pipe) Send(packet Packet) {
 	w := p.From.w
 	packet.sent = w.Now()
+	p.announce(packet)
 	if p.conn != nil && p.conn.swallows(p, packet) || p.cut {
 		return
 	}
@@ -77,6 +78,22 @@ func (p *Pipe) Send(packet Packet) {
 	p.line.Carry(&inFlight{packet, p}, takes)
 }
 
+// announce reports the moment that every message of a client's has.
+func (p *Pipe) announce(packet Packet) {
+	w := p.From.w
+	w.surveyor.packet(p, packet.Data)
+	client, server := p.ends()
+	if packet.Text == nil || client.Role != Client {
+		return
+	}
+	m := faults.Sent
+	if p.carriesReplies() {
+		m = faults.Answered
+	}
+	w.Moment(m, Where{Client: client, Server: server})
+	w.surveyor.message(p, packet, m)
+}
+
 // inFlight is a packet as the kernel carries it.
 type inFlight struct {
 	Packet
@@ -88,6 +105,7 @@ func (f *inFlight) Arrive() {
 	w.fold(uint64(w.Now()))
 	w.fold(xxhash.Sum64(f.Data))
 	f.pipe.trace(f.Packet, "")
+	w.surveyor.packet(f.pipe, f.Data)
 	f.Deliver()
 }
 

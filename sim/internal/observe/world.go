@@ -20,6 +20,7 @@ type World struct {
 	hosts    []*Host // by kernel.Host.ID
 	silences []*silence
 	requests int64
+	surveyor *surveyor
 }
 
 // New watches a kernel that has no hosts yet. With trace, messages go into the history.

@@ -115,7 +115,7 @@ func (s *source) trigger(fault model.Event) *call {
 	for _, e := range s.events {
 		at, shows := e.At, e.Kind == signs[f.Moment]
 		if signs[f.Moment] == "" {
-			at, shows = e.Sent, e.Kind == model.Message && e.Reply == (f.Moment == faults.Woken)
+			at, shows = e.Sent, e.Kind == model.Message && e.Reply == (f.Moment == faults.Woken || f.Moment == faults.Answered)
 		}
 		if !shows || (at+f.At-fault.At).Abs() > instant {
 			continue

@@ -280,7 +280,7 @@ func (s *script) addTrap(f *fault) {
 }
 
 func onTheWire(m faults.Moment) bool {
-	return m != "" && m != faults.Holding && m != faults.Read && m != faults.WriteSent
+	return !slices.Contains([]faults.Moment{"", faults.Holding, faults.Read, faults.WriteSent, faults.Sent, faults.Answered}, m)
 }
 
 func isReply(m faults.Moment) bool {

@@ -1,0 +1,133 @@
+package observe
+
+import (
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/locksim/locksim/faults"
+	"github.com/locksim/locksim/internal/dice"
+	"github.com/locksim/locksim/internal/survey"
+	"github.com/locksim/locksim/model"
+)
+
+// surveyor lists the steps of a run, for a search. A World that has none pays nothing.
+type surveyor struct {
+	survey.Survey
+	w     *World
+	ended bool
+
+	reached  map[faults.Moment]int
+	named    map[*Host]survey.Step // each client's latest moment, until its message leaves
+	requests map[int64]string      // what each is for
+	counted  int                   // events
+	changes  int
+}
+
+// BeginSurvey must come before the run.
+func (w *World) BeginSurvey() {
+	w.surveyor = &surveyor{w: w, reached: map[faults.Moment]int{}, named: map[*Host]survey.Step{}, requests: map[int64]string{}}
+}
+
+// EndSurvey marks the end of the rounds, after which no fault can be aimed.
+func (w *World) EndSurvey() {
+	if s := w.surveyor; s.open() {
+		s.ended, s.End = true, w.Now()
+	}
+}
+
+// Survey returns the survey of a finished run, or nil if none was begun.
+func (w *World) Survey() *survey.Survey {
+	s := w.surveyor
+	if s == nil {
+		return nil
+	}
+	w.EndSurvey()
+	s.NeedsPeers = w.Topology.NeedsPeers()
+	for _, h := range w.hosts {
+		if h.Role == Node && h.dialled {
+			s.Dialled = append(s.Dialled, h.Index)
+		}
+	}
+	return &s.Survey
+}
+
+func (s *surveyor) open() bool { return s != nil && !s.ended }
+
+func (s *surveyor) step(m faults.Moment, client *Host) survey.Step {
+	for ; s.counted < len(s.w.Events); s.counted++ {
+		if kind := s.w.Events[s.counted].Kind; kind != model.Switch && kind != model.Message {
+			s.changes++
+		}
+	}
+	return survey.Step{At: s.w.Now(), Name: strings.ReplaceAll(string(m), "-", " "), Moment: m, Nth: s.reached[m], Client: client.Index, Changes: s.changes}
+}
+
+func (s *surveyor) moment(m faults.Moment, client *Host) {
+	if !s.open() {
+		return
+	}
+	s.reached[m]++
+	switch m {
+	case faults.Sent, faults.Answered:
+	case faults.Holding:
+		s.Steps = append(s.Steps, s.step(m, client))
+	default:
+		s.named[client] = s.step(m, client)
+	}
+}
+
+// message notes a message of a client's. It is aimed at by its own moment, if it has one, since that reads better in a case.
+func (s *surveyor) message(p *Pipe, packet Packet, m faults.Moment) {
+	if !s.open() {
+		return
+	}
+	client, server := p.ends()
+	step, named := s.step(m, client), s.named[client]
+	switch {
+	case named.Moment != "" && named.At == step.At && strings.HasSuffix(named.Name, " sent") == (m == faults.Sent):
+		step.Name, step.Moment, step.Nth = named.Name, named.Moment, named.Nth
+		delete(s.named, client)
+	case m == faults.Sent:
+		step.Name = firstWord(packet.Text()) + " sent"
+	case s.requests[packet.Request] != "":
+		step.Name = s.requests[packet.Request] + " answered"
+	default:
+		step.Name = "notified"
+	}
+	if step.Message, step.Lock = faults.Reply, server.Role == Node; m == faults.Sent {
+		step.Message, s.requests[packet.Request] = faults.Request, strings.TrimSuffix(step.Name, " sent")
+	}
+	if p.conn != nil {
+		if left, waits := p.conn.socket.Patience(); waits {
+			step.Patient = step.At + left
+		}
+	}
+	s.Steps = append(s.Steps, step)
+}
+
+// firstWord names a request without the keys and numbers that differ from run to run.
+func firstWord(text string) string {
+	const longest = 24
+	words := strings.FieldsFunc(text, func(r rune) bool { return !unicode.IsLetter(r) })
+	if len(words) == 0 {
+		return "request"
+	}
+	word := []rune(strings.ToLower(words[0]))
+	return string(word[:min(len(word), longest)])
+}
+
+func (s *surveyor) packet(p *Pipe, data []byte) {
+	if s.open() {
+		ends := dice.Mix(uint64(p.From.ID()), uint64(p.To.ID()))
+		s.Packets = append(s.Packets, survey.Packet{At: s.w.Now(), Hash: dice.Mix(ends, xxhash.Sum64(data))})
+	}
+}
+
+func (s *surveyor) hungUp(c *Conn) {
+	if s.open() && c.awaits && !c.Client.Dead() && !slices.Contains(s.TimeOuts, s.w.Now()) {
+		s.TimeOuts = append(s.TimeOuts, s.w.Now())
+	}
+}

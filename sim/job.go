@@ -1,0 +1,51 @@
+package sim
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/locksim/locksim/faults"
+	"github.com/locksim/locksim/internal/search"
+)
+
+// RunJob is for simrun's workers, which alone can name a job. It hands each run to count, and makes it again if count says so.
+func (s Scenario) RunJob(t *testing.T, job search.Job, count func(Result) (twice bool)) (search.Done, error) {
+	call, _ := s.enter(t)
+	return s.runJob(job, func(trial Trial, v variation, aside bool) (recording, error) {
+		run, err := s.playChecked(call, trial, v, func(run recording) (bool, error) { return !aside && count(run.Result), nil })
+		if err != nil && trial.Faults != nil {
+			err = fmt.Errorf("with the faults %s: %w", asJSON(trial.Faults), err)
+		}
+		return run, err
+	})
+}
+
+// runJob is the loop of every sweep and search, in go test and in simrun.
+func (s Scenario) runJob(job search.Job, play func(trial Trial, v variation, aside bool) (recording, error)) (search.Done, error) {
+	return job.Do(s.searchSpace(), func(trial search.Trial) (search.Run, error) {
+		run, err := play(Trial{Seed: trial.Seed, Faults: trial.Faults}, variation{Survey: trial.Faults != nil}, trial.Aside)
+		return search.Run{Digest: run.Digest, Hold: run.Hold, Events: run.History.Events, Verdicts: run.Verdicts, Survey: run.Survey}, err
+	})
+}
+
+// playChecked makes a run and shows it to look, which says whether to see that it repeats.
+func (s Scenario) playChecked(call testCall, trial Trial, v variation, look func(recording) (twice bool, err error)) (recording, error) {
+	run, err := s.playVaried(call, trial, v)
+	if err != nil {
+		return run, err
+	}
+	twice, err := look(run)
+	if twice && err == nil {
+		err = s.repeat(call, run.Result)
+	}
+	return run, err
+}
+
+func (s Scenario) searchSpace() search.Space {
+	b := s.Topology.backEnd()
+	space := search.Space{Space: s.space(), Shards: 1, Persist: s.Persist != PersistAny || b.keepsAll}
+	if b.has(faults.NeedsSlots) {
+		space.Shards = b.servers
+	}
+	return space
+}
