@@ -102,6 +102,9 @@ func (s *Summary) AddTrouble(seed uint64, cause string) {
 // Include adds other runs of the same scenario. Call [Summary.Settle] after the last.
 func (s *Summary) Include(o Summary) {
 	s.Seeds = joinSpans(append(s.Seeds, o.Seeds...))
+	if s.Explored != nil && o.Explored != nil {
+		s.Explored.Include(*o.Explored)
+	}
 	s.Interrupted = s.Interrupted || o.Interrupted
 	s.Runs += o.Runs
 	s.Rechecked += o.Rechecked
@@ -157,6 +160,9 @@ func (s *Summary) Settle() {
 	}
 	s.Seeds = weave(s.Seeds)
 	s.Partial = s.Interrupted || len(s.MissingShards) > 0 || len(s.MissingSeeds) > 0
+	if s.Explored != nil {
+		s.settleSearch()
+	}
 	s.Verdict = s.headline()
 }
 

@@ -20,6 +20,14 @@ func (v matrixView) FewestRuns() int {
 	return fewest
 }
 
+// Searched tells of the searches, if any cell had one.
+func (m matrixView) Searched() string {
+	if m.searched() {
+		return searchedLegend + " A cell that only the search violated counts its plans."
+	}
+	return ""
+}
+
 // Scale is the key to the shades.
 func (matrixView) Scale() []counted {
 	var scale []counted
@@ -81,7 +89,10 @@ func (m Matrix) pages() (map[string][]byte, error) {
 }
 
 func (c MatrixCell) page() ([]byte, error) {
-	view := reportView{Report: Report{Summary: *c.Summary, Command: c.Command}, Parent: "../index.html"}
+	view := reportView{Report: Report{Summary: *c.deciding(), Command: c.Command}, Parent: "../index.html"}
+	if c.Search != nil && c.Search != c.deciding() {
+		view.Notes = []string{"A smaller scenario was searched too. " + c.Search.Verdict}
+	}
 	if c.Finding != nil {
 		s, err := c.Finding.scene("../", findingBytes)
 		if err != nil {
@@ -93,7 +104,7 @@ func (c MatrixCell) page() ([]byte, error) {
 }
 
 func (c MatrixCell) square(page string, planned int) square {
-	s, data := c.Summary, c.Summary.Properties[model.Data]
+	s, data := c.deciding(), c.deciding().Properties[model.Data]
 	sq := square{Page: page, Verdict: s.Verdict, Status: c.status(), Tone: "untested"}
 	switch {
 	case c.losesData():
@@ -107,7 +118,7 @@ func (c MatrixCell) square(page string, planned int) square {
 		sq.Tone, sq.Data = "kept", "no loss"
 	}
 	switch {
-	case 0 < s.Runs && s.Runs < planned:
+	case 0 < s.Runs && s.Runs < planned && s.Explored == nil:
 		sq.Doubt = "only " + plural(s.Runs, "run")
 	case 0 < s.Runs && c.inDoubt():
 		sq.Doubt = "not trusted"

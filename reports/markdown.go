@@ -53,6 +53,7 @@ func (r Report) markdown() []byte {
 		b = fmt.Appendf(b, "| `%s` | **%s** | %s | %s |\n", p, s.Properties[p].Status, markdownText(p.Meaning()), markdownText(r.detail(p)))
 	}
 	b = append(b, "\n`limit`: violated, each time through a fault that such a lock cannot survive. `broken`: violated with no such excuse. Only `held` is a pass.\n\n"...)
+	b = append(b, harmsMarkdown(s.harmMaps())...)
 	for _, remedy := range r.Remedies {
 		b = fmt.Appendf(b, "### Remedy for %s: %s\n\n%s\n\n%s %s\n\n%s", remedy.Property, markdownText(remedy.Flags),
 			markdownText(remedy.Advice), markdownText(remedy.evidence()), markdownText(remedy.cost()), markdownCode(remedy.Command))

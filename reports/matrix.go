@@ -12,7 +12,7 @@ import (
 )
 
 // matrixFormat is the format of a matrix as JSON.
-const matrixFormat = 1
+const matrixFormat = 2
 
 // Matrix compares locks, with and without remedies, under each kind of fault.
 type Matrix struct {
@@ -35,8 +35,19 @@ type MatrixRow struct {
 // MatrixCell is the sweep of one row under one column's faults.
 type MatrixCell struct {
 	Summary *Summary // nil if the topology has no such fault
+	// Search is set if the sweep found nothing, and every single fault was then tried on a smaller scenario.
+	Search *Summary
+	// These are of the Search if that found something, and otherwise of the sweep.
 	Command string
 	Finding *Finding // for data if it was lost, or else for the gravest violated property
+}
+
+// deciding returns the summary that gives the cell its status.
+func (c MatrixCell) deciding() *Summary {
+	if c.Search != nil && (len(c.Search.Violated()) > 0 || len(c.Search.doubts()) > 0) {
+		return c.Search
+	}
+	return c.Summary
 }
 
 // status is the gravest status of any property, or Skipped for a cell without a sweep.
@@ -44,14 +55,14 @@ func (c MatrixCell) status() model.Status {
 	if c.Summary == nil {
 		return model.Skipped
 	}
-	return c.Summary.status()
+	return c.deciding().status()
 }
 
 func (c MatrixCell) losesData() bool {
-	return c.Summary != nil && c.Summary.Properties[model.Data].Violations > 0
+	return c.Summary != nil && c.deciding().Properties[model.Data].Violations > 0
 }
 
-func (c MatrixCell) inDoubt() bool { return c.Summary != nil && len(c.Summary.doubts()) > 0 }
+func (c MatrixCell) inDoubt() bool { return c.Summary != nil && len(c.deciding().doubts()) > 0 }
 
 // mark is the cell's status, with a star if data was lost and a question mark if it cannot be trusted.
 func (c MatrixCell) mark() string {
@@ -68,8 +79,19 @@ func (c MatrixCell) mark() string {
 	return mark
 }
 
+const searchedLegend = "Under one kind of fault, held also means that a complete search of depth 1, with two clients, found nothing."
+
+func (m Matrix) searched() bool {
+	return slices.ContainsFunc(m.Rows, func(row MatrixRow) bool {
+		return slices.ContainsFunc(row.Cells, func(c MatrixCell) bool { return c.Search != nil })
+	})
+}
+
 func (m Matrix) legend() string {
 	legend := "Each cell has the gravest status of any property. A star marks lost data, and a dash a fault that the topology lacks."
+	if m.searched() {
+		legend += " " + searchedLegend
+	}
 	if len(m.Doubts()) > 0 {
 		legend += " A question mark marks a cell that is unfinished or cannot be trusted."
 	}
@@ -124,11 +146,11 @@ func (m Matrix) Doubts() (doubts []string) {
 			if cell.Summary == nil {
 				continue
 			}
-			if cell.Summary.Interrupted && cell.Summary.Untrusted == 0 {
+			if cell.deciding().Interrupted && cell.deciding().Untrusted == 0 {
 				unfinished++
 				continue
 			}
-			for _, doubt := range cell.Summary.doubts() {
+			for _, doubt := range cell.deciding().doubts() {
 				doubts = append(doubts, fmt.Sprintf("%s, faults %s: %s", row.label(), m.Columns[i], doubt))
 			}
 		}
@@ -208,12 +230,13 @@ func (m Matrix) MarshalJSON() ([]byte, error) {
 		Status  model.Status `json:"status"`
 		Case    string       `json:"case,omitempty"`
 		Summary *Summary     `json:"summary"`
+		Search  *Summary     `json:"search,omitempty"`
 	}
 	var cells []cell
 	for _, row := range m.Rows {
 		for i, c := range row.Cells {
 			if c.Summary != nil {
-				cells = append(cells, cell{Lock: row.Lock, Remedy: row.Remedy, Faults: m.Columns[i], Status: c.status(), Summary: c.Summary})
+				cells = append(cells, cell{Lock: row.Lock, Remedy: row.Remedy, Faults: m.Columns[i], Status: c.status(), Summary: c.Summary, Search: c.Search})
 			}
 			if c.Finding != nil {
 				cells[len(cells)-1].Case = c.Finding.File

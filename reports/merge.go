@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/locksim/locksim/internal/explored"
 	"github.com/locksim/locksim/internal/textual"
 	"github.com/locksim/locksim/model"
 	"github.com/locksim/locksim/sim"
@@ -26,7 +27,7 @@ func (s Summary) validate() error {
 		return fmt.Errorf("waits has %d counts, not %d", len(s.Waits), len(waitBounds())+1)
 	case s.Shards != nil && (s.Shards.Of > MaxShards || len(s.Shards.Have) == 0 || slices.Min(s.Shards.Have) < 0 || slices.Max(s.Shards.Have) >= s.Shards.Of):
 		return fmt.Errorf("shards: %v of %d is impossible", s.Shards.Have, s.Shards.Of)
-	case len(s.Seeds) == 0 && s.Runs > 0:
+	case len(s.Seeds) == 0 && s.Runs > 0 && s.Explored == nil:
 		return errors.New("it has no seeds; only sweeps can be merged")
 	}
 	// The lock may be unknown to this build, so one that can do everything stands in for it.
@@ -41,7 +42,11 @@ func (s Summary) validate() error {
 		}
 		seeds += span.Len()
 	}
-	if seeds < uint64(s.Runs) || seeds > uint64(s.Runs+s.Untrusted) {
+	if s.Explored != nil {
+		if err := s.validateSearch(); err != nil {
+			return fmt.Errorf("explored: %w", err)
+		}
+	} else if seeds < uint64(s.Runs) || seeds > uint64(s.Runs+s.Untrusted) {
 		return fmt.Errorf("it has %d runs of %d seeds", s.Runs, seeds)
 	}
 	for _, p := range slices.Concat(model.Properties(), slices.Sorted(maps.Keys(s.Properties)), s.Unjudged) {
@@ -94,6 +99,9 @@ func Merge(parts []Summary, names []string) (Summary, error) {
 	for _, kind := range sum.Scenario.Faults {
 		sum.FaultsFired[kind] = 0
 	}
+	if search := parts[0].Explored; search != nil {
+		sum.Explored = explored.New(search.Depth)
+	}
 	gone := retried(parts)
 	for i, part := range parts {
 		if err := sum.admit(part, names[0]); err != nil {
@@ -106,6 +114,9 @@ func Merge(parts []Summary, names []string) (Summary, error) {
 		for j, earlier := range parts[:i] {
 			if seed, twice := sharedSeed(earlier.Seeds, part.Seeds); twice && !gone[j] {
 				return Summary{}, fmt.Errorf("seed %d is counted twice: in %s and in %s", seed, names[j], names[i])
+			}
+			if part.Explored != nil && !gone[j] && sharePlans(earlier, part) {
+				return Summary{}, fmt.Errorf("plans are counted twice: in %s and in %s", names[j], names[i])
 			}
 		}
 		if part.Shards != nil {
@@ -137,6 +148,9 @@ func (s Summary) admit(part Summary, first string) error {
 		if !bytes.Equal(ours[name], theirs[name]) {
 			return fmt.Errorf("it is of another scenario: its %s is %s, but %s has %s", name, orUnset(theirs[name]), first, orUnset(ours[name]))
 		}
+	}
+	if err := s.admitSearch(part, first); err != nil {
+		return err
 	}
 	// A seed is another run in another build, so shards of two builds are not one sweep.
 	// The build that merges them does not matter.
@@ -176,7 +190,7 @@ func sharedSeed(these, those []Span) (uint64, bool) {
 func (s Summary) reportedUnsampled() int {
 	seeds := map[uint64]bool{}
 	for _, t := range s.Properties {
-		if t.FirstSeed != nil && !s.Samples(*t.FirstSeed) {
+		if t.FirstSeed != nil && s.Explored == nil && !s.Samples(*t.FirstSeed) {
 			seeds[*t.FirstSeed] = true
 		}
 	}

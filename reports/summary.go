@@ -10,6 +10,7 @@ import (
 
 	"github.com/locksim/locksim/faults"
 	"github.com/locksim/locksim/internal/audited"
+	"github.com/locksim/locksim/internal/explored"
 	"github.com/locksim/locksim/internal/formats"
 	"github.com/locksim/locksim/internal/textual"
 	"github.com/locksim/locksim/model"
@@ -25,6 +26,8 @@ type Summary struct {
 	Scenario *sim.Settings `json:"scenario,omitempty"` // nil for a checked history
 	// Audit is set by "simrun audit" alone. A merge leaves it out.
 	Audit *audited.Audit `json:"audit,omitempty"`
+	// Explored is set by "simrun explore" alone, whose runs are plans and not Seeds.
+	Explored *explored.Explored `json:"explored,omitempty"`
 
 	Seeds         []Span  `json:"seeds,omitempty"` // those tried; none for a saved case or a checked history
 	Shards        *Shards `json:"shards,omitempty"`

@@ -60,6 +60,7 @@ func (r Report) Text(t Terminal) string {
 		fmt.Fprintf(p, "  %-10s %s %s\n", property, p.paint(status, fmt.Sprintf("%-8s", status)), story.Plain(r.detail(property)))
 	}
 	p.legend(r)
+	p.harms(s.harmMaps())
 	if r.Run != nil {
 		p.story(r)
 	}
@@ -208,6 +209,7 @@ func (s Summary) facts() []summaryFact {
 				plural(s.Runs, "run"), s.seedsTried(), s.repeated(), simulated, s.achieved())},
 		)
 	}
+	facts = append(facts, s.bounds()...)
 	for _, fact := range []summaryFact{{"not run", describeSeeds(s.gaps())}, {"cost", s.cost()}, {"faults", textual.Counts(s.FaultsFired)}, {"workload", textual.Counts(s.Tallies)}} {
 		if fact.text != "" {
 			facts = append(facts, fact)

@@ -19,20 +19,17 @@ func (s Summary) lockless() bool {
 
 // headline is the verdict in a sentence or two.
 func (s Summary) headline() string {
-	with := func(status model.Status) []model.Property {
-		return slices.DeleteFunc(model.Properties(), func(p model.Property) bool { return s.Properties[p].Status != status })
-	}
 	var said []string
 	data := s.Properties[model.Data]
 	if data.Violations > 0 {
 		said = append(said, fmt.Sprintf("This set-up can lose data: it did in %s.", s.share(data.Violations)))
 	}
-	switch broken, limits, unknown := with(model.Broken), with(model.Limit), with(model.Unknown); {
+	switch broken, limits, unknown := s.with(model.Broken), s.with(model.Limit), s.with(model.Unknown); {
 	case s.lockless() && slices.Equal(s.Violated(), []model.Property{model.Data}):
 		// Excuses are a lock's, so none was looked for.
 		said = []string{fmt.Sprintf("The data went wrong in %s.", s.share(data.Violations))}
 	case len(broken) > 0:
-		said = append(said, fmt.Sprintf("Broken, with no fault to excuse it: %s.", textual.List(broken)))
+		said = append(said, brokenInWords(broken))
 	case len(limits) > 0:
 		said = append(said, limitsInWords(limits))
 	case s.Runs == 0:
@@ -45,6 +42,9 @@ func (s Summary) headline() string {
 	default:
 		said = append(said, fmt.Sprintf("No violation in %s.", s.extent()))
 	}
+	if s.Explored != nil {
+		said = s.searchHeadline()
+	}
 	if s.Audit != nil {
 		said = s.auditHeadline(said)
 	}
@@ -52,6 +52,14 @@ func (s Summary) headline() string {
 		said = append(said, "This result cannot be trusted.")
 	}
 	return strings.Join(said, " ")
+}
+
+func (s Summary) with(status model.Status) []model.Property {
+	return slices.DeleteFunc(model.Properties(), func(p model.Property) bool { return s.Properties[p].Status != status })
+}
+
+func brokenInWords(broken []model.Property) string {
+	return fmt.Sprintf("Broken, with no fault to excuse it: %s.", textual.List(broken))
 }
 
 // limitsInWords says what faults led to. If data is among the limits, the sentence before has told of it.
@@ -137,12 +145,17 @@ func (s Summary) Detail(p model.Property) string {
 		return "cannot be told from this history, which lacks lines or exact times"
 	case slices.Contains(s.Unjudged, p):
 		return "not judged: runs were made by a build that did not have this property"
+	case s.Explored != nil && len(s.doubts()) > 0:
+		return "not violated so far, but the search is not complete"
 	case t.Exercised == 0:
 		return "not exercised: callers never contended in a way that could show a violation"
 	case len(s.unfired()) > 0:
 		return "not exercised: these faults never took effect: " + textual.List(s.unfired())
 	default:
 		return "not exercised: a planned fault never took effect"
+	}
+	if s.Explored != nil {
+		return detail + s.smallestPlan(p)
 	}
 	if t.FirstSeed != nil && s.Runs > 1 {
 		detail += fmt.Sprintf("; first seed %d", *t.FirstSeed)

@@ -1,12 +1,16 @@
 package sim
 
 import (
+	"cmp"
 	"slices"
 	"testing"
 
 	"pgregory.net/rapid"
 
 	"github.com/locksim/locksim/faults"
+	"github.com/locksim/locksim/internal/explored"
+	"github.com/locksim/locksim/internal/search"
+	"github.com/locksim/locksim/internal/story"
 	"github.com/locksim/locksim/model"
 )
 
@@ -27,16 +31,46 @@ func (s Scenario) Sweep(t *testing.T, seeds int) {
 		t.Fatalf("Sweep needs at least 1 seed, not %d", seeds)
 	}
 	c.trySaved()
-	for seed := range uint64(seeds) {
-		result, err := c.play(c.Scenario, Trial{Seed: seed + 1})
-		if err != nil {
-			c.stop(c.noVerdict(c.Scenario, result, err))
+	c.do(search.Job{Seeds: &search.Seeds{First: 1, Last: uint64(seeds), Step: 1}})
+	c.conclude()
+}
+
+// Explore is Sweep with every plan of up to depth faults, where Sweep has a sample. It tries each kind
+// of fault at each message and each step of a holder, fewest faults first, and logs the bounds of a pass.
+//
+// The number of plans grows steeply with the depth and the scenario. So Clients, Threads and
+// Rounds are 2, 1 and 1 if they are unset. Beyond depth 1, name a few kinds in Faults.
+func (s Scenario) Explore(t *testing.T, depth int) {
+	t.Helper()
+	s.Clients, s.Threads, s.Rounds = cmp.Or(s.Clients, search.Clients), cmp.Or(s.Threads, search.Threads), cmp.Or(s.Rounds, search.Rounds)
+	call, due := s.enter(t)
+	if !due {
+		return
+	}
+	c := s.newTestDriver(call)
+	if err := within("Explore's depth", depth, 1, explored.MaxDepth); err != nil {
+		t.Fatal(err)
+	}
+	c.trySaved()
+	found := explored.New(depth)
+	search.Search{Depth: depth, Schedules: search.Choice{Count: search.Schedules}}.Run(func(level search.Level) (all []search.Done, _ bool) {
+		t.Helper()
+		for _, job := range level.Jobs {
+			done := c.do(job)
+			found.Include(done.Found)
+			all = append(all, search.Done{Deeper: done.Deeper, Families: done.Families})
 		}
-		if c.failed(result) != "" {
-			c.stop(c.shrinkAndSave(c.Scenario, result))
-		}
+		return all, true
+	})
+	if c.Applies(model.Fairness) && !c.exercised[model.Fairness] && c.Clients*c.Threads < 3 {
+		c.exercised[model.Fairness] = true
+		t.Log("fairness is not tested: that takes three contenders")
 	}
 	c.conclude()
+	t.Log(found.Claim("fails this test"))
+	for _, bound := range found.Bounds() {
+		t.Log(story.Plain(bound.Name + ": " + bound.Text))
+	}
 }
 
 // Rapid is Sweep with seeds and fault plans that rapid draws and shrinks. They

@@ -2,11 +2,13 @@ package sim
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
 
 	"github.com/locksim/locksim/faults"
+	"github.com/locksim/locksim/internal/search"
 	"github.com/locksim/locksim/internal/textual"
 	"github.com/locksim/locksim/model"
 	"github.com/locksim/locksim/sim/internal/bubble"
@@ -18,7 +20,7 @@ const (
 	recheckEvery = 10
 )
 
-// testDriver is one call of Sweep, Rapid or Script.
+// testDriver is one call of Sweep, Explore, Rapid or Script.
 type testDriver struct {
 	Scenario
 	testCall
@@ -50,16 +52,46 @@ func (s Scenario) newTestDriver(call testCall) *testDriver {
 	}
 }
 
+// do makes a job's runs, and stops the test at the first that fails it.
+func (c *testDriver) do(job search.Job) search.Done {
+	c.t.Helper()
+	var last Result
+	done, err := c.runJob(job, func(trial Trial, v variation, _ bool) (recording, error) {
+		run, err := c.playVaried(c.Scenario, trial, v)
+		if last = run.Result; err == nil && c.failed(last) != "" {
+			err = errFailed
+		}
+		return run, err
+	})
+	if errors.Is(err, errFailed) {
+		c.stop(c.shrinkAndSave(c.Scenario, last))
+	} else if err != nil {
+		c.stop(c.noVerdict(c.Scenario, last, err))
+	}
+	return done
+}
+
+var errFailed = errors.New("the run fails the test")
+
 // play makes one run. An error means that the run cannot be trusted, or cost too much.
 func (c *testDriver) play(s Scenario, trial Trial) (Result, error) {
-	run, err := s.play(c.testCall, trial)
-	result := run.Result
-	c.roundsEnd = run.RoundsEnd
-	if err != nil {
-		return result, err
+	run, err := c.playVaried(s, trial, variation{})
+	return run.Result, err
+}
+
+func (c *testDriver) playVaried(s Scenario, trial Trial, v variation) (recording, error) {
+	run, err := s.playChecked(c.testCall, trial, v, func(run recording) (bool, error) { return c.count(s, run) })
+	if c.roundsEnd = run.RoundsEnd; err == nil && c.failed(run.Result) == "" {
+		err = s.afford(run.Cost)
 	}
+	return run, err
+}
+
+// count takes note of a run, and says whether to make it twice.
+func (c *testDriver) count(s Scenario, run recording) (twice bool, err error) {
+	result := run.Result
 	if s.Lock.Open == nil && !result.History.Setup.Invariant && c.failed(result) == "" {
-		return result, errNothingToJudge
+		return false, errNothingToJudge
 	}
 	c.runs++
 	c.work += result.Work
@@ -76,17 +108,11 @@ func (c *testDriver) play(s Scenario, trial Trial) (Result, error) {
 	}
 	for _, v := range result.Verdicts {
 		if v.TimedOut && v.Status != model.Broken {
-			return result, fmt.Errorf("the check of %s timed out: use fewer clients, threads or rounds", v.Property)
+			return false, fmt.Errorf("the check of %s timed out: use fewer clients, threads or rounds", v.Property)
 		}
 		c.exercised[v.Property] = c.exercised[v.Property] || v.Exercised
 	}
-	if c.runs <= recheckFirst || c.runs%recheckEvery == 0 || c.failed(result) != "" {
-		err = s.repeat(c.testCall, result)
-	}
-	if err == nil && c.failed(result) == "" {
-		err = s.afford(result.Cost)
-	}
-	return result, err
+	return c.runs <= recheckFirst || c.runs%recheckEvery == 0 || c.failed(result) != "", nil
 }
 
 // failed returns the property for which a run fails a test, if there is one.

@@ -25,7 +25,7 @@ import (
 // jobVariable names the file that tells a fresh process which run to make.
 const jobVariable = "LOCKSIM_ISOLATED_RUN"
 
-// testCall is a test's call of Sweep, Rapid, Script, Play, Repeat or Shrink.
+// testCall is a test's call of Sweep, Explore, Rapid, Script, Play, Repeat or Shrink.
 type testCall struct {
 	t      *testing.T
 	number int

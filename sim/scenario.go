@@ -71,7 +71,7 @@ type Scenario struct {
 	// Processes, goroutines in each, and rounds by each goroutine. The workload has the defaults.
 	Clients, Threads, Rounds int
 
-	// If set, Sweep, Rapid and Script fail for a run whose [Cost] is higher.
+	// If set, Sweep, Explore, Rapid and Script fail for a run whose [Cost] is higher.
 	MaxRequestsPerGrant int
 	MaxCall             time.Duration
 

@@ -62,9 +62,14 @@ type Cell struct {
 	LosesData bool         `json:"loses_data,omitempty"`
 }
 
+// New returns the result of a search that has not begun.
+func New(depth int) *Explored {
+	return &Explored{Depth: depth, Schedules: []Schedule{}, Findings: []Finding{}, Cells: []Cell{}}
+}
+
 // Include adds the findings and cells of another part of the search.
 func (e *Explored) Include(o Explored) {
-	if e.Schedules == nil {
+	if len(o.Schedules) > 0 {
 		e.Schedules = o.Schedules
 	}
 	for _, f := range o.Findings {

@@ -3,13 +3,11 @@ package search
 import (
 	"encoding/json"
 	"fmt"
-	"math"
 	"slices"
 	"time"
 
 	"github.com/locksim/locksim/faults"
 	"github.com/locksim/locksim/internal/explored"
-	"github.com/locksim/locksim/internal/survey"
 	"github.com/locksim/locksim/model"
 )
 
@@ -22,10 +20,10 @@ type Prefix struct {
 	Digest uint64
 }
 
-// Branch is the plans that add one variant of a fault to a prefix: at each point, with each length.
+// Branch is the plans that add one fault of a family to a prefix: each variant, at each point, with each length.
 type Branch struct {
 	Prefix   Prefix
-	Variant  faults.Fault
+	Family   Family
 	Last     bool // no fault will be added after this one
 	Unpruned bool
 }
@@ -38,29 +36,34 @@ type walker struct {
 	done   *Done
 	alone  Run // of the prefix
 	points []point
+
+	variant faults.Fault
+	tried   map[int][]probe // by point, of the variants before
 }
 
 func (b Branch) walk(space Space, play Player, done *Done) (err error) {
-	w := walker{Branch: b, space: space, play: play, done: done}
+	w := walker{Branch: b, space: space, play: play, done: done, tried: map[int][]probe{}}
 	if w.alone, err = play(Trial{Seed: b.Prefix.Seed, Faults: b.Prefix.Faults, Aside: true}); err != nil {
 		return err
 	}
 	if w.alone.Digest != b.Prefix.Digest {
 		return notRepeated(b.Prefix)
 	}
-	if w.outOfReach() {
-		return nil
-	}
 	w.points, _ = pointsOf(w.alone.Survey)
 	w.points = slices.DeleteFunc(w.points, func(p point) bool { return p.At < b.Prefix.From })
-	for i := 0; i < len(w.points) && err == nil; {
-		if w.repeatsAnother(i) {
-			i++
-		} else {
-			i, err = w.strike(i)
+	for _, w.variant = range b.Family {
+		if w.outOfReach() {
+			continue
+		}
+		for i := 0; i < len(w.points); {
+			if w.repeatsAnother(i) {
+				i++
+			} else if i, err = w.strike(i); err != nil {
+				return err
+			}
 		}
 	}
-	return err
+	return nil
 }
 
 func notRepeated(p Prefix) error {
@@ -71,12 +74,12 @@ func notRepeated(p Prefix) error {
 // strike tries the variant at point i, and returns the next point to try it at.
 func (w *walker) strike(i int) (next int, err error) {
 	at := w.points[i]
-	p := probe{fault: at.aim(w.Variant), at: at, alone: w.alone}
+	p := probe{fault: at.aim(w.variant), at: at, alone: w.alone}
 	longest, with, err := w.run(p.fault, at)
 	if err != nil || !tookEffect(with, len(longest.Faults)) {
 		return i + 1, err
 	}
-	p.with, p.felt = with, firstDifference(w.alone, with, len(longest.Faults))
+	p.with, p.felt = with, firstFelt(w.alone, with, len(longest.Faults))
 	// A process whose clock may drift keeps its time in another way from the start.
 	if p.felt < at.At && p.fault.Kind != faults.Skew {
 		return 0, notRepeated(w.Prefix)
@@ -85,12 +88,16 @@ func (w *walker) strike(i int) (next int, err error) {
 		return later, nil
 	}
 	w.deepen(longest)
-	for _, f := range p.shorter(w.space) {
+	p.forms = p.shorter(w.space)
+	for _, f := range w.unlikeTried(i, p) {
 		plan, _, err := w.run(f, at)
 		if err != nil {
 			return 0, err
 		}
 		w.deepen(plan)
+	}
+	if len(w.Family) > 1 {
+		w.tried[i] = append(w.tried[i], p)
 	}
 	return i + 1, nil
 }
@@ -142,41 +149,4 @@ func (d *Done) note(plan Prefix, run Run) {
 
 func tookEffect(run Run, fault int) bool {
 	return slices.ContainsFunc(run.Events, func(e model.Event) bool { return e.Kind == model.Fault && e.Fault == fault })
-}
-
-const never = time.Duration(math.MaxInt64)
-
-// firstDifference returns when the run with one more fault first parts from the run without, in its
-// traffic or its history, before the rounds end. That the fault began and ended is no difference.
-func firstDifference(alone, with Run, fault int) time.Duration {
-	began := never
-	events := slices.DeleteFunc(slices.Clone(with.Events), func(e model.Event) bool {
-		if e.Fault == fault && e.Kind == model.Fault {
-			began = e.At
-		}
-		return e.Fault == fault && (e.At == began || e.Kind == model.FaultEnd)
-	})
-	at := min(
-		parting(alone.Events, events, func(e model.Event) time.Duration { return e.At }),
-		parting(alone.Survey.Packets, with.Survey.Packets, func(p survey.Packet) time.Duration { return p.At }),
-	)
-	if at >= alone.Survey.End && alone.Survey.End == with.Survey.End {
-		return never
-	}
-	return min(at, alone.Survey.End)
-}
-
-// parting returns the time of the first item that only one of two lists has.
-func parting[T comparable](a, b []T, timeOf func(T) time.Duration) time.Duration {
-	i := 0
-	for i < min(len(a), len(b)) && a[i] == b[i] {
-		i++
-	}
-	at := never
-	for _, list := range [][]T{a, b} {
-		if i < len(list) {
-			at = min(at, timeOf(list[i]))
-		}
-	}
-	return at
 }

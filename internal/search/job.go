@@ -14,7 +14,7 @@ import (
 // Job is some runs for one process to make. One of its fields is set.
 type Job struct {
 	Seeds     *Seeds
-	Schedules int // choose so many
+	Schedules *Choice
 	Branch    *Branch
 }
 
@@ -26,8 +26,8 @@ type Done struct {
 	Seed uint64 // of its latest run
 
 	Found    explored.Explored
-	Deeper   []Prefix       // the plans that one more fault can be added to
-	Variants []faults.Fault // what to try at each point; from a job that chose schedules
+	Deeper   []Prefix // the plans that one more fault can be added to
+	Families []Family // what to try at each point; from a job that chose schedules
 }
 
 // Trial is a run to make.
@@ -64,7 +64,7 @@ func (j Job) Do(space Space, play Player) (Done, error) {
 	case j.Branch != nil:
 		err = j.Branch.walk(space, noted, &done)
 	default:
-		err = chooseSchedules(j.Schedules, space, noted, &done)
+		err = j.Schedules.choose(space, noted, &done)
 	}
 	return done, err
 }

@@ -51,7 +51,8 @@ type probe struct {
 	fault       faults.Fault
 	at          point
 	with, alone Run
-	felt        time.Duration // when the two first differ
+	felt        time.Duration  // when the two first differ
+	forms       []faults.Fault // the shorter ones
 }
 
 // shorter returns the fault's other forms: one that ends just after each of the deadlines that it

@@ -9,18 +9,23 @@ import (
 
 // These are all the plans that a search skips. Each does to the clients what a plan that is run does.
 
-// outOfReach reports whether the variant is aimed at a server that can have no bearing on any client:
-// none dials it, none waits for it, and no other fault can make it the primary.
+// outOfReach reports whether all that the variant adds is done to a replica that has no bearing on
+// any client: none dials it, none waits for it, and no other fault can make it the primary.
 func (w *walker) outOfReach() bool {
-	f, s := w.Variant, w.alone.Survey
-	moves := func(f faults.Fault) bool { return f.Kind == faults.Failover || f.Kind == faults.Reshard }
-	return !w.Unpruned && w.Last && f.Server > w.space.Shards && !slices.Contains(s.Dialled, f.Server) &&
-		!s.NeedsPeers && !slices.ContainsFunc(w.Prefix.Faults, moves)
+	f, s := w.variant, w.alone.Survey
+	onServers := func(f faults.Fault) bool {
+		return f.Server != 0 || f.Kind == faults.Failover || f.Kind == faults.Reshard
+	}
+	if w.Unpruned || !w.Last || s.NeedsPeers || slices.ContainsFunc(w.Prefix.Faults, onServers) {
+		return false
+	}
+	// The replica that follows a deposed primary is not the one promoted, so this is the failover without it.
+	return f.Mode == faults.CutOffWithReplica || f.Server > w.space.Shards && !slices.Contains(s.Dialled, f.Server)
 }
 
 // repeatsAnother reports whether the variant strikes at another point just as it would at point i.
 func (w *walker) repeatsAnother(i int) bool {
-	f, p := w.Variant, w.points[i]
+	f, p := w.variant, w.points[i]
 	switch {
 	case w.Unpruned:
 		return false
@@ -51,4 +56,22 @@ func (w *walker) lastIdlePoint(i int, p probe) int {
 		}
 	}
 	return last
+}
+
+// unlikeTried returns the probe's shorter forms, but for those that end before it has done anything
+// other than a narrower partition did at the same point, which was tried with the same length.
+func (w *walker) unlikeTried(i int, p probe) []faults.Fault {
+	forms := slices.Clone(p.forms)
+	if w.Unpruned || !w.Last {
+		return forms
+	}
+	fault := len(w.Prefix.Faults) + 1
+	for _, narrower := range w.tried[i] {
+		apart := firstDifference(narrower.with.without(fault), p.with.without(fault))
+		forms = slices.DeleteFunc(forms, func(f faults.Fault) bool {
+			ends := p.at.At + f.Length
+			return ends < min(apart, p.with.Survey.End) && slices.ContainsFunc(narrower.forms, func(o faults.Fault) bool { return o.Length == f.Length })
+		})
+	}
+	return forms
 }

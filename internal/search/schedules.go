@@ -18,27 +18,37 @@ const candidates = 200
 // candidate is a seed's run without faults.
 type candidate struct {
 	explored.Schedule
-	traits    []string // its ways of locking, and the class of its longest hold
+	traits    []string // its ways of locking, and its hold times
 	contended bool
+	violates  []string
 }
 
-// chooseSchedules picks the seeds whose runs differ most in their hold times and ways of locking.
-func chooseSchedules(n int, space Space, play Player, done *Done) error {
+// Choice asks for the Count seeds whose runs differ most in their hold times and ways of locking.
+type Choice struct {
+	Count int
+	Among []uint64 // nil for the first seeds
+}
+
+func (c Choice) choose(space Space, play Player, done *Done) error {
+	seeds := slices.Sorted(slices.Values(c.Among))
+	for seed := uint64(1); c.Among == nil && seed <= candidates; seed++ {
+		seeds = append(seeds, seed)
+	}
 	var left []candidate
-	for seed := range uint64(candidates) {
-		run, err := play(Trial{Seed: seed + 1, Faults: faults.Plan{}, Aside: true})
+	for _, seed := range seeds {
+		run, err := play(Trial{Seed: seed, Faults: faults.Plan{}, Aside: true})
 		if err != nil {
 			return err
 		}
-		left = append(left, describe(seed+1, run, space))
+		left = append(left, describe(seed, run, space))
 	}
 	covered := map[string]int{}
-	for range n {
+	for range c.Count {
 		best := slices.MinFunc(left, func(a, b candidate) int {
-			return cmp.Or(cmp.Compare(b.worth(covered), a.worth(covered)), cmp.Compare(a.Points, b.Points), cmp.Compare(a.Hold, b.Hold))
+			return cmp.Or(cmp.Compare(b.worth(covered), a.worth(covered)), cmp.Compare(a.Hold, b.Hold))
 		})
 		left = slices.DeleteFunc(left, func(c candidate) bool { return c.Seed == best.Seed })
-		for _, trait := range best.traits {
+		for _, trait := range slices.Concat(best.traits, best.violates) {
 			covered[trait]++
 		}
 		done.Found.Schedules = append(done.Found.Schedules, best.Schedule)
@@ -53,28 +63,33 @@ func chooseSchedules(n int, space Space, play Player, done *Done) error {
 		done.note(prefix, run)
 		done.Deeper = append(done.Deeper, prefix)
 	}
-	done.Variants = space.variants()
+	done.Families = space.families()
 	return nil
 }
 
-// The classes of hold time.
+// holdTimes are the traits of a hold's length, with what each is worth beside a way of locking.
+var holdTimes = map[string]int{outlasts: 4, renewed: 4, brief: 1}
+
 const (
-	brief    = "brief"
-	renewing = "long enough to be renewed"
+	brief    = "over before a renewal"
+	renewed  = "long enough to be renewed"
 	outlasts = "as long as its lease"
 )
 
-// worth is highest for a run whose callers contend and whose traits are the rarest among those chosen. Hold times count most.
-func (c candidate) worth(covered map[string]int) (worth int) {
+// worth is highest for a run whose callers contend, and whose traits are the rarest among those chosen.
+// Every point multiplies the cost of the search, so each costs a little.
+func (c candidate) worth(covered map[string]int) int {
+	const unit = 1 << 10
+	worth := -c.Points * unit / 16
 	for _, trait := range c.traits {
-		weight := 1 << 20
-		if trait == brief || trait == renewing || trait == outlasts {
-			weight *= 4
-		}
-		worth += weight >> (2 * covered[trait])
+		worth += max(holdTimes[trait], 1) * 2 * unit >> (2 * covered[trait])
 	}
 	if c.contended {
-		worth += 1 << 26
+		worth += 1000 * unit
+	}
+	// A violation that has been seen must not be left out.
+	if slices.ContainsFunc(c.violates, func(p string) bool { return covered[p] == 0 }) {
+		worth += 2000 * unit * len(c.violates)
 	}
 	return worth
 }
@@ -86,28 +101,27 @@ func describe(seed uint64, run Run, space Space) candidate {
 			Seed: seed, Hold: textual.Duration(run.Hold), Holds: []textual.Duration{}, Ways: ways(run.Events),
 			Points: len(points), Repeats: repeats, Longest: textual.Duration(space.longest()),
 		},
-		contended: slices.ContainsFunc(run.Verdicts, func(v model.Verdict) bool { return v.Property == model.Exclusion && v.Exercised }),
+		contended: run.Verdicts.Of(model.Exclusion).Exercised,
 	}
-	class, longest := brief, time.Duration(0)
+	for _, v := range run.Verdicts {
+		if len(v.Violations) > 0 {
+			c.violates = append(c.violates, string(v.Property))
+		}
+	}
+	c.traits = slices.Clone(c.Ways)
 	for _, h := range holdsOf(run.Events, space.Lease) {
 		c.Holds = append(c.Holds, textual.Duration(h.length.Round(time.Millisecond)))
-		if h.length <= longest {
-			continue
+		if h.length >= h.lease*49/50 {
+			c.traits = append(c.traits, outlasts)
 		}
-		switch longest = h.length; {
-		case h.length >= h.lease*49/50:
-			class = outlasts
-		case h.length >= space.Lease/2:
-			class = renewing
-		case h.length < space.Lease/30:
-			class = "" // others have no time to arrive, or to poll
-		default:
-			class = brief
+		if h.length >= space.Lease/2 && h.lease == space.Lease {
+			c.traits = append(c.traits, renewed)
+		}
+		if h.length >= space.Lease/30 && h.length < h.lease/3 { // in a shorter one, others have no time to poll
+			c.traits = append(c.traits, brief)
 		}
 	}
-	if c.traits = slices.Clone(c.Ways); class != "" {
-		c.traits = append(c.traits, class)
-	}
+	c.traits = slices.Compact(slices.Sorted(slices.Values(c.traits)))
 	return c
 }
 

@@ -18,6 +18,33 @@ type Space struct {
 // longest outlasts a lease, and after that a client's retries.
 func (s Space) longest() time.Duration { return s.Lease + max(s.Lease, 30*time.Second) }
 
+// Family is variants of a fault that often come to the same, so that one job tries them all. The narrowest come first.
+type Family []faults.Fault
+
+// families puts the partitions of one client, or of one server, together. Every other variant is alone.
+func (s Space) families() (all []Family) {
+	type target struct{ client, server int }
+	partitions := map[target]int{}
+	for _, f := range s.variants() {
+		whose := target{client: max(f.Client, 1)}
+		if f.Mode == faults.ServerLinks || f.Mode == faults.ReplicaLinks {
+			whose = target{server: max(f.Server, 1)}
+		}
+		if i, known := partitions[whose]; known && f.Kind == faults.Partition {
+			all[i] = append(all[i], f)
+			continue
+		}
+		if f.Kind == faults.Partition {
+			partitions[whose] = len(all)
+		}
+		all = append(all, Family{f})
+	}
+	for _, family := range all {
+		slices.Reverse(family) // the table of kinds has the widest modes first, and forms has both ways first
+	}
+	return all
+}
+
 // variants lists each kind, mode and target, at its longest.
 func (s Space) variants() (all []faults.Fault) {
 	for _, kind := range s.Kinds {

@@ -37,7 +37,7 @@ const (
 type command func(known catalog.Catalog, args []string) (int, error)
 
 func subcommands() map[string]command {
-	return map[string]command{"audit": runAudit, "list": list, "matrix": runMatrix, "margin": runMargin, "check": check, "confirm": runConfirm, "merge": merge, "go": runGo}
+	return map[string]command{"audit": runAudit, "explore": explore, "list": list, "matrix": runMatrix, "margin": runMargin, "check": check, "confirm": runConfirm, "merge": merge, "go": runGo}
 }
 
 // Run runs the command line args, and returns the exit status.

@@ -39,6 +39,7 @@ func runMatrix(known catalog.Catalog, args []string) (int, error) {
 	var lockFlags []string
 	var pagePath string
 	var onlyCheck bool
+	depth := 1
 	f := newFlags(matrixIntro)
 	f.add("lock", "only the lock of this `NAME`; can be given again (all)", func(name string) error {
 		s, err := known.Resolve(sim.Settings{Lock: name, Workload: known.Workloads[0].Name})
@@ -50,6 +51,7 @@ func runMatrix(known catalog.Catalog, args []string) (int, error) {
 	f.text(&plan.Workload, "workload", fmt.Sprintf("the workload's `NAME` (%q)", plan.Workload))
 	number(f, &plan.Rounds, "rounds", 1, 1e9, fmt.Sprintf("`N` acquisitions by each goroutine (%d)", matrixRounds))
 	number(f, &plan.Seeds, "seeds", 1, 1e9, fmt.Sprintf("`N` seeds in each cell (%d)", matrixSeeds))
+	number(f, &depth, "depth", 0, 1, "where they find nothing under one kind of fault, search to depth `N`, 0 or 1 (1)")
 	workers, out := f.workers(), f.output("the cells' summaries", matrixLayout)
 	f.text(&pagePath, "page", "put the tables in this Markdown `FILE`, between its markers; write a report only if -out is given")
 	f.toggle(&onlyCheck, "check", "leave the -page as it is, and exit 1 if its statuses are stale")
@@ -79,11 +81,14 @@ func runMatrix(known catalog.Catalog, args []string) (int, error) {
 	ctx, lab, closeLab := openLab(known, *workers, out.rerun)
 	defer closeLab()
 	bar := newProgress(0)
-	plan.Workload, plan.Cases = scenario.Workload.Name, out.dir != ""
+	plan.Workload, plan.Cases, plan.Search = scenario.Workload.Name, out.dir != "", depth > 0
 	plan.Progress = func(done, total int) { bar.count(done, uint64(total), "cells", "") }
 	m, err := plan.Run(ctx, lab, build)
 	if bar.clear(); err != nil && ctx.Err() == nil {
 		return ExitUntrusted, err
+	}
+	if depth == 0 {
+		lockFlags = append(lockFlags, "-depth", "0")
 	}
 	m.Command = out.rerun.Command(slices.Concat([]string{"matrix"}, lockFlags, []string{"-workload", plan.Workload, "-rounds", fmt.Sprint(plan.Rounds), "-seeds", fmt.Sprint(plan.Seeds)})...)
 	if out.dir != "" {

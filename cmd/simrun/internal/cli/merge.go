@@ -8,7 +8,7 @@ import (
 	"github.com/locksim/locksim/reports"
 )
 
-const mergeIntro = `simrun merge SUMMARY... joins summaries into the digest, verdicts and report of one sweep.
+const mergeIntro = `simrun merge SUMMARY... joins summaries into the digest, verdicts and report of one sweep or search.
 Without a file, or with "-", it reads stdin. A file may hold several summaries, or the logs of shards.
 
   simrun -seeds 100000 -shard 0/2 -json > 0.json   on one machine
@@ -45,6 +45,9 @@ func merge(known catalog.Catalog, args []string) (int, error) {
 	ctx, lab, closeLab := openLab(known, *workers, out.rerun)
 	defer closeLab()
 
+	if sum.Explored != nil {
+		return out.finish(searchReport(ctx, lab, scenario, sum, *required, build))
+	}
 	// A seed owes the same run only to the build that swept it.
 	rechecked := sum
 	rechecked.Troubles = append([]reports.Trouble(nil), sum.Troubles...)
@@ -57,9 +60,13 @@ func merge(known catalog.Catalog, args []string) (int, error) {
 	}
 	report := followUp(ctx, lab, scenario, sum, runs, *required, out)
 	if build != sum.Build {
-		report.Notes = append(report.Notes, fmt.Sprintf("The seeds ran on another build than this one (%v). Only those that repeat here have cases.", build))
+		report.Notes = append(report.Notes, otherBuild(build))
 	}
 	return out.finish(report)
+}
+
+func otherBuild(this reports.Build) string {
+	return fmt.Sprintf("The seeds ran on another build than this one (%v). Only those that repeat here have cases.", this)
 }
 
 func mergeFiles(paths []string) (reports.Summary, error) {

@@ -27,11 +27,34 @@ func newProgress(limit time.Duration) *progress {
 }
 
 func (p *progress) sweep(sum reports.Summary, total uint64) {
-	found := "no findings"
+	p.count(sum.Runs, total, "runs", foundSoFar(sum))
+}
+
+func foundSoFar(sum reports.Summary) string {
 	if violated := sum.Violated(); len(violated) > 0 {
-		found = "found: " + textual.List(violated)
+		return ", found: " + textual.List(violated)
 	}
-	p.count(sum.Runs, total, "runs", ", "+found)
+	return ", no findings"
+}
+
+// searchProgress starts again at each depth, whose size is known only once the one before is done.
+type searchProgress struct {
+	*progress
+	depth, of    int
+	before, runs int
+}
+
+func (p *searchProgress) watch(sum reports.Summary, depth int, share float64) {
+	if depth != p.depth {
+		p.depth, p.before = depth, p.runs
+	}
+	p.runs = sum.Runs
+	if done := p.runs - p.before; depth > 0 {
+		p.count(done, uint64(float64(done)/share), "plans", fmt.Sprintf(" at depth %d of %d%s", depth, p.of, foundSoFar(sum)))
+	}
+	if share == 1 {
+		p.began = time.Now()
+	}
 }
 
 func (p *progress) count(done int, total uint64, unit, found string) {

@@ -29,12 +29,13 @@ const intro = `simrun runs a lock under faults on a simulated clock, and says wh
   simrun -replay simrun-report/cases/data.json  run a saved case
 
   simrun audit URL         can the settings of this live Redis lose a lock?
+  simrun explore -depth 1  try every single fault, at every step of a small scenario
   simrun list              the locks, workloads, topologies, faults and properties
   simrun matrix            every lock against every fault, with and without remedies
   simrun margin            the shortest fault that does harm
   simrun confirm CASE      try a case on real Redis servers
   simrun check HISTORY     judge a history recorded anywhere
-  simrun merge SUMMARY...  join the shards of a sweep
+  simrun merge SUMMARY...  join the shards of a sweep or a search
   simrun go test ./...     run the go command with the seeded runtime
 
 Exit status: 0 nothing is broken; 1 a property is broken, or a required one is violated;

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"sync"
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
@@ -25,6 +26,7 @@ type Plan struct {
 	Workload string
 	Rounds   int
 	Seeds    int  // in each cell
+	Search   bool // search the cells of one kind of fault in which the seeds find nothing
 	Cases    bool // shrink a case for each cell with a violation
 
 	// Progress, if set, is called as each cell ends, by any goroutine.
@@ -93,17 +95,25 @@ func (p Plan) Run(ctx context.Context, lab sweep.Lab, build reports.Build) (repo
 				Cells: make([]reports.MatrixCell, len(m.Columns)),
 			}
 			m.Rows = append(m.Rows, row)
+			schedules := sync.OnceValue(func() []uint64 { return schedulesOf(ctx, lab, settings) })
 			for i, c := range columns() {
 				if len(c.kinds) == 1 && !slices.Contains(settings.Topology.Faults(), c.kinds[0]) {
 					continue
 				}
+				settings := settings
 				settings.Faults = c.kinds
 				scenario, err := lab.Catalog.Resolve(settings)
 				if err != nil {
 					return m, err
 				}
 				file := fmt.Sprintf("cases/%02d-%s-%s.json", len(m.Rows), unsafeInFileName.ReplaceAllString(fmt.Sprintf("%.40s", lock.Name), "_"), c.name)
-				work = append(work, func() error { return p.fill(ctx, lab, &row.Cells[i], scenario, build, file) })
+				work = append(work, func() error {
+					cell := &row.Cells[i]
+					if err := p.fill(ctx, lab, cell, scenario, build, file); err != nil || !p.Search || len(c.kinds) != 1 || !held(*cell.Summary) {
+						return err
+					}
+					return p.search(ctx, lab, cell, schedules(), file)
+				})
 			}
 		}
 	}
@@ -124,9 +134,10 @@ func (p Plan) Run(ctx context.Context, lab sweep.Lab, build reports.Build) (repo
 }
 
 // shown picks the finding that a cell opens. Lost data comes first there, as it does in the cell.
-func shown(findings []reports.Finding) reports.Finding {
-	i := slices.IndexFunc(findings, func(f reports.Finding) bool { return f.Property == model.Data })
-	return findings[max(i, 0)]
+func shown(lab sweep.Lab, findings []reports.Finding, file string) *reports.Finding {
+	f := findings[max(0, slices.IndexFunc(findings, func(f reports.Finding) bool { return f.Property == model.Data }))]
+	f.File, f.Replay = file, lab.Rerun.Replay(file)
+	return &f
 }
 
 var unsafeInFileName = regexp.MustCompile(`[^A-Za-z0-9-]+`)
@@ -142,11 +153,9 @@ func (p Plan) fill(ctx context.Context, lab sweep.Lab, cell *reports.MatrixCell,
 	runs, unsampled, err := lab.Recheck(ctx, &sum, !p.Cases)
 	sum.Rechecked += unsampled
 	if findings := lab.Findings(s, sum, runs); err == nil && p.Cases && len(findings) > 0 {
-		gravest := shown(findings)
-		gravest.File, gravest.Replay = file, lab.Rerun.Replay(file)
-		cell.Finding = &gravest
-		if err := lab.Shrink(ctx, &gravest); err != nil && ctx.Err() == nil {
-			sum.AddTrouble(gravest.Case.Seed, err.Error())
+		cell.Finding = shown(lab, findings, file)
+		if err := lab.Shrink(ctx, cell.Finding); err != nil && ctx.Err() == nil {
+			sum.AddTrouble(cell.Finding.Case.Seed, err.Error())
 		}
 	}
 	return err

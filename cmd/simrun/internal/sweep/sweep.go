@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/locksim/locksim/cmd/simrun/internal/worker"
+	"github.com/locksim/locksim/internal/search"
 	"github.com/locksim/locksim/reports"
 	"github.com/locksim/locksim/sim"
 )
@@ -98,7 +99,7 @@ func (r *running) take(size uint64) (reports.Span, bool) {
 func (r *running) batch(ctx context.Context, seeds reports.Span) (time.Duration, error) {
 	began := time.Now()
 	for {
-		answer, err := r.pool.Do(ctx, worker.Job{Scenario: r.Scenario.Settings(), Seeds: &seeds, Recheck: r.Recheck})
+		answer, err := r.pool.Do(ctx, worker.Job{Scenario: r.Scenario.Settings(), Batch: &search.Job{Seeds: (*search.Seeds)(&seeds)}, Recheck: r.Recheck})
 		if crash, ok := errors.AsType[*worker.Crash](err); ok {
 			return time.Since(began), r.blame(ctx, seeds, crash)
 		} else if err != nil {

@@ -2,17 +2,18 @@
 package worker
 
 import (
+	"github.com/locksim/locksim/internal/search"
 	"github.com/locksim/locksim/model"
 	"github.com/locksim/locksim/reports"
 	"github.com/locksim/locksim/sim"
 )
 
-// Job is a batch of Seeds or else one Trial.
+// Job is a Batch of runs, or else one Trial.
 type Job struct {
 	Scenario sim.Settings
 
-	Seeds   *reports.Span
-	Recheck float64 // the fraction of Seeds to run twice
+	Batch   *search.Job
+	Recheck float64 // the fraction of it to run twice
 
 	Trial  sim.Trial
 	Repeat bool           // run the trial twice
@@ -24,6 +25,7 @@ type Job struct {
 type Answer struct {
 	// Summary adds up a batch, as far as the first run that could not be trusted.
 	Summary *reports.Summary
+	Done    search.Done
 
 	Scenario sim.Settings // as shrunk
 	Run      *sim.Result  // nil if the trial did not finish

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/locksim/locksim/cmd/simrun/internal/catalog"
+	"github.com/locksim/locksim/internal/search"
 	"github.com/locksim/locksim/model"
 	"github.com/locksim/locksim/reports"
 	"github.com/locksim/locksim/sim"
@@ -57,8 +58,8 @@ func do(t *testing.T, known catalog.Catalog, job Job) (answer Answer) {
 	switch {
 	case err != nil:
 		panic(fmt.Errorf("the worker does not know its parent's scenario: %w", err))
-	case job.Seeds != nil:
-		answer.Summary, err = batch(t, scenario, *job.Seeds, job.Recheck)
+	case job.Batch != nil:
+		answer.Summary, answer.Done, err = batch(t, scenario, *job.Batch, job.Recheck)
 	default:
 		scenario, answer.Run, err = trial(t, scenario, job)
 		answer.Scenario = scenario.Settings()
@@ -72,26 +73,28 @@ func do(t *testing.T, known catalog.Catalog, job Job) (answer Answer) {
 	return answer
 }
 
-func batch(t *testing.T, s sim.Scenario, seeds reports.Span, recheck float64) (*reports.Summary, error) {
+func batch(t *testing.T, s sim.Scenario, job search.Job, recheck float64) (*reports.Summary, search.Done, error) {
 	sum := reports.NewSummary(s)
 	sum.Recheck = recheck
-	for i := range seeds.Len() {
-		seed := seeds.First + i*seeds.Step
-		sum.Seeds = []reports.Span{{First: seeds.First, Last: seed, Step: seeds.Step}}
-		run, err := s.Play(t, sim.Trial{Seed: seed})
-		if err == nil {
-			sum.Add(run)
+	done, err := s.RunJob(t, job, func(run sim.Result) (twice bool) {
+		sum.Add(run)
+		if job.Seeds == nil { // its runs share a seed
+			twice = sum.Samples(run.Digest)
+		} else {
+			twice = sum.Samples(run.Seed)
 		}
-		if err == nil && sum.Samples(seed) {
+		if twice {
 			sum.Rechecked++
-			err = s.Repeat(t, run)
 		}
-		if err != nil {
-			sum.AddTrouble(seed, err.Error())
-			return &sum, err
-		}
+		return twice
+	})
+	if job.Seeds != nil {
+		sum.Seeds = []reports.Span{{First: job.Seeds.First, Last: done.Seed, Step: job.Seeds.Step}}
 	}
-	return &sum, nil
+	if err != nil {
+		sum.AddTrouble(done.Seed, err.Error())
+	}
+	return &sum, done, err
 }
 
 func trial(t *testing.T, s sim.Scenario, job Job) (sim.Scenario, *sim.Result, error) {

@@ -1,0 +1,43 @@
+package explored
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/locksim/locksim/faults"
+	"github.com/locksim/locksim/internal/textual"
+	"github.com/locksim/locksim/model"
+)
+
+// Validate reports what no search can have written.
+func (e *Explored) Validate() error {
+	if e.Depth < 1 || e.Depth > MaxDepth {
+		return fmt.Errorf("depth %d is not from 1 to %d", e.Depth, MaxDepth)
+	}
+	for i, f := range e.Findings {
+		err := cmp.Or(
+			textual.OneOf("property", f.Property, model.Properties()),
+			textual.OneOf("status", f.Status, []model.Status{model.Limit, model.Broken}),
+			f.Faults.Validate(),
+		)
+		if f.Faults == nil || len(f.Faults) != len(f.Steps) || len(f.Faults) > e.Depth {
+			err = fmt.Errorf("it has %d faults and %d steps, at depth %d", len(f.Faults), len(f.Steps), e.Depth)
+		}
+		if err != nil {
+			return fmt.Errorf("findings[%d]: %w", i, err)
+		}
+	}
+	for i, c := range e.Cells {
+		err := cmp.Or(
+			textual.OneOf("status", c.Status, []model.Status{model.Held, model.Limit, model.Broken}),
+			faults.Plan{{Kind: c.Kind}}.Validate(),
+		)
+		if c.Depth < 1 || c.Depth > e.Depth || c.Plans < 1 {
+			err = fmt.Errorf("%d plans of depth %d is impossible", c.Plans, c.Depth)
+		}
+		if err != nil {
+			return fmt.Errorf("cells[%d]: %w", i, err)
+		}
+	}
+	return nil
+}

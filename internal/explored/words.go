@@ -1,0 +1,94 @@
+package explored
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/locksim/locksim/faults"
+	"github.com/locksim/locksim/internal/textual"
+)
+
+// Claim says that no plan of the search does a harm, such as "loses data".
+func (e *Explored) Claim(harm string) string { return e.ClaimUpTo(e.Depth, harm) }
+
+// ClaimUpTo is Claim for the plans of up to depth faults.
+func (e *Explored) ClaimUpTo(depth int, harm string) string {
+	points := textual.Plural(e.Points(), "point")
+	if depth == 1 {
+		return fmt.Sprintf("No single fault, at any of these %s, %s.", points, harm)
+	}
+	return fmt.Sprintf("No plan of up to %d faults, beginning at any of these %s, %s.", depth, points, harm)
+}
+
+// Plan tells a finding's faults, such as `pause of client 1 for 24s at "write sent"`.
+func (f Finding) Plan() string {
+	told := make([]string, len(f.Faults))
+	for i, fault := range f.Faults {
+		told[i] = fmt.Sprintf("%s at %q", tell(fault), f.Steps[i])
+	}
+	return strings.Join(told, ", then ")
+}
+
+func tell(f faults.Fault) string {
+	text := string(f.Kind)
+	if f.Mode != "" {
+		text += " (" + string(f.Mode) + ")"
+	}
+	if f.Client > 0 {
+		text += fmt.Sprintf(" of client %d", f.Client)
+	}
+	switch {
+	case f.Shift != 0:
+		text += fmt.Sprintf(" by %v", f.Shift)
+	case f.Kind == faults.Failover:
+		text += fmt.Sprintf(" taking %v", f.Detect)
+	case f.Length > 0:
+		text += fmt.Sprintf(" for %v", f.Length)
+	}
+	return text
+}
+
+// Bound is one limit of what a search can claim.
+type Bound struct{ Name, Text string }
+
+// Bounds says what was tried, and what was not.
+func (e *Explored) Bounds() (bounds []Bound) {
+	if len(e.Schedules) == 0 {
+		return nil
+	}
+	repeats := 0
+	for _, s := range e.Schedules {
+		bounds, repeats = append(bounds, Bound{"schedule", s.String()}), repeats+s.Repeats
+	}
+	points := "the start, each message and step of a holder, and each quiet between them"
+	if repeats > 0 {
+		points += fmt.Sprintf("; not %s that only repeat others, as polls do", textual.Plural(repeats, "step"))
+	}
+	return append(bounds,
+		Bound{"points", points},
+		Bound{"lengths", fmt.Sprintf("on both sides of the first time-out, renewal, expiry, grant, end of a hold and end of a call that a fault meets; at most %v", time.Duration(e.Schedules[0].Longest))},
+		Bound{"not tried", "more faults, callers or rounds; other hold times, latencies and orders of goroutines"},
+	)
+}
+
+// String describes the schedule in a line.
+func (s Schedule) String() string {
+	const most = 6
+	text := fmt.Sprintf("seed %d, %s; ", s.Seed, textual.Plural(s.Points, "point"))
+	var holds []string
+	for _, hold := range s.Holds[:min(len(s.Holds), most)] {
+		holds = append(holds, time.Duration(hold).String())
+	}
+	if len(s.Holds) > most {
+		holds = append(holds, "…")
+	}
+	if holds != nil {
+		text += "holds of " + textual.List(holds) + "; "
+	}
+	text += fmt.Sprintf("work of up to %v", time.Duration(s.Hold))
+	if len(s.Ways) > 0 {
+		text += "; " + textual.List(s.Ways)
+	}
+	return text
+}
