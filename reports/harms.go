@@ -27,7 +27,7 @@ type harmRow struct {
 type harm explored.Cell
 
 const harmLegend = "Each cell has the gravest harm that a fault of that kind adds at that step. A star marks lost data, a dot no harm, " +
-	"and a blank a fault that has no effect there, or the same as at a later step."
+	"and a blank a fault that has no effect there, or the same as at another step."
 
 // Mark is the cell in a word.
 func (h harm) Mark() string {

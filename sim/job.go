@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/locksim/locksim/faults"
 	"github.com/locksim/locksim/internal/search"
 )
 
@@ -43,9 +42,9 @@ func (s Scenario) playChecked(call testCall, trial Trial, v variation, look func
 
 func (s Scenario) searchSpace() search.Space {
 	b := s.Topology.backEnd()
-	space := search.Space{Space: s.space(), Shards: 1, Persist: s.Persist != PersistAny || b.keepsAll}
-	if b.has(faults.NeedsSlots) {
-		space.Shards = b.servers
+	space := search.Space{Space: s.space(), Shards: 1, Persist: s.Persist != PersistAny || b.KeepsAll}
+	if s.Topology == Cluster {
+		space.Shards = b.Servers
 	}
 	return space
 }

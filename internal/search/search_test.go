@@ -1,0 +1,199 @@
+package search_test
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/locksim/locksim/faults"
+	"github.com/locksim/locksim/internal/explored"
+	"github.com/locksim/locksim/internal/search"
+	"github.com/locksim/locksim/model"
+	"github.com/locksim/locksim/sim"
+	"github.com/locksim/locksim/sim/locks"
+	"github.com/locksim/locksim/sim/workloads"
+)
+
+var deep = os.Getenv("LOCKSIM_DEEP") == "1"
+
+func TestMain(m *testing.M) {
+	debug.SetGCPercent(600) // as simrun's workers do
+	m.Run()
+}
+
+func small(t *testing.T, s sim.Scenario) sim.Scenario {
+	t.Helper()
+	if s.Clients == 0 {
+		s.Clients = search.Clients
+	}
+	s.Workload, s.Threads, s.Rounds = workloads.Orders(), search.Threads, search.Rounds
+	s, err := s.Resolve()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return s
+}
+
+// explore makes a search in this process, and shows each run to see, which returns false to end it.
+func explore(t *testing.T, s sim.Scenario, plan search.Search, see func(sim.Result) bool) *explored.Explored {
+	t.Helper()
+	found, more := explored.New(plan.Depth), true
+	plan.Run(func(level search.Level) (all []search.Done, _ bool) {
+		for _, job := range level.Jobs {
+			done, err := s.RunJob(t, job, func(r sim.Result) bool {
+				more = see(r) && more
+				return false
+			})
+			if err != nil {
+				t.Fatal(err)
+			}
+			if found.Include(done.Found); !more {
+				break
+			}
+			all = append(all, done)
+		}
+		return all, more
+	})
+	return found
+}
+
+func toDepth(depth int) search.Search {
+	return search.Search{Depth: depth, Schedules: search.Choice{Count: search.Schedules}}
+}
+
+// harms names each violation of a run by its property, its cause and whether that excuses it.
+func harms(r sim.Result) (names []string) {
+	for _, v := range r.Verdicts {
+		for _, violation := range v.Violations {
+			names = append(names, fmt.Sprintf("%s by %s (excused: %v)", v.Property, violation.Cause, violation.Excused))
+		}
+	}
+	return slices.Compact(slices.Sorted(slices.Values(names)))
+}
+
+// course is what the callers were told and the data became until the faults were over, with the run's harms.
+func course(r sim.Result) string {
+	told := map[string][]string{}
+	for _, e := range r.History.Events {
+		if e.Kind == model.Healed {
+			break
+		}
+		if slices.Contains([]model.Kind{model.Locked, model.Notice, model.Unlocked, model.Read, model.Write}, e.Kind) {
+			told[e.Client] = append(told[e.Client], fmt.Sprint(e.Kind, " ", e.Result, " ", e.Value))
+		}
+	}
+	return fmt.Sprint(told, harms(r))
+}
+
+func TestPruningLosesNoCourseOfEvents(t *testing.T) {
+	type exam struct {
+		name  string
+		depth int
+		sim.Scenario
+	}
+	const hold = 2 * time.Second
+	exams := []exam{
+		{"obstacles", 1, sim.Scenario{Lock: locks.SetnxLua(), Topology: sim.Single, Hold: hold, Faults: []faults.Kind{faults.Partition, faults.Pause, faults.Delay}}},
+		{"replicas", 1, sim.Scenario{Lock: locks.SetnxLua(), Hold: hold, Replicas: 1, Faults: []faults.Kind{faults.Stall, faults.Evict, faults.Silence}}},
+		{"pairs", 2, sim.Scenario{Lock: locks.SetnxLua(), Topology: sim.Single, Hold: time.Millisecond, Faults: []faults.Kind{faults.Drop}}},
+	}
+	if deep {
+		exams = append(exams,
+			exam{"lockimpl", 1, sim.Scenario{Lock: locks.Lockimpl()}},
+			exam{"acks", 1, sim.Scenario{Lock: locks.LockimplFair(), Acks: 1, Hold: hold, Faults: []faults.Kind{faults.Partition, faults.Failover, faults.Stall}}},
+			exam{"dials", 2, sim.Scenario{Lock: locks.Lockimpl(), Topology: sim.Single, Hold: hold, Faults: []faults.Kind{faults.Drop, faults.Hang}}},
+		)
+	}
+	for _, e := range exams {
+		t.Run(e.name, func(t *testing.T) {
+			s, plan := small(t, e.Scenario), search.Search{Depth: e.depth, Schedules: search.Choice{Count: 1}}
+			seen, pruned, all := map[string]bool{}, 0, 0
+			explore(t, s, plan, func(r sim.Result) bool {
+				seen[course(r)], pruned = true, pruned+1
+				return true
+			})
+			plan.Unpruned = true
+			explore(t, s, plan, func(r sim.Result) bool {
+				if all++; !seen[course(r)] {
+					seen[course(r)] = true
+					t.Errorf("only the search without pruning has %s\nwith %+v", course(r), r.Faults)
+				}
+				return true
+			})
+			if t.Logf("%d plans of %d, with %d courses", pruned, all, len(seen)); pruned >= all || len(seen) < 3 {
+				t.Error("that puts the pruning to no test")
+			}
+		})
+	}
+}
+
+func TestDepthOneFindsWhatRandomSingleFaultsDo(t *testing.T) {
+	seeds, scenarios := 400, []sim.Scenario{{Lock: locks.Lockimpl(), Topology: sim.Single, Faults: []faults.Kind{faults.Pause, faults.Delay, faults.Evict}}}
+	if deep {
+		seeds, scenarios = 20_000, []sim.Scenario{{Lock: locks.Lockimpl()}, {Lock: locks.SetnxOwner(), Topology: sim.Single}}
+	}
+	for _, s := range scenarios {
+		t.Run(s.Lock.Name, func(t *testing.T) {
+			s, searched := small(t, s), map[string]bool{}
+			found := explore(t, s, toDepth(1), func(r sim.Result) bool {
+				for _, harm := range harms(r) {
+					searched[harm] = true
+				}
+				return true
+			})
+			drawn := map[string]int{}
+			for i := range seeds {
+				// A schedule's seed fixes the hold times and the ways of locking, and another seed draws the fault.
+				schedule := found.Schedules[i%len(found.Schedules)]
+				space := faults.Space{Kinds: s.Faults, Clients: s.Clients, Servers: 1, Acquisitions: s.Clients, Span: time.Duration(schedule.Hold), Lease: s.Lease}
+				if s.Topology == sim.Sentinel {
+					space.Servers = 3
+				}
+				plan := faults.Draw(uint64(i+1), space)[:1]
+				if os.Getenv("ANY") != "" {
+					schedule.Seed = uint64(i+1)
+				}
+				r, err := s.Play(t, sim.Trial{Seed: schedule.Seed, Faults: plan})
+				if err != nil {
+					t.Fatal(err)
+				}
+				for _, harm := range harms(r) {
+					if drawn[harm]++; drawn[harm] == 1 && !searched[harm] {
+						t.Errorf("the search missed %s: seed %d, %+v", harm, r.Seed, plan)
+					}
+				}
+			}
+			t.Logf("drawn: %v\nsearched: %s", drawn, strings.Join(slices.Sorted(maps.Keys(searched)), ", "))
+			if len(drawn) < 3 {
+				t.Error("the random faults found too little to compare")
+			}
+		})
+	}
+}
+
+func TestDepthOneBreaksEachStepOfSetnx(t *testing.T) {
+	for _, step := range []struct {
+		lock   sim.Lock
+		fault  faults.Kind
+		broken model.Property
+	}{
+		{locks.Setnx(), faults.Crash, model.Liveness},
+		{locks.SetnxExpire(), faults.Crash, model.Liveness},
+		{locks.SetnxTTL(), faults.Pause, model.Exclusion},
+		{locks.SetnxOwner(), faults.Pause, model.Exclusion},
+		{locks.SetnxLua(), faults.Drop, model.Outcome},
+	} {
+		t.Run(step.lock.Name, func(t *testing.T) {
+			s := small(t, sim.Scenario{Lock: step.lock, Clients: 3, Faults: []faults.Kind{step.fault}})
+			found := explore(t, s, toDepth(1), func(r sim.Result) bool { return r.Verdicts.Of(step.broken).Status != model.Broken })
+			if f, broken := found.Shown(step.broken, model.Broken); !broken || len(f.Faults) != 1 {
+				t.Errorf("no single %s breaks %s: %+v", step.fault, step.broken, found.Findings)
+			}
+		})
+	}
+}
