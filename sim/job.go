@@ -7,8 +7,9 @@ import (
 	"github.com/locksim/locksim/internal/search"
 )
 
-// RunJob is for simrun's workers, which alone can name a job. It hands each run to count, and makes it again if count says so.
-func (s Scenario) RunJob(t *testing.T, job search.Job, count func(Result) (twice bool)) (search.Done, error) {
+func init() { search.Simulator = Scenario.runForWorker }
+
+func (s Scenario) runForWorker(t *testing.T, job search.Job, count func(Result) (twice bool)) (search.Done, error) {
 	call, _ := s.enter(t)
 	return s.runJob(job, func(trial Trial, v variation, aside bool) (recording, error) {
 		run, err := s.playChecked(call, trial, v, func(run recording) (bool, error) { return !aside && count(run.Result), nil })

@@ -45,7 +45,7 @@ func explore(t *testing.T, s sim.Scenario, plan search.Search, see func(sim.Resu
 	found, more := explored.New(plan.Depth), true
 	plan.Run(func(level search.Level) (all []search.Done, _ bool) {
 		for _, job := range level.Jobs {
-			done, err := s.RunJob(t, job, func(r sim.Result) bool {
+			done, err := search.RunJob(s, t, job, func(r sim.Result) bool {
 				more = see(r) && more
 				return false
 			})

@@ -134,8 +134,12 @@ func (p Plan) Run(ctx context.Context, lab sweep.Lab, build reports.Build) (repo
 }
 
 // shown picks the finding that a cell opens. Lost data comes first there, as it does in the cell.
-func shown(lab sweep.Lab, findings []reports.Finding, file string) *reports.Finding {
-	f := findings[max(0, slices.IndexFunc(findings, func(f reports.Finding) bool { return f.Property == model.Data }))]
+func shown(findings []reports.Finding) reports.Finding {
+	i := slices.IndexFunc(findings, func(f reports.Finding) bool { return f.Property == model.Data })
+	return findings[max(i, 0)]
+}
+
+func savedAs(lab sweep.Lab, f reports.Finding, file string) *reports.Finding {
 	f.File, f.Replay = file, lab.Rerun.Replay(file)
 	return &f
 }
@@ -153,7 +157,7 @@ func (p Plan) fill(ctx context.Context, lab sweep.Lab, cell *reports.MatrixCell,
 	runs, unsampled, err := lab.Recheck(ctx, &sum, !p.Cases)
 	sum.Rechecked += unsampled
 	if findings := lab.Findings(s, sum, runs); err == nil && p.Cases && len(findings) > 0 {
-		cell.Finding = shown(lab, findings, file)
+		cell.Finding = savedAs(lab, shown(findings), file)
 		if err := lab.Shrink(ctx, cell.Finding); err != nil && ctx.Err() == nil {
 			sum.AddTrouble(cell.Finding.Case.Seed, err.Error())
 		}

@@ -43,7 +43,7 @@ func (p Plan) search(ctx context.Context, lab sweep.Lab, cell *reports.MatrixCel
 	}
 	findings, err := lab.Smallest(ctx, e.Scenario, sum, sum.AddTrouble)
 	if sum.Settle(); p.Cases && len(findings) > 0 {
-		cell.Finding = shown(lab, findings, file)
+		cell.Finding = savedAs(lab, shown(findings), file)
 	}
 	return err
 }

@@ -76,7 +76,7 @@ func do(t *testing.T, known catalog.Catalog, job Job) (answer Answer) {
 func batch(t *testing.T, s sim.Scenario, job search.Job, recheck float64) (*reports.Summary, search.Done, error) {
 	sum := reports.NewSummary(s)
 	sum.Recheck = recheck
-	done, err := s.RunJob(t, job, func(run sim.Result) (twice bool) {
+	done, err := search.RunJob(s, t, job, func(run sim.Result) (twice bool) {
 		sum.Add(run)
 		if job.Seeds == nil { // its runs share a seed
 			twice = sum.Samples(run.Digest)
