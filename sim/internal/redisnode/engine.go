@@ -9,8 +9,9 @@ import (
 	"github.com/alicebob/miniredis/v2/server"
 )
 
-// maxEngineCommands retires an engine, because miniredis remembers the name of every key it has seen.
-const maxEngineCommands = 100_000
+// maxEngineCommands retires an engine, because miniredis remembers the name of every key it has seen,
+// and a name keeps alive the whole request that it came in.
+const maxEngineCommands = 5_000
 
 // scratchKey holds a result on its way elsewhere. It is gone before the next command.
 const scratchKey = "\x00locksim scratch\x00"
