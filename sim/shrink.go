@@ -19,6 +19,10 @@ import (
 const (
 	shrinkBudget = 300_000
 	runOverhead  = 200 // what starting a run costs, in events
+
+	// Most edits make a large run another run altogether, so its events count for more.
+	largeRun       = 200 // acquisitions
+	largeRunWeight = 3
 )
 
 // Shrink looks for the smallest scenario and plan that violate p as found does: with the same
@@ -66,7 +70,11 @@ func (s *shrinker) adopts(c candidate) bool {
 		return false
 	}
 	run, err := c.play(s.call, Trial{Seed: s.seed, Faults: c.plan, Switches: c.switches})
-	s.spent += runOverhead + len(run.History.Events)
+	cost := runOverhead + len(run.History.Events)
+	if c.large() {
+		cost *= largeRunWeight
+	}
+	s.spent += cost
 	if _, hung := errors.AsType[bubble.Hang](err); hung { // each takes seconds, and may spoil the runs after it
 		s.spent = shrinkBudget + 1
 	}
@@ -82,6 +90,9 @@ func (s *shrinker) adopts(c candidate) bool {
 func (s *shrinker) descend() {
 	steps := []func(candidate) iter.Seq[candidate]{
 		candidate.fewerFaults, candidate.smallerCrowds, candidate.plainerFaults, candidate.shorterTimes, candidate.fewerSwitches,
+	}
+	if s.best.large() { // a smaller crowd is cheap to try, and makes every later try cheap
+		steps[0], steps[1] = steps[1], steps[0]
 	}
 	for shrunk := true; shrunk; {
 		shrunk = false
@@ -114,6 +125,8 @@ type candidate struct {
 	plan     faults.Plan
 	switches []Switch
 }
+
+func (c candidate) large() bool { return c.acquisitions() > largeRun }
 
 func (c candidate) edited(edit func(*candidate)) candidate {
 	c.plan = append(faults.Plan{}, c.plan...)
@@ -160,8 +173,11 @@ func (c candidate) smallerCrowds() iter.Seq[candidate] {
 			func(e *candidate) *int { return &e.Rounds },
 			func(e *candidate) *int { return &e.Clients },
 		} {
-			now := *size(&c)
-			for _, smaller := range slices.Compact([]int{1, 2, now / 2, now - 1}) {
+			now, tries := *size(&c), []int{1, 2}
+			for n := 4; c.large() && n <= now/4; n *= 2 {
+				tries = append(tries, n)
+			}
+			for _, smaller := range slices.Compact(append(tries, now/2, now-1)) {
 				if smaller < 1 || smaller >= now {
 					continue
 				}
