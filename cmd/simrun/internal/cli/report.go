@@ -38,20 +38,23 @@ func followUp(ctx context.Context, lab sweep.Lab, s sim.Scenario, sum reports.Su
 	}
 	bar := newProgress(0)
 	defer bar.clear()
-	bar.show("Shrinking the cases")
+	bar.show("Shrinking the cases and trying remedies")
 	report.Findings = lab.Findings(s, sum, runs)
-	report.Notes = lab.ShrinkAll(ctx, report.Findings)
+	// A case takes one worker, so the remedies have the others meanwhile.
+	unshrunk := make(chan []string)
+	go func() { unshrunk <- lab.ShrinkAll(ctx, report.Findings) }()
 
+	var notes []string
 	if sum.Shards != nil {
-		report.Notes = append(report.Notes, "Remedies are tried once all the shards are merged.")
+		notes = []string{"Remedies are tried once all the shards are merged."}
 	} else if len(runs) > 0 {
-		bar.show("Trying remedies on fresh seeds")
-		remedies, notes, err := lab.Remedies(ctx, s, sum)
-		report.Remedies, report.Notes = remedies, append(report.Notes, notes...)
+		var err error
+		report.Remedies, notes, err = lab.Remedies(ctx, s, sum)
 		if err != nil && ctx.Err() == nil {
-			report.Notes = append(report.Notes, fmt.Sprintf("The search for remedies failed: %v", err))
+			notes = append(notes, fmt.Sprintf("The search for remedies failed: %v", err))
 		}
 	}
+	report.Notes = append(<-unshrunk, notes...)
 	if ctx.Err() != nil {
 		note := "The interrupt cut short the shrinking of cases and the search for remedies."
 		if !sum.Partial {

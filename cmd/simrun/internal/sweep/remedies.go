@@ -24,7 +24,8 @@ const (
 // Remedies looks for a remedy for each violated property, and states one only if it passes on fresh seeds.
 // The notes say why the other properties have none, and what helps with them all the same.
 func (l Lab) Remedies(ctx context.Context, s sim.Scenario, sum reports.Summary) (remedies []reports.Remedy, notes []string, err error) {
-	search := remedySearch{Lab: l, scenario: s, found: sum, fresh: l.Series(0)}
+	search := remedySearch{Lab: l, scenario: s, found: sum, fresh: l.Series(0), budget: max(2*sum.Runs, leastBudget)}
+	search.tested = affordable(s, sum, search.budget)
 	for _, span := range sum.Seeds {
 		if span.Last < math.MaxUint64/2 { // seeds above that leave the low ones fresh
 			search.fresh.after = max(search.fresh.after, span.Last)
@@ -58,14 +59,15 @@ func (l Lab) Remedies(ctx context.Context, s sim.Scenario, sum reports.Summary) 
 type remedySearch struct {
 	Lab
 	scenario sim.Scenario
+	tested   sim.Scenario // the same, or a smaller form of it
 	found    reports.Summary
 	fresh    *Series // of seeds that found does not have
+	budget   int     // of fresh seeds
 }
 
 func (r remedySearch) remedy(ctx context.Context, p model.Property) (*reports.Remedy, string, error) {
 	tally := r.found.Properties[p]
 	note := "no known change stops every cause"
-	budget := max(2*r.found.Runs, leastBudget)
 	seedsFor := func(violations int) int { return (violations*r.found.Runs + tally.Violations - 1) / tally.Violations }
 	tried := map[string]bool{}
 	for _, changes := range candidates(r.scenario, p, tally) {
@@ -76,8 +78,21 @@ func (r remedySearch) remedy(ctx context.Context, p model.Property) (*reports.Re
 		}
 		tried[proposed.name] = true
 		note = "each one tried failed on fresh seeds"
+		if smaller := AsFlags(r.scenario, r.tested); smaller != "" {
+			// The size itself may be the cause, and the smaller form would hide that.
+			seed := *tally.FirstSeed
+			whole, err := Sweep{Scenario: changed, Seeds: reports.Span{First: seed, Last: seed, Step: 1}}.Run(ctx, r.Pool)
+			if err != nil {
+				return nil, "", err
+			}
+			if note = fmt.Sprintf("each one tried failed on seed %d, or on fresh seeds with %s", seed, smaller); r.spoils(whole, p) {
+				continue
+			}
+			changed.Clients, changed.Threads, changed.Rounds = r.tested.Clients, r.tested.Threads, r.tested.Rounds
+			proposed.advice += fmt.Sprintf(" To save time, this was verified on smaller runs (%s), and at full size only on seed %d. A sweep of %d seeds or more tries remedies at full size.", smaller, seed, leastBudget/2)
+		}
 		for seeds := max(seedsFor(Proof), leastSeeds); ; {
-			if seeds > budget {
+			if seeds > r.budget {
 				return nil, fmt.Sprintf("the violations are too rare to verify one in a sweep this short; try -seeds %d", (seeds+999)/1000*1000), nil
 			}
 			with, err := r.fresh.First(ctx, changed, seeds, func(so reports.Summary) bool { return !r.spoils(so, p) })
@@ -87,7 +102,7 @@ func (r remedySearch) remedy(ctx context.Context, p model.Property) (*reports.Re
 			if r.spoils(with, p) || with.Properties[p].Status != model.Held {
 				break
 			}
-			without, err := r.fresh.First(ctx, r.scenario, seeds, nil)
+			without, err := r.fresh.First(ctx, r.tested, seeds, nil)
 			if err != nil {
 				return nil, "", err
 			}
@@ -95,8 +110,8 @@ func (r remedySearch) remedy(ctx context.Context, p model.Property) (*reports.Re
 			if short <= 0 {
 				return &reports.Remedy{Property: p, Advice: proposed.advice, Flags: proposed.name, Command: r.command(changed, seeds), With: with, Without: without}, "", nil
 			}
-			if more := seeds + seedsFor(short); seeds < budget {
-				seeds = min(more, budget)
+			if more := seeds + seedsFor(short); seeds < r.budget {
+				seeds = min(more, r.budget)
 			} else {
 				seeds = more
 			}
