@@ -34,7 +34,7 @@ func TestDocsFindADoubleCharge(t *testing.T) {
 	}
 	goCommand := func(args ...string) string {
 		cmd := exec.Command("go", args...)
-		cmd.Dir, cmd.Env = dir, append(os.Environ(), "GOWORK=off", "GOPROXY=off")
+		cmd.Dir, cmd.Env = dir, append(os.Environ(), "GOWORK=off", "GOPROXY=off", "GOGC=400")
 		output, _ := cmd.CombinedOutput()
 		return string(output)
 	}

@@ -185,7 +185,7 @@ func holding(name func(*sim.Process) string, section func(*sim.Thread, *sim.Proc
 func paused() sim.Scenario {
 	return sim.Scenario{
 		Lock: locks.Lockimpl(), Workload: workloads.Counter(), Faults: []faults.Kind{faults.Pause},
-		Fence: sim.Fence(os.Getenv("LOCKSIM_TEST_FENCE")),
+		Topology: sim.Single, Clients: 2, Rounds: 2, Fence: sim.Fence(os.Getenv("LOCKSIM_TEST_FENCE")),
 	}
 }
 

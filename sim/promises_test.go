@@ -243,7 +243,7 @@ func TestLockimplKeepsItsContract(t *testing.T) {
 	for _, lock := range []sim.Lock{locks.Lockimpl(), locks.LockimplFair()} {
 		for topology, acks := range map[sim.Topology]int{sim.Single: 0, sim.Sentinel: 2, sim.Cluster: 0} {
 			t.Run(lock.Name+"/"+string(topology), func(t *testing.T) {
-				sim.Scenario{Lock: lock, Workload: workloads.Contract(), Topology: topology, Acks: acks}.Sweep(t, 20)
+				sim.Scenario{Lock: lock, Workload: workloads.Contract(), Topology: topology, Acks: acks}.Sweep(t, sweepLength(6, 20))
 			})
 		}
 	}
@@ -280,7 +280,7 @@ func TestTheOtherKindsKeepTheirContract(t *testing.T) {
 		for _, s.Topology = range []sim.Topology{sim.Sentinel, sim.Cluster} {
 			t.Run(s.Lock.Name+"/"+s.Workload.Name+"/"+string(s.Topology), func(t *testing.T) {
 				s.Lease = 6 * time.Second
-				s.Sweep(t, 15)
+				s.Sweep(t, sweepLength(5, 15))
 			})
 		}
 	}

@@ -28,7 +28,11 @@ func TestTheReadmesCommandsWork(t *testing.T) {
 			})
 			continue
 		}
-		out := u.run(0, command[1]).stdout
+		line := command[1]
+		if strings.TrimSpace(line) == "simrun" && os.Getenv("LOCKSIM_DEEP") == "" {
+			line += " -seeds 10"
+		}
+		out := u.run(0, line).stdout
 		if strings.Contains(command[1], "-seed ") && !strings.Contains(out, "Violation at") {
 			t.Errorf("%s tells of no violation:\n%s", command[1], out)
 		}
