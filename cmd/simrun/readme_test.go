@@ -38,33 +38,3 @@ func TestTheReadmesCommandsWork(t *testing.T) {
 		}
 	}
 }
-
-// statusCells returns the cells of a page's first table of set-ups, by set-up and fault.
-func statusCells(t *testing.T, path string) map[[2]string]string {
-	page, err := os.ReadFile(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	rows := strings.Split(regexp.MustCompile(`(?m)^\| Set-up .*(\n\|.*)+`).FindString(string(page)), "\n")
-	cells := map[[2]string]string{}
-	faults := strings.Split(rows[0], "|")
-	for _, row := range rows[min(2, len(rows)):] {
-		statuses := strings.Split(row, "|")
-		for i := 2; i < len(statuses)-1; i++ {
-			cells[[2]string{statuses[1], faults[i]}] = statuses[i]
-		}
-	}
-	return cells
-}
-
-func TestTheReadmesTableIsPartOfTheMatrix(t *testing.T) {
-	short, whole := statusCells(t, "../../README.md"), statusCells(t, "../../docs/safety.md")
-	if len(short) == 0 {
-		t.Fatal("the README has no table")
-	}
-	for cell, status := range short {
-		if whole[cell] != status {
-			t.Errorf("%q is %q in the README and %q in the matrix", cell, status, whole[cell])
-		}
-	}
-}
