@@ -62,6 +62,8 @@ var failing = map[string]func(t *testing.T){
 			})
 		}}}.Sweep(t, seeds)
 	},
+	"explore":  func(t *testing.T) { retriesOnce().Explore(t, 2) },
+	"too-deep": func(t *testing.T) { retriesOnce().Explore(t, 6) },
 	"no-seeds": func(t *testing.T) { handling(ping).Sweep(t, 0) },
 	"no-work": func(t *testing.T) {
 		handling(func(*sim.Thread, *sim.Process, *sim.Service) error { return errors.New("no") }).Sweep(t, 3)
@@ -231,6 +233,8 @@ func TestFailuresSayWhy(t *testing.T) {
 		"missed":           {"fault 2 of the script never took effect", `"renewed" fewer than 2 times`},
 		"costly":           {"cost too much", "MaxRequestsPerGrant is 100"},
 		"slow":             {"a call took 3", "MaxCall is 2s"},
+		"explore":          {"the data is wrong", "gave up", `faults \[{"kind":"drop"[^{]*},{"kind":"drop"[^{]*}\]`, "Saved as testdata"},
+		"too-deep":         {"depth must be from 1 to 5"},
 		"no-seeds":         {"at least 1 seed"},
 		"no-work":          {"no pass: the handler never returned nil", `last error was "no"`},
 		"idle-script":      {"no pass: the handler never returned nil"},

@@ -38,6 +38,9 @@ func tell(f faults.Fault) string {
 	if f.Client > 0 {
 		text += fmt.Sprintf(" of client %d", f.Client)
 	}
+	if f.Server > 0 {
+		text += fmt.Sprintf(" on server %d", f.Server)
+	}
 	switch {
 	case f.Shift != 0:
 		text += fmt.Sprintf(" by %v", f.Shift)

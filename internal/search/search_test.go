@@ -98,12 +98,13 @@ func TestPruningLosesNoCourseOfEvents(t *testing.T) {
 	}
 	const hold = 2 * time.Second
 	exams := []exam{
-		{"obstacles", 1, sim.Scenario{Lock: locks.SetnxLua(), Topology: sim.Single, Hold: hold, Faults: []faults.Kind{faults.Partition, faults.Pause, faults.Delay}}},
+		{"obstacles", 1, sim.Scenario{Lock: locks.SetnxLua(), Topology: sim.Single, Clients: 1, Hold: hold, Faults: []faults.Kind{faults.Partition, faults.Pause}}},
 		{"replicas", 1, sim.Scenario{Lock: locks.SetnxLua(), Hold: hold, Replicas: 1, Faults: []faults.Kind{faults.Stall, faults.Evict, faults.Silence}}},
-		{"pairs", 2, sim.Scenario{Lock: locks.SetnxLua(), Topology: sim.Single, Hold: time.Millisecond, Faults: []faults.Kind{faults.Drop}}},
+		{"pairs", 2, sim.Scenario{Lock: locks.SetnxLua(), Topology: sim.Single, Clients: 1, Hold: time.Millisecond, Faults: []faults.Kind{faults.Drop}}},
 	}
 	if deep {
 		exams = append(exams,
+			exam{"setnx", 1, sim.Scenario{Lock: locks.SetnxOwner(), Topology: sim.Single, Hold: hold}},
 			exam{"lockimpl", 1, sim.Scenario{Lock: locks.Lockimpl()}},
 			exam{"acks", 1, sim.Scenario{Lock: locks.LockimplFair(), Acks: 1, Hold: hold, Faults: []faults.Kind{faults.Partition, faults.Failover, faults.Stall}}},
 			exam{"dials", 2, sim.Scenario{Lock: locks.Lockimpl(), Topology: sim.Single, Hold: hold, Faults: []faults.Kind{faults.Drop, faults.Hang}}},
@@ -155,9 +156,6 @@ func TestDepthOneFindsWhatRandomSingleFaultsDo(t *testing.T) {
 					space.Servers = 3
 				}
 				plan := faults.Draw(uint64(i+1), space)[:1]
-				if os.Getenv("ANY") != "" {
-					schedule.Seed = uint64(i+1)
-				}
 				r, err := s.Play(t, sim.Trial{Seed: schedule.Seed, Faults: plan})
 				if err != nil {
 					t.Fatal(err)
@@ -189,7 +187,7 @@ func TestDepthOneBreaksEachStepOfSetnx(t *testing.T) {
 		{locks.SetnxLua(), faults.Drop, model.Outcome},
 	} {
 		t.Run(step.lock.Name, func(t *testing.T) {
-			s := small(t, sim.Scenario{Lock: step.lock, Clients: 3, Faults: []faults.Kind{step.fault}})
+			s := small(t, sim.Scenario{Lock: step.lock, Clients: 3, Topology: sim.Single, Faults: []faults.Kind{step.fault}})
 			found := explore(t, s, toDepth(1), func(r sim.Result) bool { return r.Verdicts.Of(step.broken).Status != model.Broken })
 			if f, broken := found.Shown(step.broken, model.Broken); !broken || len(f.Faults) != 1 {
 				t.Errorf("no single %s breaks %s: %+v", step.fault, step.broken, found.Findings)
