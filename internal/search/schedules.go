@@ -8,6 +8,7 @@ import (
 
 	"github.com/locksim/locksim/faults"
 	"github.com/locksim/locksim/internal/explored"
+	"github.com/locksim/locksim/internal/survey"
 	"github.com/locksim/locksim/internal/textual"
 	"github.com/locksim/locksim/model"
 )
@@ -18,7 +19,8 @@ const candidates = 200
 // candidate is a seed's run without faults.
 type candidate struct {
 	explored.Schedule
-	traits    []string // its ways of locking, and its hold times
+	traits    []string      // its ways of locking, and its hold times
+	first     time.Duration // hold
 	contended bool
 	violates  []string
 }
@@ -45,7 +47,7 @@ func (c Choice) choose(space Space, play Player, done *Done) error {
 	covered := map[string]int{}
 	for range c.Count {
 		best := slices.MinFunc(left, func(a, b candidate) int {
-			return cmp.Or(cmp.Compare(b.worth(covered), a.worth(covered)), cmp.Compare(a.Hold, b.Hold))
+			return cmp.Or(cmp.Compare(b.worth(covered, space.Lease), a.worth(covered, space.Lease)), cmp.Compare(a.Hold, b.Hold))
 		})
 		left = slices.DeleteFunc(left, func(c candidate) bool { return c.Seed == best.Seed })
 		for _, trait := range slices.Concat(best.traits, best.violates) {
@@ -67,22 +69,26 @@ func (c Choice) choose(space Space, play Player, done *Done) error {
 	return nil
 }
 
-// holdTimes are the traits of a hold's length, with what each is worth beside a way of locking.
-var holdTimes = map[string]int{outlasts: 4, renewed: 4, brief: 1}
-
+// The traits of hold times, each worth four ways of locking. They are of the first hold, for which the others wait.
 const (
 	brief    = "over before a renewal"
-	renewed  = "long enough to be renewed"
+	renewed  = "renewed"
 	outlasts = "as long as its lease"
+	// A caller that a fault lets in early has time to do its work, which no run without faults shows.
+	allBrief = "every hold is brief"
 )
 
 // worth is highest for a run whose callers contend, and whose traits are the rarest among those chosen.
-// Every point multiplies the cost of the search, so each costs a little.
-func (c candidate) worth(covered map[string]int) int {
+func (c candidate) worth(covered map[string]int, lease time.Duration) int {
 	const unit = 1 << 10
-	worth := -c.Points * unit / 16
+	// Points and long holds multiply the cost of the search. But in a hold of under a second, a waiter may not even poll.
+	worth := -c.Points*unit/16 - int(time.Duration(c.Hold)*unit/lease) + int(min(c.first, time.Second)*16*unit/time.Second)
 	for _, trait := range c.traits {
-		worth += max(holdTimes[trait], 1) * 2 * unit >> (2 * covered[trait])
+		weight := 8 * unit
+		if slices.Contains(c.Ways, trait) {
+			weight /= 4
+		}
+		worth += weight >> (2 * covered[trait])
 	}
 	if c.contended {
 		worth += 1000 * unit
@@ -109,19 +115,22 @@ func describe(seed uint64, run Run, space Space) candidate {
 		}
 	}
 	c.traits = slices.Clone(c.Ways)
-	for _, h := range holdsOf(run.Events, space.Lease) {
+	holds := holdsOf(run.Events, space.Lease)
+	for _, h := range holds {
 		c.Holds = append(c.Holds, textual.Duration(h.length.Round(time.Millisecond)))
-		if h.length >= h.lease*49/50 {
-			c.traits = append(c.traits, outlasts)
-		}
-		if h.length >= space.Lease/2 && h.lease == space.Lease {
-			c.traits = append(c.traits, renewed)
-		}
-		if h.length >= space.Lease/30 && h.length < h.lease/3 { // in a shorter one, others have no time to poll
-			c.traits = append(c.traits, brief)
+	}
+	first := append(holds, hold{lease: space.Lease})[0]
+	c.first = first.length
+	for trait, has := range map[string]bool{
+		brief:    first.length < first.lease/3,
+		allBrief: run.Hold < space.Lease/4,
+		renewed:  slices.ContainsFunc(run.Survey.Steps, func(s survey.Step) bool { return s.Moment == faults.RenewalSent }),
+		outlasts: first.length >= first.lease*49/50,
+	} {
+		if has {
+			c.traits = append(c.traits, trait)
 		}
 	}
-	c.traits = slices.Compact(slices.Sorted(slices.Values(c.traits)))
 	return c
 }
 

@@ -134,9 +134,9 @@ func TestPruningLosesNoCourseOfEvents(t *testing.T) {
 }
 
 func TestDepthOneFindsWhatRandomSingleFaultsDo(t *testing.T) {
-	seeds, scenarios := 400, []sim.Scenario{{Lock: locks.Lockimpl(), Topology: sim.Single, Faults: []faults.Kind{faults.Pause, faults.Delay, faults.Evict}}}
+	seeds, scenarios := 300, []sim.Scenario{{Lock: locks.SetnxOwner(), Topology: sim.Single, Faults: []faults.Kind{faults.Pause, faults.Evict}}}
 	if deep {
-		seeds, scenarios = 20_000, []sim.Scenario{{Lock: locks.Lockimpl()}, {Lock: locks.SetnxOwner(), Topology: sim.Single}}
+		seeds, scenarios = 25_000, []sim.Scenario{{Lock: locks.Lockimpl()}, {Lock: locks.SetnxOwner(), Topology: sim.Single}}
 	}
 	for _, s := range scenarios {
 		t.Run(s.Lock.Name, func(t *testing.T) {
@@ -156,6 +156,9 @@ func TestDepthOneFindsWhatRandomSingleFaultsDo(t *testing.T) {
 					space.Servers = 3
 				}
 				plan := faults.Draw(uint64(i+1), space)[:1]
+				if i%5 == 0 { // the schedules should stand for the other seeds too
+					schedule.Seed = uint64(i + 1)
+				}
 				r, err := s.Play(t, sim.Trial{Seed: schedule.Seed, Faults: plan})
 				if err != nil {
 					t.Fatal(err)
