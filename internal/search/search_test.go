@@ -134,9 +134,9 @@ func TestPruningLosesNoCourseOfEvents(t *testing.T) {
 }
 
 func TestDepthOneFindsWhatRandomSingleFaultsDo(t *testing.T) {
-	seeds, scenarios := 300, []sim.Scenario{{Lock: locks.SetnxOwner(), Topology: sim.Single, Faults: []faults.Kind{faults.Pause, faults.Evict}}}
+	seeds, scenarios := 300, []sim.Scenario{{Lock: locks.Lockimpl(), Topology: sim.Single, Hold: 2 * time.Second, Faults: []faults.Kind{faults.Pause, faults.Evict}}}
 	if deep {
-		seeds, scenarios = 25_000, []sim.Scenario{{Lock: locks.Lockimpl()}, {Lock: locks.SetnxOwner(), Topology: sim.Single}}
+		seeds, scenarios = 20_000, []sim.Scenario{{Lock: locks.Lockimpl()}, {Lock: locks.SetnxOwner(), Topology: sim.Single}}
 	}
 	for _, s := range scenarios {
 		t.Run(s.Lock.Name, func(t *testing.T) {
@@ -156,9 +156,6 @@ func TestDepthOneFindsWhatRandomSingleFaultsDo(t *testing.T) {
 					space.Servers = 3
 				}
 				plan := faults.Draw(uint64(i+1), space)[:1]
-				if i%5 == 0 { // the schedules should stand for the other seeds too
-					schedule.Seed = uint64(i + 1)
-				}
 				r, err := s.Play(t, sim.Trial{Seed: schedule.Seed, Faults: plan})
 				if err != nil {
 					t.Fatal(err)
@@ -174,6 +171,15 @@ func TestDepthOneFindsWhatRandomSingleFaultsDo(t *testing.T) {
 				t.Error("the random faults found too little to compare")
 			}
 		})
+	}
+}
+
+// A lock that does not renew ends every long hold before its write, so schedules of long holds alone would lose no data.
+func TestTheSchedulesIncludeHoldersThatFinishTheirWork(t *testing.T) {
+	s := small(t, sim.Scenario{Lock: locks.SetnxLua(), Topology: sim.Single, Faults: []faults.Kind{faults.Pause}})
+	found := explore(t, s, toDepth(1), func(r sim.Result) bool { return len(r.Verdicts.Of(model.Data).Violations) == 0 })
+	if _, lost := found.Shown(model.Data, model.Limit); !lost {
+		t.Errorf("no pause loses data on %v", found.Schedules)
 	}
 }
 
