@@ -11,12 +11,11 @@ import (
 	"github.com/locksim/locksim/model"
 )
 
-// settleSearch follows Settle. A search that was cut short holds nothing.
+// settleSearch follows Settle. Only a complete search holds anything.
 func (s *Summary) settleSearch() {
-	cutShort := len(s.doubts()) > 0
-	s.Explored.Complete = !cutShort && s.Shards == nil && s.Runs > 0
+	s.Explored.Complete = s.searchedAll()
 	for p, t := range s.Properties {
-		if t.FirstDigest = 0; cutShort && t.Status == model.Held {
+		if t.FirstDigest = 0; !s.Explored.Complete && t.Status == model.Held {
 			t.Status = model.Unknown
 		}
 		if f, found := s.Explored.Shown(p, t.Status); found {
@@ -27,10 +26,12 @@ func (s *Summary) settleSearch() {
 	}
 }
 
+func (s Summary) searchedAll() bool { return len(s.doubts()) == 0 && s.Shards == nil && s.Runs > 0 }
+
 // searchHeadline is the bounded claim, or says why there is none.
 func (s Summary) searchHeadline() (said []string) {
 	e, broken, limits, unknown := s.Explored, s.with(model.Broken), s.with(model.Limit), s.with(model.Unknown)
-	whole := e.Complete && len(s.doubts()) == 0
+	whole, kinds := e.Complete && len(s.doubts()) == 0, s.Scenario.Faults
 	switch {
 	case whole:
 	case len(s.doubts()) > 0:
@@ -45,14 +46,14 @@ func (s Summary) searchHeadline() (said []string) {
 	case lost && faults == 1:
 		said = append(said, "A single fault can lose data: "+loss.Plan()+".")
 	case lost && whole:
-		said = append(said, e.ClaimUpTo(faults-1, "loses data"), fmt.Sprintf("These %s together do: %s.", numerals[faults], loss.Plan()))
+		said = append(said, e.Claim(faults-1, kinds, "loses data"), fmt.Sprintf("These %s together do: %s.", numerals[faults], loss.Plan()))
 	case lost:
 		said = append(said, fmt.Sprintf("These %s faults together lose data: %s.", numerals[faults], loss.Plan()))
 	case !whole:
 	case len(broken)+len(limits)+len(unknown) == 0:
-		said = append(said, e.Claim("loses data or violates any other property"))
+		said = append(said, e.Claim(e.Depth, kinds, "loses data or violates any other property"))
 	case s.Properties[model.Data].Status == model.Held:
-		said = append(said, e.Claim("loses data"))
+		said = append(said, e.Claim(e.Depth, kinds, "loses data"))
 	}
 	switch {
 	case len(broken) > 0:
@@ -62,6 +63,9 @@ func (s Summary) searchHeadline() (said []string) {
 	}
 	if whole && len(unknown) > 0 {
 		said = append(said, fmt.Sprintf("There is no verdict on %s.", textual.List(unknown)))
+	}
+	if whole && (!lost || len(loss.Faults) > 1) {
+		said = append(said, e.Scope(kinds))
 	}
 	return said
 }
@@ -91,8 +95,15 @@ func (s Summary) bounds() (facts []summaryFact) {
 }
 
 func (s Summary) validateSearch() error {
-	if len(s.Seeds) > 0 {
+	switch e := s.Explored; {
+	case len(s.Seeds) > 0:
 		return errors.New("a search has no seeds")
+	case len(s.MissingShards) > 0 && s.Shards == nil, e.Complete != s.searchedAll():
+		return fmt.Errorf("complete is %v, which does not go with its shards, runs and troubles", e.Complete)
+	case len(e.Schedules) == 0 && !s.Interrupted && s.Untrusted == 0:
+		return errors.New("it has no schedules")
+	case len(e.Findings) == 0 && slices.ContainsFunc(e.Cells, func(c explored.Cell) bool { return c.Status != model.Held }):
+		return errors.New("a cell shows harm, but there is no finding")
 	}
 	for _, p := range s.Violated() {
 		if _, found := s.Explored.Shown(p, s.Properties[p].Status); !found {

@@ -145,7 +145,7 @@ func (s Summary) Detail(p model.Property) string {
 		return "cannot be told from this history, which lacks lines or exact times"
 	case slices.Contains(s.Unjudged, p):
 		return "not judged: runs were made by a build that did not have this property"
-	case s.Explored != nil && len(s.doubts()) > 0:
+	case s.Explored != nil && !s.Explored.Complete:
 		return "not violated so far, but the search is not complete"
 	case t.Exercised == 0:
 		return "not exercised: callers never contended in a way that could show a violation"

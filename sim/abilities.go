@@ -70,7 +70,9 @@ func (t *Thread) Calm() (calm bool) {
 }
 
 // A silent connection outlasts the heal.
-func (r *Run) undisturbed() bool { return len(r.plan) == 0 || r.calm && r.k.Fired[faults.Silence] == 0 }
+func (r *Run) undisturbed() bool {
+	return len(r.plan) == 0 && !r.variation.Disturbed || r.calm && r.k.Fired[faults.Silence] == 0
+}
 
 // Wrong records that the lock broke a promise that the checkers cannot see. It breaks the outcome property.
 func (t *Thread) Wrong(text string) {

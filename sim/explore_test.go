@@ -2,6 +2,7 @@ package sim_test
 
 import (
 	"errors"
+	"fmt"
 	"testing"
 	"time"
 
@@ -24,6 +25,25 @@ func retriesOnce() sim.Scenario {
 					}
 				}
 				wrong = errors.New("gave up")
+				return nil
+			}
+		})
+	}}}
+}
+
+// countsThirdTwice has a flaw in the middle of five requests that look like polls, and are not.
+func countsThirdTwice() sim.Scenario {
+	return sim.Scenario{Clients: 1, Topology: sim.Single, Faults: []faults.Kind{faults.Drop}, Workload: sim.Workload{Start: func(run *sim.Run) {
+		var wrong error
+		run.Invariant(func() error { return wrong })
+		run.Serve(func(p *sim.Process) sim.Handler {
+			return func(t *sim.Thread) error {
+				for i := range 5 {
+					if n, _ := p.Redis().Incr(t.Context(), fmt.Sprint(t.Round(), ":", i)).Result(); n > 1 && i == 2 {
+						wrong = errors.New("counted twice")
+					}
+					_ = t.Sleep(t.Context(), time.Second)
+				}
 				return nil
 			}
 		})

@@ -31,7 +31,9 @@ func (s Scenario) Sweep(t *testing.T, seeds int) {
 		t.Fatalf("Sweep needs at least 1 seed, not %d", seeds)
 	}
 	c.trySaved()
-	c.do(search.Job{Seeds: &search.Seeds{First: 1, Last: uint64(seeds), Step: 1}})
+	if _, failed := c.do(search.Job{Seeds: &search.Seeds{First: 1, Last: uint64(seeds), Step: 1}}); failed != nil {
+		c.stop(*failed)
+	}
 	c.conclude()
 }
 
@@ -53,21 +55,27 @@ func (s Scenario) Explore(t *testing.T, depth int) {
 	}
 	c.trySaved()
 	found := explored.New(depth)
+	var failed *failure
 	search.Search{Depth: depth, Schedules: search.Choice{Count: search.Schedules}}.Run(func(level search.Level) (all []search.Done, _ bool) {
-		t.Helper()
 		for _, job := range level.Jobs {
-			done := c.do(job)
+			var done search.Done
+			if done, failed = c.do(job); failed != nil {
+				break
+			}
 			found.Include(done.Found)
 			all = append(all, search.Done{Deeper: done.Deeper, Families: done.Families})
 		}
-		return all, true
+		return all, failed == nil
 	})
+	if failed != nil {
+		c.stop(*failed)
+	}
 	if c.Applies(model.Fairness) && !c.exercised[model.Fairness] && c.Clients*c.Threads < 3 {
 		c.exercised[model.Fairness] = true
 		t.Log("fairness is not tested: that takes three contenders")
 	}
 	c.conclude()
-	t.Log(found.Claim("fails this test"))
+	t.Log(found.Claim(depth, c.Faults, "fails this test"), found.Scope(c.Faults))
 	for _, bound := range found.Bounds() {
 		t.Log(story.Plain(bound.Name + ": " + bound.Text))
 	}

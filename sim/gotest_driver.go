@@ -52,23 +52,26 @@ func (s Scenario) newTestDriver(call testCall) *testDriver {
 	}
 }
 
-// do makes a job's runs, and stops the test at the first that fails it.
-func (c *testDriver) do(job search.Job) search.Done {
-	c.t.Helper()
+// do makes a job's runs, as far as the first that fails the test.
+func (c *testDriver) do(job search.Job) (search.Done, *failure) {
 	var last Result
-	done, err := c.runJob(job, func(trial Trial, v variation, _ bool) (recording, error) {
-		run, err := c.playVaried(c.Scenario, trial, v)
-		if last = run.Result; err == nil && c.failed(last) != "" {
-			err = errFailed
+	var lastErr error
+	done, err := c.runJob(c.testCall, job, func(trial Trial, v variation) (run recording, _ error) {
+		run, lastErr = c.playVaried(c.Scenario, trial, v)
+		if last = run.Result; lastErr == nil && c.failed(last) != "" {
+			return run, errFailed
 		}
-		return run, err
+		return run, lastErr
 	})
-	if errors.Is(err, errFailed) {
-		c.stop(c.shrinkAndSave(c.Scenario, last))
-	} else if err != nil {
-		c.stop(c.noVerdict(c.Scenario, last, err))
+	switch {
+	case err == nil:
+		return done, nil
+	case errors.Is(err, errFailed):
+		return done, new(c.shrinkAndSave(c.Scenario, last))
+	case lastErr == nil: // the search itself stopped
+		last = Result{Seed: done.Seed, Faults: faults.Plan{}}
 	}
-	return done
+	return done, new(c.noVerdict(c.Scenario, last, err))
 }
 
 var errFailed = errors.New("the run fails the test")

@@ -62,9 +62,10 @@ var failing = map[string]func(t *testing.T){
 			})
 		}}}.Sweep(t, seeds)
 	},
-	"explore":  func(t *testing.T) { retriesOnce().Explore(t, 2) },
-	"too-deep": func(t *testing.T) { retriesOnce().Explore(t, 6) },
-	"no-seeds": func(t *testing.T) { handling(ping).Sweep(t, 0) },
+	"explore":       func(t *testing.T) { retriesOnce().Explore(t, 2) },
+	"third-of-five": func(t *testing.T) { countsThirdTwice().Explore(t, 1) },
+	"too-deep":      func(t *testing.T) { retriesOnce().Explore(t, 6) },
+	"no-seeds":      func(t *testing.T) { handling(ping).Sweep(t, 0) },
 	"no-work": func(t *testing.T) {
 		handling(func(*sim.Thread, *sim.Process, *sim.Service) error { return errors.New("no") }).Sweep(t, 3)
 	},
@@ -234,6 +235,7 @@ func TestFailuresSayWhy(t *testing.T) {
 		"costly":           {"cost too much", "MaxRequestsPerGrant is 100"},
 		"slow":             {"a call took 3", "MaxCall is 2s"},
 		"explore":          {"the data is wrong", "gave up", `faults \[{"kind":"drop"[^{]*},{"kind":"drop"[^{]*}\]`, "Saved as testdata"},
+		"third-of-five":    {"counted twice", `gotest_failing_test.go:\d+: the data is wrong`},
 		"too-deep":         {"depth must be from 1 to 5"},
 		"no-seeds":         {"at least 1 seed"},
 		"no-work":          {"no pass: the handler never returned nil", `last error was "no"`},

@@ -11,8 +11,8 @@ func init() { search.Simulator = Scenario.runForWorker }
 
 func (s Scenario) runForWorker(t *testing.T, job search.Job, count func(Result) (twice bool)) (search.Done, error) {
 	call, _ := s.enter(t)
-	return s.runJob(job, func(trial Trial, v variation, aside bool) (recording, error) {
-		run, err := s.playChecked(call, trial, v, func(run recording) (bool, error) { return !aside && count(run.Result), nil })
+	return s.runJob(call, job, func(trial Trial, v variation) (recording, error) {
+		run, err := s.playChecked(call, trial, v, func(run recording) (bool, error) { return count(run.Result), nil })
 		if err != nil && trial.Faults != nil {
 			err = fmt.Errorf("with the faults %s: %w", asJSON(trial.Faults), err)
 		}
@@ -20,10 +20,17 @@ func (s Scenario) runForWorker(t *testing.T, job search.Job, count func(Result) 
 	})
 }
 
-// runJob is the loop of every sweep and search, in go test and in simrun.
-func (s Scenario) runJob(job search.Job, play func(trial Trial, v variation, aside bool) (recording, error)) (search.Done, error) {
-	return job.Do(s.searchSpace(), func(trial search.Trial) (search.Run, error) {
-		run, err := play(Trial{Seed: trial.Seed, Faults: trial.Faults}, variation{Survey: trial.Faults != nil}, trial.Aside)
+// runJob is the loop of every sweep and search, in go test and in simrun. play makes the runs that count.
+func (s Scenario) runJob(call testCall, job search.Job, play func(Trial, variation) (recording, error)) (search.Done, error) {
+	return job.Do(s.searchSpace(), func(wanted search.Trial) (search.Run, error) {
+		trial, v := Trial{Seed: wanted.Seed, Faults: wanted.Faults}, variation{Survey: wanted.Faults != nil, Disturbed: wanted.Aside}
+		var run recording
+		var err error
+		if wanted.Aside {
+			run, err = s.playVaried(call, trial, v)
+		} else {
+			run, err = play(trial, v)
+		}
 		return search.Run{Digest: run.Digest, Hold: run.Hold, Events: run.History.Events, Verdicts: run.Verdicts, Survey: run.Survey}, err
 	})
 }

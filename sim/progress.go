@@ -11,6 +11,7 @@ import (
 
 // variation changes how a run is made: for a search, or to tell a starved handler from one that fails rightly.
 type variation struct {
+	Disturbed  bool          // its workload acts as if faults were planned, though none is
 	Survey     bool          // its steps are listed, which changes nothing in it
 	AlwaysHeal bool          // there are calm rounds even without faults
 	LongerCalm time.Duration // added to the wait before them

@@ -9,16 +9,25 @@ import (
 	"github.com/locksim/locksim/internal/textual"
 )
 
-// Claim says that no plan of the search does a harm, such as "loses data".
-func (e *Explored) Claim(harm string) string { return e.ClaimUpTo(e.Depth, harm) }
-
-// ClaimUpTo is Claim for the plans of up to depth faults.
-func (e *Explored) ClaimUpTo(depth int, harm string) string {
+// Claim says that no plan of up to depth faults does a harm, such as "loses data". Follow it with the [Explored.Scope].
+func (e *Explored) Claim(depth int, kinds []faults.Kind, harm string) string {
 	points := textual.Plural(e.Points(), "point")
-	if depth == 1 {
+	switch {
+	case len(kinds) == 0:
+		return fmt.Sprintf("No run without faults %s.", harm)
+	case depth == 1:
 		return fmt.Sprintf("No single fault, at any of these %s, %s.", points, harm)
 	}
 	return fmt.Sprintf("No plan of up to %d faults, beginning at any of these %s, %s.", depth, points, harm)
+}
+
+// Scope gives the two bounds without which a claim would mislead.
+func (e *Explored) Scope(kinds []faults.Kind) string {
+	tried := "no kind of fault"
+	if len(kinds) > 0 {
+		tried = textual.List(kinds)
+	}
+	return fmt.Sprintf("The search covers %s, and tried %s.", textual.Plural(len(e.Schedules), "schedule"), tried)
 }
 
 // Plan tells a finding's faults, such as `pause of client 1 for 24s at "write sent"`.

@@ -31,14 +31,15 @@ func (r Run) without(fault int) Run {
 
 // firstDifference returns when two runs part, in their traffic or their history, or never if they do not before the rounds end.
 func firstDifference(a, b Run) time.Duration {
-	at := min(
-		parting(a.Events, b.Events, func(e model.Event) time.Duration { return e.At }),
-		parting(a.Survey.Packets, b.Survey.Packets, func(p survey.Packet) time.Duration { return p.At }),
-	)
+	at := min(trafficParts(a, b), parting(a.Events, b.Events, func(e model.Event) time.Duration { return e.At }))
 	if at >= a.Survey.End && a.Survey.End == b.Survey.End {
 		return never
 	}
 	return min(at, a.Survey.End, b.Survey.End)
+}
+
+func trafficParts(a, b Run) time.Duration {
+	return parting(a.Survey.Packets, b.Survey.Packets, func(p survey.Packet) time.Duration { return p.At })
 }
 
 // parting returns the time of the first item that only one of two lists has.

@@ -34,7 +34,8 @@ type Done struct {
 type Trial struct {
 	Seed   uint64
 	Faults faults.Plan // nil for the seed's own, in which case nothing is surveyed
-	// Aside marks a run that is made only to look around. It belongs in no summary.
+	// Aside marks a run that only shows where faults can strike. It belongs in no summary,
+	// and its workload acts as it does when faults are planned.
 	Aside bool
 }
 

@@ -22,32 +22,39 @@ type point struct {
 	after time.Duration // from the moment to the point
 }
 
-// pointsOf lists a run's points in order of time. Where a client repeats a step while
-// nothing changes, as one that polls does, only the first two and the last are points.
+// pointsOf lists a run's points in order of time. Where a client comes back to a step after
+// a quiet and nothing has changed, as one that polls does, only the first two and the last are points.
 func pointsOf(s *survey.Survey) (points []point, repeats int) {
-	all := []point{{Step: survey.Step{Name: start}}}
+	type sameness struct {
+		changes, client int
+		name            string
+		content         uint64
+		nth             int // since the last quiet
+	}
+	all, likes := []point{{Step: survey.Step{Name: start}}}, []sameness{{}}
+	sinceQuiet := map[sameness]int{}
 	for i, step := range s.Steps {
-		all = append(all, point{Step: step})
+		like := sameness{changes: step.Changes, client: step.Client, name: step.Name, content: step.Content}
+		sinceQuiet[like]++
+		like.nth = sinceQuiet[like]
+		all, likes = append(all, point{Step: step}), append(likes, like)
 		next := s.End
 		if i+1 < len(s.Steps) {
 			next = s.Steps[i+1].At
 		}
 		if next > step.At+settle {
-			all = append(all, point{survey.Step{At: step.At + settle, Name: quiet, Moment: step.Moment, Nth: step.Nth, Changes: step.Changes}, settle})
+			like.name += ", then " + quiet
+			all, likes = append(all, point{survey.Step{At: step.At + settle, Name: quiet, Moment: step.Moment, Nth: step.Nth}, settle}), append(likes, like)
+			clear(sinceQuiet)
 		}
 	}
-	type sameness struct {
-		changes, client int
-		name            string
-	}
 	total, seen := map[sameness]int{}, map[sameness]int{}
-	for _, p := range all {
-		total[sameness{p.Changes, p.Client, p.Name}]++
+	for _, like := range likes {
+		total[like]++
 	}
-	for _, p := range all {
-		same := sameness{p.Changes, p.Client, p.Name}
-		if seen[same]++; seen[same] <= 2 || seen[same] == total[same] {
-			points = append(points, p)
+	for i, like := range likes {
+		if seen[like]++; seen[like] <= 2 || seen[like] == total[like] {
+			points = append(points, all[i])
 		}
 	}
 	return points, len(all) - len(points)

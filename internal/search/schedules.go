@@ -19,10 +19,11 @@ const candidates = 200
 // candidate is a seed's run without faults.
 type candidate struct {
 	explored.Schedule
-	traits    []string      // its ways of locking, and its hold times
-	first     time.Duration // hold
-	contended bool
-	violates  []string
+	traits []string      // its ways of locking, and its hold times
+	first  time.Duration // hold
+	tested int           // properties that its callers contend enough to violate
+	harms  []string      // those that it violates, with their statuses
+	digest uint64
 }
 
 // Choice asks for the Count seeds whose runs differ most in their hold times and ways of locking.
@@ -44,26 +45,36 @@ func (c Choice) choose(space Space, play Player, done *Done) error {
 		}
 		left = append(left, describe(seed, run, space))
 	}
+	var counted []candidate
 	covered := map[string]int{}
 	for range c.Count {
 		best := slices.MinFunc(left, func(a, b candidate) int {
 			return cmp.Or(cmp.Compare(b.worth(covered, space.Lease), a.worth(covered, space.Lease)), cmp.Compare(a.Hold, b.Hold))
 		})
 		left = slices.DeleteFunc(left, func(c candidate) bool { return c.Seed == best.Seed })
-		for _, trait := range slices.Concat(best.traits, best.violates) {
+		for _, trait := range best.traits {
 			covered[trait]++
 		}
 		done.Found.Schedules = append(done.Found.Schedules, best.Schedule)
+		done.Deeper = append(done.Deeper, Prefix{Seed: best.Seed, Faults: faults.Plan{}, Digest: best.digest})
+		counted = append(counted, best)
 	}
-	for _, s := range done.Found.Schedules {
-		prefix := Prefix{Seed: s.Seed, Faults: faults.Plan{}}
-		run, err := play(Trial{Seed: s.Seed, Faults: prefix.Faults})
+	// A violation that has been seen must not go untold.
+	for _, c := range left {
+		told := func(harm string) bool {
+			return slices.ContainsFunc(counted, func(o candidate) bool { return slices.Contains(o.harms, harm) })
+		}
+		if slices.ContainsFunc(c.harms, func(harm string) bool { return !told(harm) }) {
+			counted = append(counted, c)
+		}
+	}
+	for _, c := range counted {
+		plan := Prefix{Seed: c.Seed, Faults: faults.Plan{}}
+		run, err := play(Trial{Seed: plan.Seed, Faults: plan.Faults})
 		if err != nil {
 			return err
 		}
-		prefix.Digest = run.Digest
-		done.note(prefix, run)
-		done.Deeper = append(done.Deeper, prefix)
+		done.note(plan, run)
 	}
 	done.Families = space.families()
 	return nil
@@ -90,14 +101,7 @@ func (c candidate) worth(covered map[string]int, lease time.Duration) int {
 		}
 		worth += weight >> (2 * covered[trait])
 	}
-	if c.contended {
-		worth += 1000 * unit
-	}
-	// A violation that has been seen must not be left out.
-	if slices.ContainsFunc(c.violates, func(p string) bool { return covered[p] == 0 }) {
-		worth += 2000 * unit * len(c.violates)
-	}
-	return worth
+	return worth + c.tested*1000*unit
 }
 
 func describe(seed uint64, run Run, space Space) candidate {
@@ -107,11 +111,14 @@ func describe(seed uint64, run Run, space Space) candidate {
 			Seed: seed, Hold: textual.Duration(run.Hold), Holds: []textual.Duration{}, Ways: ways(run.Events),
 			Points: len(points), Repeats: repeats, Longest: textual.Duration(space.longest()),
 		},
-		contended: run.Verdicts.Of(model.Exclusion).Exercised,
+		digest: run.Digest,
 	}
 	for _, v := range run.Verdicts {
 		if len(v.Violations) > 0 {
-			c.violates = append(c.violates, string(v.Property))
+			c.harms = append(c.harms, string(v.Property)+" "+string(v.Status))
+		}
+		if v.Exercised {
+			c.tested++
 		}
 	}
 	c.traits = slices.Clone(c.Ways)

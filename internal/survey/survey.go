@@ -33,7 +33,9 @@ type Step struct {
 	Message faults.Mode   // Request or Reply, or empty for none
 	Lock    bool          // the other end is one of the lock's servers
 	Patient time.Duration // until when the client will wait for a reply; 0 if it has no such deadline
-	Changes int           // events in the history before it
+	// Content is equal for the exchanges of one lock call, or else for those with the same request and reply.
+	Content uint64
+	Changes int // events in the history before it
 }
 
 // Packet is enough to tell whether two runs have the same traffic.

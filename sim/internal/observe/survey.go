@@ -21,14 +21,14 @@ type surveyor struct {
 
 	reached  map[faults.Moment]int
 	named    map[*Host]survey.Step // each client's latest moment, until its message leaves
-	requests map[int64]string      // what each is for
+	requests map[int64]int         // the step of each
 	counted  int                   // events
 	changes  int
 }
 
 // BeginSurvey must come before the run.
 func (w *World) BeginSurvey() {
-	w.surveyor = &surveyor{w: w, reached: map[faults.Moment]int{}, named: map[*Host]survey.Step{}, requests: map[int64]string{}}
+	w.surveyor = &surveyor{w: w, reached: map[faults.Moment]int{}, named: map[*Host]survey.Step{}, requests: map[int64]int{}}
 }
 
 // EndSurvey marks the end of the rounds, after which no fault can be aimed.
@@ -86,19 +86,29 @@ func (s *surveyor) message(p *Pipe, packet Packet, m faults.Moment) {
 	}
 	client, server := p.ends()
 	step, named := s.step(m, client), s.named[client]
+	request, answers := s.requests[packet.Request]
+	answers = answers && packet.Request != 0
 	switch {
 	case named.Moment != "" && named.At == step.At && strings.HasSuffix(named.Name, " sent") == (m == faults.Sent):
 		step.Name, step.Moment, step.Nth = named.Name, named.Moment, named.Nth
 		delete(s.named, client)
 	case m == faults.Sent:
 		step.Name = firstWord(packet.Text()) + " sent"
-	case s.requests[packet.Request] != "":
-		step.Name = s.requests[packet.Request] + " answered"
+	case answers:
+		step.Name = strings.TrimSuffix(s.Steps[request].Name, " sent") + " answered"
 	default:
 		step.Name = "notified"
 	}
-	if step.Message, step.Lock = faults.Reply, server.Role == Node; m == faults.Sent {
-		step.Message, s.requests[packet.Request] = faults.Request, strings.TrimSuffix(step.Name, " sent")
+	step.Message, step.Lock, step.Content = faults.Reply, server.Role == Node, xxhash.Sum64(packet.Data)
+	switch call := packet.Call; {
+	case call != nil && call.Op == Acquire && !call.Done: // a waiter's requests may carry the time
+		step.Content = uint64(call.Hold)
+	case answers:
+		step.Content = dice.Mix(s.Steps[request].Content, step.Content)
+		s.Steps[request].Content = step.Content
+	}
+	if m == faults.Sent {
+		step.Message, s.requests[packet.Request] = faults.Request, len(s.Steps)
 	}
 	if p.conn != nil {
 		if left, waits := p.conn.socket.Patience(); waits {

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/locksim/locksim/cmd/simrun/internal/catalog"
 	"github.com/locksim/locksim/cmd/simrun/internal/sweep"
@@ -66,6 +67,9 @@ func searchReport(ctx context.Context, lab sweep.Lab, s sim.Scenario, sum report
 	if shards := sum.Shards; shards != nil && len(shards.Have) == 1 {
 		more = append(more, "-shard", fmt.Sprintf("%d/%d", shards.Have[0], shards.Of))
 	}
+	if sum.Shards != nil && !sum.Partial { // it can only fail them; whether they hold is for merge to say
+		required = slices.DeleteFunc(slices.Clone(required), func(p model.Property) bool { return sum.Properties[p].Violations == 0 })
+	}
 	report := reports.Report{Summary: sum, Required: required, Command: lab.ExploreCommand(s.Settings(), sum.Explored, more...)}
 	differs := report.Summary.AddTrouble
 	if build != sum.Build { // a plan owes the same run only to the build that found it
@@ -77,7 +81,7 @@ func searchReport(ctx context.Context, lab sweep.Lab, s sim.Scenario, sum report
 	findings, err := lab.Smallest(ctx, s, sum, differs)
 	report.Findings, report.Summary.Interrupted = findings, sum.Interrupted || err != nil
 	if report.Summary.Settle(); len(findings) > 0 {
-		report.Notes = append(report.Notes, "A search looks for no remedies. A sweep does: "+lab.Rerun.Here(lab.Command(s.Settings())))
+		report.Notes = append(report.Notes, "A search looks for no remedies. A sweep of the same scenario does.")
 	}
 	return report
 }
