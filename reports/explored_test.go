@@ -60,7 +60,7 @@ func TestASearchThatFindsSomethingDecidesItsCell(t *testing.T) {
 	swept, search := emptySummary(), searched("read")
 	swept.Runs, swept.Properties[model.Data] = 60, Tally{Status: model.Held, Exercised: 60}
 	cell := MatrixCell{Summary: &swept, Search: &search}
-	if got := cell.mark(); got != "limit*" {
+	if got := cell.mark(); got != "limit*+" {
 		t.Errorf("with a finding: %s", got)
 	}
 	search.Properties[model.Data], search.Explored = Tally{Status: model.Unknown, Exercised: 10}, explored.New(1)

@@ -64,7 +64,7 @@ func (c MatrixCell) losesData() bool {
 
 func (c MatrixCell) inDoubt() bool { return c.Summary != nil && len(c.deciding().doubts()) > 0 }
 
-// mark is the cell's status, with a star if data was lost and a question mark if it cannot be trusted.
+// mark is the cell's status, with a star if data was lost, a plus if only the search found that, and a question mark if it cannot be trusted.
 func (c MatrixCell) mark() string {
 	if c.Summary == nil {
 		return "-"
@@ -72,6 +72,9 @@ func (c MatrixCell) mark() string {
 	mark := string(c.status())
 	if c.losesData() {
 		mark += "*"
+	}
+	if c.Search != nil && len(c.Search.Violated()) > 0 {
+		mark += "+"
 	}
 	if c.inDoubt() {
 		mark += "?"
@@ -90,7 +93,7 @@ func (m Matrix) searched() bool {
 func (m Matrix) legend() string {
 	legend := "Each cell has the gravest status of any property. A star marks lost data, and a dash a fault that the topology lacks."
 	if m.searched() {
-		legend += " " + searchedLegend
+		legend += "\n" + searchedLegend + " A plus marks a cell in which only that search found something."
 	}
 	if len(m.Doubts()) > 0 {
 		legend += " A question mark marks a cell that is unfinished or cannot be trusted."

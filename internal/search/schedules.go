@@ -19,11 +19,11 @@ const candidates = 200
 // candidate is a seed's run without faults.
 type candidate struct {
 	explored.Schedule
-	traits []string      // its ways of locking, and its hold times
-	first  time.Duration // hold
-	tested int           // properties that its callers contend enough to violate
-	harms  []string      // those that it violates, with their statuses
-	digest uint64
+	traits    []string      // its ways of locking, and its hold times
+	first     time.Duration // hold
+	contended bool
+	harms     []string // those that it violates, with their statuses
+	digest    uint64
 }
 
 // Choice asks for the Count seeds whose runs differ most in their hold times and ways of locking.
@@ -80,28 +80,32 @@ func (c Choice) choose(space Space, play Player, done *Done) error {
 	return nil
 }
 
-// The traits of hold times, each worth four ways of locking. They are of the first hold, for which the others wait.
+// The traits of hold times, which count before any way of locking. They are of the first hold, for which the others wait.
 const (
 	brief    = "over before a renewal"
 	renewed  = "renewed"
+	fixed    = "on a fixed lease"
 	outlasts = "as long as its lease"
 	// A caller that a fault lets in early has time to do its work, which no run without faults shows.
-	allBrief = "every hold is brief"
+	allInTime = "every hold ends within a lease"
 )
 
 // worth is highest for a run whose callers contend, and whose traits are the rarest among those chosen.
 func (c candidate) worth(covered map[string]int, lease time.Duration) int {
 	const unit = 1 << 10
 	// Points and long holds multiply the cost of the search. But in a hold of under a second, a waiter may not even poll.
-	worth := -c.Points*unit/16 - int(time.Duration(c.Hold)*unit/lease) + int(min(c.first, time.Second)*16*unit/time.Second)
+	worth := -c.Points*unit/5 - int(time.Duration(c.Hold)*2*unit/lease) + int(min(c.first, time.Second)*128*unit/time.Second)
 	for _, trait := range c.traits {
-		weight := 8 * unit
+		weight := 64 * unit
 		if slices.Contains(c.Ways, trait) {
-			weight /= 4
+			weight = 2 * unit
 		}
 		worth += weight >> (2 * covered[trait])
 	}
-	return worth + c.tested*1000*unit
+	if c.contended {
+		worth += 1000 * unit
+	}
+	return worth
 }
 
 func describe(seed uint64, run Run, space Space) candidate {
@@ -117,9 +121,7 @@ func describe(seed uint64, run Run, space Space) candidate {
 		if len(v.Violations) > 0 {
 			c.harms = append(c.harms, string(v.Property)+" "+string(v.Status))
 		}
-		if v.Exercised {
-			c.tested++
-		}
+		c.contended = c.contended || v.Exercised && v.Property == model.Exclusion
 	}
 	c.traits = slices.Clone(c.Ways)
 	holds := holdsOf(run.Events, space.Lease)
@@ -128,11 +130,13 @@ func describe(seed uint64, run Run, space Space) candidate {
 	}
 	first := append(holds, hold{lease: space.Lease})[0]
 	c.first = first.length
+	renews := slices.ContainsFunc(run.Survey.Steps, func(s survey.Step) bool { return s.Moment == faults.RenewalSent })
 	for trait, has := range map[string]bool{
-		brief:    first.length < first.lease/3,
-		allBrief: run.Hold < space.Lease/4,
-		renewed:  slices.ContainsFunc(run.Survey.Steps, func(s survey.Step) bool { return s.Moment == faults.RenewalSent }),
-		outlasts: first.length >= first.lease*49/50,
+		brief:     first.length < first.lease/3,
+		allInTime: run.Hold < space.Lease*9/10,
+		fixed:     first.fixed,
+		renewed:   renews,
+		outlasts:  first.length >= first.lease*31/30 || !renews && first.length >= first.lease*99/100-settle*2, // without renewal, the lock ends it just before
 	} {
 		if has {
 			c.traits = append(c.traits, trait)
@@ -141,7 +145,10 @@ func describe(seed uint64, run Run, space Space) candidate {
 	return c
 }
 
-type hold struct{ length, lease time.Duration }
+type hold struct {
+	length, lease time.Duration
+	fixed         bool
+}
 
 // holdsOf returns the outermost critical sections or, for a handler with its own lock, the lives of its keys.
 func holdsOf(events []model.Event, lease time.Duration) (holds []hold) {
@@ -162,7 +169,7 @@ func holdsOf(events []model.Event, lease time.Duration) (holds []hold) {
 		case e.Kind == begins && calls[e.Hold].Parent == 0:
 			began[k] = e.At
 		case e.Kind == ends && open:
-			holds = append(holds, hold{e.At - at, cmp.Or(calls[e.Hold].Lease, lease)})
+			holds = append(holds, hold{e.At - at, cmp.Or(calls[e.Hold].Lease, lease), calls[e.Hold].Lease != 0})
 			delete(began, k)
 		}
 	}

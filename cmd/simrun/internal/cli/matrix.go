@@ -100,7 +100,7 @@ func runMatrix(known catalog.Catalog, args []string) (int, error) {
 	if err != nil || pagePath == "" {
 		return ExitOK, err
 	}
-	return updatePage(pagePath, m, onlyCheck)
+	return updatePage(pagePath, m, onlyCheck, plan.Search)
 }
 
 func readPage(path string, mustExist bool) (matrix.Page, error) {
@@ -121,13 +121,13 @@ func readPage(path string, mustExist bool) (matrix.Page, error) {
 }
 
 // updatePage reads the page anew, since it may have been edited while the matrix ran.
-func updatePage(path string, m reports.Matrix, onlyCheck bool) (int, error) {
+func updatePage(path string, m reports.Matrix, onlyCheck, searched bool) (int, error) {
 	page, err := readPage(path, onlyCheck)
 	if err != nil {
 		return 0, err
 	}
 	if onlyCheck {
-		stale, err := page.Stale(m)
+		stale, err := page.Stale(m, searched)
 		if len(stale) > 0 {
 			return ExitBroken, fmt.Errorf("the statuses in %s are stale; run again without -check to renew them\n%s", path, strings.Join(stale, "\n"))
 		}

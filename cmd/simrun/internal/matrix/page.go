@@ -2,6 +2,7 @@ package matrix
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -52,14 +53,23 @@ func (p Page) With(m reports.Matrix) (Page, error) {
 
 // Stale returns the lines of the statuses that differ from m's, with - for the page's and + for m's.
 // The shares of time are left out, since nearly any change to the code moves them a little.
-func (p Page) Stale(m reports.Matrix) ([]string, error) {
+// Unless m was searched, the page is read as it would be without its searches.
+func (p Page) Stale(m reports.Matrix, searched bool) ([]string, error) {
 	_, inside, _, err := p.split(statuses)
 	if err != nil {
 		return nil, err
 	}
+	if !searched {
+		inside = searchLegend.ReplaceAllString(foundBySearch.ReplaceAllString(inside, "| held "), "")
+	}
 	old, fresh := lines(inside), lines(m.StatusTable())
 	return slices.Concat(missing("- ", old, fresh), missing("+ ", fresh, old)), nil
 }
+
+var (
+	foundBySearch = regexp.MustCompile(`\| [*\\a-z]+\+\** `)
+	searchLegend  = regexp.MustCompile(`(?m)^[^|\n]*complete search.*$`)
+)
 
 func lines(text string) (nonBlank []string) {
 	for line := range strings.Lines(text) {

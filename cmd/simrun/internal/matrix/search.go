@@ -33,7 +33,13 @@ func schedulesOf(ctx context.Context, lab sweep.Lab, s sim.Settings) (seeds []ui
 // search tries every single fault of a cell's kind.
 func (p Plan) search(ctx context.Context, lab sweep.Lab, cell *reports.MatrixCell, schedules []uint64, file string) error {
 	e := exploration(lab, *cell.Summary.Scenario, 1, schedules)
+	// The first schedule is the cheaper by far, and what it finds is enough.
+	e.Schedules.Count = 1
 	sum, err := e.Run(ctx, lab.Pool)
+	if held(sum) {
+		e.Schedules.Count = search.Schedules
+		sum, err = e.Run(ctx, lab.Pool)
+	}
 	sum.Build, cell.Search = cell.Summary.Build, &sum
 	if held(sum) {
 		return err
