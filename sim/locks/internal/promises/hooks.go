@@ -1,8 +1,10 @@
 package promises
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -29,6 +31,32 @@ func callsItsHooks(s *scene) {
 	s.expect(errors.Is(w.told("acquire")[1].Err, lockimpl.ErrBusy), "OnAcquire is told of a refusal")
 	s.expect(w.logged(`DEBUG msg="lock renew"`) && !w.logged("WARN"), "all but losses and failures is logged at Debug")
 	s.release(hold)
+	passesContextsToHooks(s)
+}
+
+func passesContextsToHooks(s *scene) {
+	type callKey struct{}
+	var w witness
+	var m *lockimpl.Mutex
+	note := w.hook("any", nil)
+	hook := func(name string) func(context.Context, lockimpl.Event) {
+		return func(ctx context.Context, _ lockimpl.Event) {
+			held, _ := m.IsHeld(ctx)
+			note(lockimpl.Event{Name: fmt.Sprintln(name, ctx.Value(callKey{}), ctx.Done() == nil && !held)})
+		}
+	}
+	client := s.client(lockimpl.WithContextHooks(lockimpl.ContextHooks{OnAcquire: hook("acquire"), OnRenew: hook("renew"), OnLost: hook("lost"), OnRelease: hook("release")}))
+	m = s.mutexOf(client, s.name)
+	outer, err := m.TryLock(context.WithValue(s.contextFor(promptly), callKey{}, "outer"))
+	s.expect(err == nil, "a free name is granted")
+	_, _ = m.TryLock(context.WithValue(outer.Context(), callKey{}, "inner"))
+	s.pass(lease/3 + promptly)
+	_ = outer.Unlock(context.WithValue(s.ctx, callKey{}, "unlock"))
+	s.pass(lease / 3)
+	_ = client.Close()
+	want := []string{"acquire outer", "acquire inner", "renew outer", "release unlock", "renew inner", "lost inner"}
+	s.expect(slices.EqualFunc(w.told("any"), want, func(e lockimpl.Event, want string) bool { return e.Name == want+" true\n" }),
+		"a hook's context has the values of its call's, never ends, and re-enters no lock")
 }
 
 func tellsOfALoss(s *scene) {

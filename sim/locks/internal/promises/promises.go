@@ -1,4 +1,4 @@
-// Package promises checks the promises in docs/lock.md that only lockimpl makes, and that no general rule can judge.
+// Package promises checks the promises in docs/lock.md and docs/recording.md that only lockimpl makes, and that no general rule can judge.
 package promises
 
 import (
@@ -44,6 +44,7 @@ var (
 		renewsThroughTrouble, countsOnlyTimelyRenewals, sharesRenewals, renewsOnlyWhatAsksForIt,
 		sharesAChannel, takesTurns, livesBesideRedisson, wakesAtOnce, tendsItsSubscription, pollsWithoutChannels,
 		sendsACrowdTogether, failsACrowdTogether, keepsNobodyInACrowdWaiting, fillsALaneThatComesFree, endsWithItsContext,
+		recordsItsCalls, writesItsHistory, ownsUpToGaps,
 	}
 	plainScenes = []func(*scene){waitsInSilence, yieldsToThoseAhead}
 	fairScenes  = []func(*scene){
@@ -51,18 +52,19 @@ var (
 		warnsRedissonBehindTheDead, keepsASharedQueue,
 		handsOver, handsOverOnlyWhatIsSafe, handsOverOnlyItsOwnName, survivesALostHandOver, handsOverToTheDead,
 	}
-	clusterScenes = []func(*scene){followsRedirections, renewsEachNodeApart, outlastsAnUnknownSlot, listensBothWays, followsItsSlot, followsACrowdsSlot}
+	clusterScenes    = []func(*scene){followsRedirections, renewsEachNodeApart, outlastsAnUnknownSlot, listensBothWays, followsItsSlot, followsACrowdsSlot}
+	oneAddressScenes = []func(*scene){checksARepeatedGrant}
 	// Where there are slots, each of its thousand renewals would be a script.
 	unshardedScenes = []func(*scene){dropsEventsBeyondItsRoom}
 
 	// The other kinds have scenes of their own only.
 	scenesOfKind = map[Kind][]func(*scene){
-		ReadWrite: slices.Concat(sharedScenes, []func(*scene){downgrades, keepsEachSidesLease, readsBesideRedisson, waitsForRedissonsReader}),
+		ReadWrite: slices.Concat(sharedScenes, []func(*scene){downgrades, keepsEachSidesLease, readsBesideRedisson, waitsForRedissonsReader, recordsEachSide}),
 		Semaphore: slices.Concat(sharedScenes, []func(*scene){
-			countsItsPermits, leavesRoomForThoseAhead, lendsBesideRedisson, outlastsRedissonsPermits, announcesANewCount, waitsForRedissonsPermit,
+			countsItsPermits, leavesRoomForThoseAhead, lendsBesideRedisson, outlastsRedissonsPermits, announcesANewCount, waitsForRedissonsPermit, recordsPermits,
 		}),
-		Multi:    {takesAllOrNone, endsWithAnyName, neverDeadlocks, keepsAFixedLeaseFresh, gathersThroughTrouble},
-		Election: {electsALeader, watchesThroughTrouble, runsOncePerTick, runsInEveryTick},
+		Multi:    {takesAllOrNone, endsWithAnyName, neverDeadlocks, keepsAFixedLeaseFresh, gathersThroughTrouble, recordsAGroup},
+		Election: {electsALeader, watchesThroughTrouble, runsOncePerTick, runsInEveryTick, recordsLeadersAndTicks},
 	}
 	sharedScenes = []func(*scene){
 		servesInOrder, servesALongQueue, passesOnAnExpiry, passesOnAnExpiryToANewcomer, passesOnAPlace, leasesEachHolder, outlastsABriefHolder, countsSharesOnce,
@@ -95,14 +97,14 @@ func scenesFor(s sim.Scenario, kind Kind) []func(*scene) {
 	if scenes := scenesOfKind[kind]; scenes != nil {
 		return scenes
 	}
-	ofKind, ofTopology := plainScenes, unshardedScenes
+	ofKind, ofTopology := plainScenes, slices.Concat(oneAddressScenes, unshardedScenes)
 	if kind == Fair {
 		ofKind = fairScenes
 	}
 	if s.Topology == sim.Cluster {
 		ofTopology = clusterScenes
 	} else if s.OneSlot {
-		ofTopology = nil
+		ofTopology = oneAddressScenes
 	}
 	return slices.Concat(commonScenes, ofKind, ofTopology)
 }

@@ -1,7 +1,10 @@
 package promises
 
 import (
+	"context"
+	"errors"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/locksim/locksim/lockimpl"
@@ -88,6 +91,46 @@ func barsLateAcquires(s *scene) {
 	_, err := m.TryLock(s.ctx)
 	s.replay(l.seen()[s.IntN(maxTries)])
 	s.expect(isExactly(err, lockimpl.ErrUnknownOutcome) && !s.exists(s.name), promise)
+}
+
+// The scene stands in for a failover behind one address: it leaves the server as the new primary would be.
+func checksARepeatedGrant(s *scene) {
+	const promise = "after a repeated acquire is granted, a renewal or re-entry ends the hold if, and only if, the server has a later token and no bar"
+	l := s.link()
+	m := l.mutex()
+	counter := s.key("redisson_lock_token")
+	for _, c := range []struct {
+		unanswered int
+		bar        string // kept, gone, or that of an earlier repeat
+		laterToken bool
+		ends       bool
+	}{
+		{1, "gone", true, true}, {2, "earlier", true, true},
+		{1, "gone", false, false}, {1, "kept", true, false}, {2, "kept", true, false}, {0, "gone", true, false},
+	} {
+		l.next(slices.Repeat([]func(*trip){(*trip).loseRequest}, c.unanswered)...)
+		hold := s.take(m)
+		switch bar := s.key("lockimpl_step") + ":" + hold.Owner(); c.bar {
+		case "gone":
+			s.rdb.Del(s.ctx, bar)
+		case "earlier":
+			s.rdb.Set(s.ctx, bar, -1, retention)
+		}
+		if c.laterToken {
+			s.rdb.Set(s.ctx, counter, hold.Token()+1, retention)
+		}
+		renewsFirst := s.IntN(2) == 0
+		for _, renews := range []bool{renewsFirst, !renewsFirst} {
+			if renews {
+				s.pass(lease/3 + promptly)
+			} else {
+				_, _ = m.TryLock(hold.Context())
+			}
+			s.expect(errors.Is(context.Cause(hold.Context()), lockimpl.ErrLost) == c.ends, promise)
+		}
+		s.rdb.Del(s.ctx, s.name)
+		_, _ = m.IsHeld(hold.Context()) // ends the owner's holds
+	}
 }
 
 func admitsWhatItCannotTell(s *scene) {
