@@ -12,7 +12,7 @@ import (
 // This file has what docs/recording.md says is in a history. sinks.go has how it gets there.
 
 func recordsItsCalls(s *scene) {
-	for _, part := range []func(*scene, *journal){recordsAHold, recordsLosses, recordsFailures, recordsForcedUnlocks, recordsClose} {
+	for _, part := range []func(*scene, *journal){recordsAHold, recordsLosses, recordsFailures, recordsForcedUnlocks, recordsClose, recordsCallsThatCloseOvertakes} {
 		j := s.journal()
 		part(s, j)
 		j.expectSound()
@@ -102,9 +102,6 @@ func recordsFailures(s *scene, j *journal) {
 	s.start(func() (*lockimpl.Hold, error) { return m.Lock(ctx) })
 	giveUp()
 	expectResult("cancelled")
-	s.wait(m)
-	_ = client.Close()
-	expectResult("cancelled")
 	s.release(other)
 }
 
@@ -143,6 +140,29 @@ func recordsClose(s *scene, j *journal) {
 	_ = hold.Unlock(s.ctx)
 	_, _ = m.TryLock(s.ctx)
 	j.gets("Close ends the recording")
+}
+
+// A call that returns after Close is not recorded, so here Close has a slow release to wait for.
+func recordsCallsThatCloseOvertakes(s *scene, j *journal) {
+	const promise = "a call that returns during Close is recorded, and so is the release of its hold"
+	l := s.link()
+	client := l.client(j.option(), lockimpl.WithHooks(lockimpl.Hooks{OnAcquire: func(e lockimpl.Event) {
+		if e.Err == nil {
+			time.Sleep(2 * promptly)
+		}
+	}}))
+	s.take(s.mutex())
+	s.wait(s.mutexOf(client, s.name))
+	s.wait(s.mutexOf(client, s.sibling(1)))
+	l.each(func(t *trip) {
+		if firstKey(t.scripts[0]) == s.sibling(1) {
+			time.Sleep(2 * promptly)
+		}
+		t.send()
+	})
+	_ = client.Close()
+	lines := j.has(promise, "lock", "lock", "locked cancelled", "locked ok", "unlock")
+	s.expect(ofOneCall(s.sibling(1), lines[1], lines[3], lines[4]) && lines[3].Until.Before(lines[3].At), promise)
 }
 
 func recordsEachSide(s *scene) {
