@@ -46,6 +46,15 @@ func keepsItsKeys(s *scene) {
 	s.release(s.take(s.mutex(lockimpl.WithPermanentTokens())))
 	s.expect(s.rdb.PTTL(s.ctx, counter).Val() == -1, "permanent tokens are kept for ever")
 
+	s.rdb.Del(s.ctx, counter)
+	l := s.link()
+	l.each((*trip).sendWithClockStopped)
+	hold = s.take(l.mutex())
+	s.release(hold)
+	next := s.take(l.mutex())
+	s.expect(next.Token() == hold.Token()+1, "tokens rise, even if the last one equals the server's time")
+	s.release(next)
+
 	for _, value := range []string{"no number", strconv.Itoa(1 << 53)} {
 		s.rdb.Set(s.ctx, counter, value, 0)
 		_, err := m.TryLock(s.ctx)

@@ -52,7 +52,9 @@ var (
 		warnsRedissonBehindTheDead, keepsASharedQueue,
 		handsOver, handsOverOnlyWhatIsSafe, handsOverOnlyItsOwnName, survivesALostHandOver, handsOverToTheDead,
 	}
-	clusterScenes    = []func(*scene){followsRedirections, renewsEachNodeApart, outlastsAnUnknownSlot, listensBothWays, followsItsSlot, followsACrowdsSlot}
+	clusterScenes = []func(*scene){
+		followsRedirections, renewsEachNodeApart, outlastsAnUnknownSlot, listensBothWays, followsItsSlot, followsACrowdsSlot, looksForACrowdsNode,
+	}
 	oneAddressScenes = []func(*scene){checksARepeatedGrant}
 	// Where there are slots, each of its thousand renewals would be a script.
 	unshardedScenes = []func(*scene){dropsEventsBeyondItsRoom}

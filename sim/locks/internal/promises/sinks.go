@@ -41,7 +41,7 @@ func spellsNames(s *scene) {
 	for _, logs := range []bool{false, true} {
 		j := &journal{scene: s, logs: logs}
 		client := s.client(j.option())
-		for _, name := range []string{"a b~\x7f", "a\n", "a\x1f", `a"`, `a\`, "é", "\xff", `"\xff"`} {
+		for _, name := range []string{"a b~\x7f", "\n", "a\x1f", `a"`, `a\`, "é", "\xff", `"\xff"`} {
 			s.giveUp(client, name)
 			if name[0] == '\xff' || name[0] == '"' {
 				name = strconv.Quote(name)
@@ -54,7 +54,7 @@ func spellsNames(s *scene) {
 func writesWholeLines(s *scene) {
 	const promise = "a writer gets whole lines, in writes of up to 4 KiB unless one line is longer"
 	j := &journal{scene: s}
-	client := s.client(j.option())
+	client := s.link().client(j.option())
 	for _, length := range []int{1500, 1500, 5000, 1500} {
 		s.giveUp(client, strings.Repeat("x", length))
 	}
@@ -65,6 +65,16 @@ func writesWholeLines(s *scene) {
 	j.next(func(p []byte) (int, error) { return j.keep(p[:1]) })
 	s.giveUp(client, s.name)
 	j.gets("a short write loses nothing", gaveUp...)
+
+	hold := s.take(s.mutexOf(client, s.name))
+	j.next(func(p []byte) (int, error) {
+		time.Sleep(promptly)
+		return j.keep(p)
+	})
+	s.pass(promptly)
+	s.release(hold)
+	s.pass(promptly)
+	j.gets("an event that comes during a write is written next", "lock", "locked ok", "unlock")
 
 	// This one cannot be the key of a map.
 	type uncomparable struct {

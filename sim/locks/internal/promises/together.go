@@ -130,6 +130,17 @@ func fillsALaneThatComesFree(s *scene) {
 	s.expect(lag > 0 || l.seen()[2].at.Sub(began) < gatherLimit/2, "a request waits only while two round trips are under way")
 }
 
+func looksForACrowdsNode(s *scene) {
+	l := s.link()
+	client := l.client(lockimpl.WithReplicaAcks(1))
+	s.behindTwoSlowTrips(l, client, (*trip).send)
+	l.locked(func() { l.lost = true })
+	calls := s.crowd(client, 3, func(int) context.Context { return s.ctx })
+	s.pass(promptly)
+	l.expectReload()
+	s.expect(!slices.ContainsFunc(calls, func(w *waiting) bool { return !isExactly(w.result()) }), "a request for which no node is known changes nothing")
+}
+
 func followsACrowdsSlot(s *scene) {
 	l := s.link()
 	client := l.client(lockimpl.WithReplicaAcks(1))

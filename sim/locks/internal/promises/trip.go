@@ -109,6 +109,21 @@ func (s *scene) replay(t *trip) {
 	}
 }
 
+// stoppedClock goes in front of a script, which then always reads the same time.
+const stoppedClock = `
+local real = redis
+local redis = setmetatable({
+  call = function(...) if ... == 'time' then return {'946684800', '1'} end return real.call(...) end,
+}, {__index = real})
+`
+
+func (t *trip) sendWithClockStopped() {
+	for _, script := range t.scripts {
+		script.Args()[1] = fmt.Sprint(stoppedClock, script.Args()[1])
+	}
+	t.send()
+}
+
 // denyingScript runs a script on a server that refuses some commands. It returns an error as a string,
 // because the simulator takes some error replies for the work of a fault.
 const denyingScript = `
