@@ -95,6 +95,9 @@ func (s Summary) bounds() (facts []summaryFact) {
 }
 
 func (s Summary) validateSearch() error {
+	if err := s.Explored.Validate(); err != nil {
+		return err
+	}
 	switch e := s.Explored; {
 	case len(s.Seeds) > 0:
 		return errors.New("a search has no seeds")
@@ -113,7 +116,7 @@ func (s Summary) validateSearch() error {
 	if i := slices.IndexFunc(s.Explored.Findings, func(f explored.Finding) bool { return s.Properties[f.Property].Violations == 0 }); i >= 0 {
 		return fmt.Errorf("%s has a finding, but no violation", s.Explored.Findings[i].Property)
 	}
-	return s.Explored.Validate()
+	return nil
 }
 
 // admitSearch refuses a part that is not of the same search as the summaries before it.

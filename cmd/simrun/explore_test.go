@@ -33,7 +33,7 @@ func TestExploreDependsOnNeitherWorkersNorShards(t *testing.T) {
 			}
 		}
 	}
-	u.pipe(0, shards, "simrun merge -out merged")
+	u.pipe(0, strings.ReplaceAll(shards, `"kind":"evict"`, `"kind":"Evict"`), "simrun merge -out merged")
 	one, merged := u.files("one"), u.files("merged")
 	for name := range one {
 		if one[name] != merged[name] {

@@ -9,12 +9,14 @@ import (
 	"github.com/locksim/locksim/model"
 )
 
-// Validate reports what no search can have written.
+// Validate spells the keywords as the project does, and reports what no search can have written.
 func (e *Explored) Validate() error {
 	if e.Depth < 1 || e.Depth > MaxDepth {
 		return fmt.Errorf("depth %d is not from 1 to %d", e.Depth, MaxDepth)
 	}
-	for i, f := range e.Findings {
+	for i := range e.Findings {
+		f := &e.Findings[i]
+		f.Property, f.Status, f.Cause = textual.Fold(f.Property), textual.Fold(f.Status), textual.Fold(f.Cause)
 		err := cmp.Or(
 			textual.OneOf("property", f.Property, model.Properties()),
 			textual.OneOf("status", f.Status, []model.Status{model.Limit, model.Broken}),
@@ -27,7 +29,9 @@ func (e *Explored) Validate() error {
 			return fmt.Errorf("findings[%d]: %w", i, err)
 		}
 	}
-	for i, c := range e.Cells {
+	for i := range e.Cells {
+		c := &e.Cells[i]
+		c.Kind, c.Status = textual.Fold(c.Kind), textual.Fold(c.Status)
 		err := cmp.Or(
 			textual.OneOf("status", c.Status, []model.Status{model.Held, model.Limit, model.Broken}),
 			faults.Plan{{Kind: c.Kind}}.Validate(),
