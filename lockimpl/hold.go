@@ -3,6 +3,7 @@ package lockimpl
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -171,6 +172,10 @@ func (h *Hold) event(err error) hookEvent {
 // letGo ends the hold, and returns the request that tells Redis.
 func (h *Hold) letGo() request {
 	h.end(errUnlocked)
+	// The count must not depend on whether the timer of a hold that is due has fired yet.
+	for _, other := range slices.Clone(h.owner.holds) {
+		h.mutex.client.postLost(other.expire())
+	}
 	if aborted := h.mutex.client.aborted; aborted[h] != nil {
 		aborted[h].Stop()
 		delete(aborted, h)

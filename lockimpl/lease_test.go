@@ -106,6 +106,18 @@ func TestContextSeesTheLossWithoutItsTimer(t *testing.T) {
 	})
 }
 
+func TestAReleaseDoesNotCountAHoldWhoseTimerIsLate(t *testing.T) {
+	inBubble(t, onlyPlain, func(w *world) {
+		m := w.process().locks.Mutex(name)
+		outer := mustLock(w.ctx, w, m)
+		inner := mustLock(outer.Context(), w, m)
+		outer.Lapse()
+		must(w, inner.Unlock(w.ctx))
+		equal(w, "IsLocked", answer(m.IsLocked(w.ctx)), "false <nil>")
+		matches(w, context.Cause(outer.Context()), lockimpl.ErrLost)
+	})
+}
+
 func TestLostKeyIsReportedAtTheNextRenewal(t *testing.T) {
 	inBubble(t, kinds, func(w *world) {
 		p := w.process()
