@@ -14,7 +14,6 @@ import (
 const smallSearch = "simrun explore -topology single -faults evict,drop -hold 1s -schedules 1"
 
 func TestExploreDependsOnNeitherWorkersNorShards(t *testing.T) {
-	t.Parallel()
 	u := newUser(t)
 	text := u.run(0, smallSearch+" -workers 1 -out merged").stdout
 	u.expect(text, `A single fault can lose data: evict at "`, "Where a single fault hurts", "holds of", "a plain lock")
@@ -56,7 +55,6 @@ func TestExploreDependsOnNeitherWorkersNorShards(t *testing.T) {
 }
 
 func TestExploreClaimsOnlyWhatItCompleted(t *testing.T) {
-	t.Parallel()
 	u := newUser(t)
 	const safe = "simrun explore -topology single -faults drop -hold 1s -schedules 1 -require data"
 	if got := u.summary(0, safe); !got.Explored.Complete || !regexp.MustCompile(`^No single fault, at any of these \d+ points, loses data.* tried drop\.$`).MatchString(got.Verdict) {
@@ -73,7 +71,6 @@ func TestExploreClaimsOnlyWhatItCompleted(t *testing.T) {
 
 // Some workloads act otherwise when no fault is planned, and some revise their earlier events.
 func TestExploreCompletesOnUnusualWorkloads(t *testing.T) {
-	t.Parallel()
 	u := newUser(t)
 	for _, workload := range []string{"contract", "once"} {
 		if got := u.summary(0, "simrun explore -topology single -faults crash -schedules 1 -hold 1ms -lease 1s -workload "+workload); !got.Explored.Complete {

@@ -3,7 +3,6 @@ package main
 import (
 	"bytes"
 	"encoding/json"
-	"flag"
 	"io/fs"
 	"log"
 	"os"
@@ -27,7 +26,6 @@ func TestMain(m *testing.M) {
 	if output, err := exec.Command("go", "build", "-o", bin, ".", "./testdata/oddlocks").CombinedOutput(); err != nil {
 		log.Panicf("%v\n%s", err, output)
 	}
-	_ = flag.Set("test.parallel", "4") // the parallel tests mostly wait for servers; the command line still wins
 	m.Run()
 }
 
