@@ -81,6 +81,9 @@ func (p *Process) relay(reports *json.Decoder, report func(Report)) {
 		default:
 			report(r)
 		}
+		if r.beginsCall() {
+			p.Tell(Order{Verb: heard})
+		}
 	}
 }
 

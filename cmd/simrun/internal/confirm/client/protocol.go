@@ -30,6 +30,8 @@ const (
 	// Prepare has the caller check its hold, as it must before a call to the store, and stop just short of sending.
 	Prepare Verb = "prepare"
 	Send    Verb = "send"
+
+	heard Verb = "heard" // answers a Report that beginsCall
 )
 
 // Order is the next step for one caller.
@@ -59,3 +61,7 @@ type Report struct {
 	Token     int64
 	Text      string
 }
+
+// beginsCall reports whether the caller waits until the parent has the report. The proxy tells an acquire from a release
+// by these reports, and on a busy machine the request would get there first.
+func (r Report) beginsCall() bool { return r.Kind == model.Lock || r.Kind == model.Unlock }

@@ -39,7 +39,7 @@ func Serve(known catalog.Catalog) {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
-	s := &service{locker: locker, reports: json.NewEncoder(os.NewFile(reportsFD, "reports")), callers: map[int64]*caller{}}
+	s := &service{locker: locker, reports: json.NewEncoder(os.NewFile(reportsFD, "reports")), callers: map[int64]*caller{}, heard: make(chan struct{})}
 	s.report(Report{Kind: ready})
 	for {
 		var order Order
@@ -82,6 +82,7 @@ type service struct {
 
 	mu      sync.Mutex
 	reports *json.Encoder
+	heard   chan struct{}
 }
 
 func (s *service) report(r Report) {
@@ -91,6 +92,9 @@ func (s *service) report(r Report) {
 	if s.reports.Encode(r) != nil {
 		os.Exit(0) // the parent is gone
 	}
+	if r.beginsCall() {
+		<-s.heard
+	}
 }
 
 // maxOrders is more than a script has for one caller, so that none of them holds up the others.
@@ -99,6 +103,8 @@ const maxOrders = 1024
 func (s *service) dispatch(o Order) {
 	c := s.callers[o.Root]
 	switch {
+	case o.Verb == heard:
+		s.heard <- struct{}{}
 	case c == nil && o.Verb == Lock && o.Hold == o.Root:
 		c = &caller{service: s, orders: make(chan Order, maxOrders)}
 		c.waiting, c.giveUp = context.WithCancel(context.Background())
