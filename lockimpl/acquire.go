@@ -119,7 +119,7 @@ func (a *acquisition) obtain(ctx context.Context) error {
 			if a.waitLeft() <= 0 {
 				return ErrBusy
 			}
-			pause, wake = a.waiter.listen(ctx, r, time.Since(a.start)), a.waiter.wakeups
+			pause, wake = a.waiter.listen(ctx, r, a.sent, time.Since(a.start)), a.waiter.wakeups
 		} else {
 			if stop := ended(ctx); stop != nil {
 				return stop

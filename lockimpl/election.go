@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"iter"
 	"strings"
+	"time"
 )
 
 const (
@@ -71,11 +72,13 @@ func (e *Election) Watch(ctx context.Context) iter.Seq2[Leader, error] {
 		var told *Leader
 		for {
 			w.beginRequest()
+			sent := time.Now()
 			s, err := m.inspect(ctx)
 			pause := c.maxBackoff()
 			if err == nil {
-				pause = w.listenBeside(ctx, s)
+				pause = w.listenBeside(ctx, s, sent)
 			}
+			nextLook := time.Now().Add(pause) // the caller may take its time
 			switch leader := s.leader(); {
 			case ended(ctx) != nil:
 				return
@@ -88,7 +91,7 @@ func (e *Election) Watch(ctx context.Context) iter.Seq2[Leader, error] {
 					return
 				}
 			}
-			_ = c.sleep(ctx, pause, w.wakeups) // the next look finds the same reason to stop
+			_ = c.sleep(ctx, time.Until(nextLook), w.wakeups) // the next look finds the same reason to stop
 		}
 	}
 }

@@ -43,6 +43,48 @@ func TestWaitersGetTheLockAsEachLeaseRunsOut(t *testing.T) {
 	})
 }
 
+// Expiry sends no message, and the TTL in a late reply is out of date.
+func TestLateRefusalDoesNotMakeAWaiterMissTheExpiry(t *testing.T) {
+	const ttl = 1500 * time.Millisecond // less than a heartbeat
+	for _, late := range []time.Duration{ttl / 2, ttl * 2} {
+		inBubble(t, kinds, func(w *world) {
+			mustLock(w.ctx, w, w.mutex(w.process().locks, name, lockimpl.WithFixedLease(ttl)))
+			p, start := w.process(), time.Now()
+			p.breakNext(lateReply(instant), lateReply(late)) // the second follows the subscription
+			w.wait(p.Mutex).granted(w, max(ttl, late)+5*instant)
+			equal(w, "it waited for the lease", time.Since(start) >= ttl, true)
+		})
+	}
+}
+
+func TestWatcherSeesAnExpiryOnTime(t *testing.T) {
+	const ttl = 10 * time.Second
+	for _, slow := range []struct{ reply, reader time.Duration }{{reply: ttl / 2}, {reader: ttl / 2}} {
+		inBubble(t, onlyPlain, func(w *world) {
+			p := w.process()
+			election := p.locks.Election(name)
+			for range election.Watch(w.ctx) { // leaves a subscription, so that no new one wakes the watcher
+				time.Sleep(instant)
+				break
+			}
+			_, err := w.process().locks.Election(name, lockimpl.WithFixedLease(ttl)).Campaign(w.ctx, "a")
+			must(w, err)
+			start := time.Now()
+			time.Sleep(5 * instant)
+			p.breakNext(lateReply(slow.reply))
+			for leader, err := range election.Watch(w.ctx) {
+				if must(w, err); leader.Value == "" {
+					break
+				}
+				time.Sleep(slow.reader)
+			}
+			if took := time.Since(start); took < ttl || took > ttl+5*instant {
+				w.Errorf("with %+v, it saw the end of a lease of %v after %v", slow, ttl, took)
+			}
+		})
+	}
+}
+
 func TestWaiterThatGivesUpAsItIsWokenPassesTheLockOn(t *testing.T) {
 	faults := map[string]fault{"granted": lateReply(time.Minute), "not yet granted": lateRequest(time.Minute)}
 	for label, f := range faults {

@@ -130,8 +130,8 @@ func (w *waiter) subscribe(ctx context.Context, another string) bool {
 	return true
 }
 
-// listen subscribes after a refusal, and returns how long to sleep if no message comes.
-func (w *waiter) listen(ctx context.Context, refusal reply, waited time.Duration) time.Duration {
+// listen subscribes after the refusal of a request that left at sent, and returns how long to sleep if no message comes.
+func (w *waiter) listen(ctx context.Context, refusal reply, sent time.Time, waited time.Duration) time.Duration {
 	m, c := w.mutex, w.room.client
 	pause, another := c.lease, "" // in case Redis loses the key, or the message is lost
 	if m.protocol.queues() {
@@ -159,11 +159,11 @@ func (w *waiter) listen(ctx context.Context, refusal reply, waited time.Duration
 	if !w.leads() {
 		return forever
 	}
-	return beforeExpiry(pause, refusal.number(1))
+	return beforeExpiry(pause, refusal.number(1), sent)
 }
 
 // listenBeside is listen for a watcher that has just seen s.
-func (w *waiter) listenBeside(ctx context.Context, s state) time.Duration {
+func (w *waiter) listenBeside(ctx context.Context, s state, sent time.Time) time.Duration {
 	c := w.room.client
 	if c.enter() != nil { // Close must not miss a new subscriber
 		return 0
@@ -175,17 +175,17 @@ func (w *waiter) listenBeside(ctx context.Context, s state) time.Duration {
 	if !s.locked || s.ttl == NoExpiry {
 		return c.lease
 	}
-	return beforeExpiry(c.lease, s.ttl.Milliseconds())
+	return beforeExpiry(c.lease, s.ttl.Milliseconds(), sent)
 }
 
 // beforeExpiry shortens a pause for a lease with ms left, unless that is negative. Expiry sends no message.
-// It ends a little early, as the server's clock may be fast.
-func beforeExpiry(pause time.Duration, ms int64) time.Duration {
-	if ms < 0 || ms > 2*pause.Milliseconds() {
+// It counts from when the request was sent, as the reply may be late, and ends a little early, as the server's clock may be fast.
+func beforeExpiry(pause time.Duration, ms int64, sent time.Time) time.Duration {
+	if ms < 0 || ms > maxLease.Milliseconds() {
 		return pause
 	}
 	left := time.Duration(ms) * time.Millisecond
-	return min(pause, left-left/50+time.Millisecond)
+	return min(pause, max(left-left/50-time.Since(sent), 0)+time.Millisecond)
 }
 
 func (w *waiter) handOver() handOver {

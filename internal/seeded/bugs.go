@@ -116,7 +116,7 @@ var subtleBugs = []bug{
 	{"check-then-update", "A channel's entry is looked for, and made, under two holds of the mutex", []edit{
 		{"waiter.go", "t = &topic{channel: channel}", "w.room.mu.Unlock()\nt = &topic{channel: channel}\nw.room.mu.Lock()"}}},
 	{"wake-up-lost", "A wake-up that comes between a waiter's check and its wait is lost", []edit{
-		{"acquire.go", "pause, wake = a.waiter.listen(ctx, r, time.Since(a.start)), a.waiter.wakeups", `pause, wake = a.waiter.listen(ctx, r, time.Since(a.start)), a.waiter.wakeups
+		{"acquire.go", "pause, wake = a.waiter.listen(ctx, r, a.sent, time.Since(a.start)), a.waiter.wakeups", `pause, wake = a.waiter.listen(ctx, r, a.sent, time.Since(a.start)), a.waiter.wakeups
 			if len(wake) == 0 {
 				select {
 				case <-wake:

@@ -87,6 +87,22 @@ func TestOtherPeoplesLocksRepeat(t *testing.T) {
 	}
 }
 
+// Client 1 sleeps through its release, so its lock expires. Client 2 has slept with the TTL on its way to it.
+func TestLockimplWaiterThatReadsATTLLateStillWakesAtTheExpiry(t *testing.T) {
+	s := sim.Scenario{Lock: locks.Lockimpl(), Workload: workloads.Orders(), Topology: sim.Single, Clients: 2, Threads: 1, Rounds: 1}
+	r := play(t, s, sim.Trial{Seed: 183, Faults: faults.Plan{
+		{Kind: faults.Pause, Moment: faults.Answered, Nth: 16, Client: 1, Length: 22389 * time.Millisecond},
+		{Kind: faults.Pause, Moment: faults.Answered, Nth: 18, Client: 2, Length: 5002 * time.Millisecond},
+	}})
+	expiry := slices.IndexFunc(r.History.Events, func(e model.Event) bool { return e.Kind == model.Removed })
+	if expiry < 0 || r.History.Events[expiry].Cause != "expired" || !slices.ContainsFunc(r.History.Events[:expiry], func(e model.Event) bool { return e.Fault == 2 }) {
+		t.Fatal("the first lock does not expire after both pauses have begun")
+	}
+	if v := r.Verdicts.Of(model.Liveness); v.Status != model.Held {
+		t.Errorf("liveness is %s: %+v", v.Status, v.Violations)
+	}
+}
+
 func TestCasesInTheDocsStillShowTheirViolations(t *testing.T) {
 	paths, _ := filepath.Glob("../../docs/cases/*.json")
 	if len(paths) == 0 {
