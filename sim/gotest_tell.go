@@ -1,12 +1,12 @@
 package sim
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
 
 	"github.com/locksim/locksim/faults"
+	"github.com/locksim/locksim/internal/search"
 	"github.com/locksim/locksim/internal/seededruntime"
 	"github.com/locksim/locksim/internal/story"
 	"github.com/locksim/locksim/model"
@@ -22,12 +22,7 @@ func tell(s Scenario, r Result, p model.Property) string {
 		headline = "the data is wrong."
 	}
 	return fmt.Sprintf("%s\nseed %d, clients %d, threads %d, rounds %d, faults %s\n\n%s\n",
-		headline, r.Seed, s.Clients, s.Threads, s.Rounds, asJSON(r.Faults), strings.Join(story.Tell(r.History, verdict.Violations[0]), "\n"))
-}
-
-func asJSON(plan faults.Plan) string {
-	text, _ := json.Marshal(plan) // a plan is plain data
-	return string(text)
+		headline, r.Seed, s.Clients, s.Threads, s.Rounds, search.PlanText(r.Faults), strings.Join(story.Tell(r.History, verdict.Violations[0]), "\n"))
 }
 
 // violation is the failure of a run, told as it is.
@@ -36,7 +31,7 @@ func (c *testDriver) violation(s Scenario, r Result) failure {
 }
 
 func (c *testDriver) noVerdict(s Scenario, r Result, err error) failure {
-	text := fmt.Sprintf("%v\nseed %d, faults %s\n%s", err, r.Seed, asJSON(r.Faults), c.repeatLine())
+	text := fmt.Sprintf("%v\nseed %d, faults %s\n%s", err, r.Seed, search.PlanText(r.Faults), c.repeatLine())
 	if p := c.failed(r); p != "" {
 		text += "\n\nThis violation was seen, but it may not replay: " + tell(s, r, p)
 	}
@@ -49,7 +44,7 @@ func neverStruck(number int, f faults.Fault, r Result) string {
 		why = fmt.Sprintf("The run may reach the moment %q fewer than %d times.", f.Moment, max(f.Nth, 1))
 	}
 	return fmt.Sprintf("fault %d of the script never took effect: %s\n%s This is what happened:\n\n%s",
-		number, asJSON(faults.Plan{f}), why, strings.Join(story.Tell(r.History, model.Violation{}), "\n"))
+		number, search.PlanText(faults.Plan{f}), why, strings.Join(story.Tell(r.History, model.Violation{}), "\n"))
 }
 
 func (c *testDriver) repeatLine() string { return "To repeat: " + c.repeatCommand() }

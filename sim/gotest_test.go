@@ -38,8 +38,8 @@ func ping(t *sim.Thread, p *sim.Process, _ *sim.Service) error {
 	return p.Redis().Ping(t.Context()).Err()
 }
 
-// ordinary uses redsync with a watchdog of its own, a time-out, a sleep, and goroutines that make the same call at once.
-func ordinary(t *sim.Thread, p *sim.Process, db *sim.Service) error {
+// underRedsync works under redsync, with a watchdog of its own, a time-out and a sleep.
+func underRedsync(t *sim.Thread, p *sim.Process, work func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second)
 	defer cancel()
 	mutex := redsync.New(goredis.NewPool(p.Redis())).NewMutex(fmt.Sprint("job-", t.Round()))
@@ -54,20 +54,31 @@ func ordinary(t *sim.Thread, p *sim.Process, db *sim.Service) error {
 		_, _ = mutex.Extend()
 	})
 	time.Sleep(2 * time.Second)
-	errs, arrivals := make([]error, 3), make(chan int, 3)
-	var calls sync.WaitGroup
-	for i := range errs {
-		calls.Go(func() { errs[i] = db.Call(ctx, "fetch", func() { arrivals <- i }) })
-	}
-	calls.Wait()
-	if err := errors.Join(errs...); err != nil {
-		return err
-	}
-	return db.Call(ctx, fmt.Sprint("save ", <-arrivals), func() {})
+	return work(ctx)
+}
+
+func ordinary(t *sim.Thread, p *sim.Process, db *sim.Service) error {
+	return underRedsync(t, p, func(ctx context.Context) error { return db.Call(ctx, "save", func() {}) })
+}
+
+// fansOut has goroutines make the same call at once.
+func fansOut(t *sim.Thread, p *sim.Process, db *sim.Service) error {
+	return underRedsync(t, p, func(ctx context.Context) error {
+		errs, arrivals := make([]error, 3), make(chan int, 3)
+		var calls sync.WaitGroup
+		for i := range errs {
+			calls.Go(func() { errs[i] = db.Call(ctx, "fetch", func() { arrivals <- i }) })
+		}
+		calls.Wait()
+		if err := errors.Join(errs...); err != nil {
+			return err
+		}
+		return db.Call(ctx, fmt.Sprint("save ", <-arrivals), func() {})
+	})
 }
 
 func TestOrdinaryHandlerCodeRepeats(t *testing.T) {
-	s := handling(ordinary)
+	s := handling(fansOut)
 	for seed := range uint64(20) {
 		result, err := s.Play(t, sim.Trial{Seed: seed})
 		if err == nil {

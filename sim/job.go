@@ -14,7 +14,7 @@ func (s Scenario) runForWorker(t *testing.T, job search.Job, count func(Result) 
 	return s.runJob(call, job, func(trial Trial, v variation) (recording, error) {
 		run, err := s.playChecked(call, trial, v, func(run recording) (bool, error) { return count(run.Result), nil })
 		if err != nil && trial.Faults != nil {
-			err = fmt.Errorf("with the faults %s: %w", asJSON(trial.Faults), err)
+			err = fmt.Errorf("with the faults %s: %w", search.PlanText(trial.Faults), err)
 		}
 		return run, err
 	})

@@ -47,7 +47,7 @@ func (b Branch) walk(space Space, play Player, done *Done) (err error) {
 		return err
 	}
 	if w.alone.Digest != b.Prefix.Digest {
-		return fmt.Errorf("seed %d did not repeat with the faults %s", b.Prefix.Seed, asJSON(b.Prefix.Faults))
+		return fmt.Errorf("seed %d did not repeat with the faults %s", b.Prefix.Seed, PlanText(b.Prefix.Faults))
 	}
 	w.points, _ = pointsOf(w.alone.Survey)
 	w.points = slices.DeleteFunc(w.points, func(p point) bool { return p.At < b.Prefix.From })
@@ -66,9 +66,10 @@ func (b Branch) walk(space Space, play Player, done *Done) (err error) {
 	return nil
 }
 
-func asJSON(plan faults.Plan) []byte {
+// PlanText is a plan as a message quotes it, and as a case file has it.
+func PlanText(plan faults.Plan) string {
 	text, _ := json.Marshal(plan) // a plan is plain data
-	return text
+	return string(text)
 }
 
 // strike tries the variant at point i, and returns the next point to try it at.
@@ -82,7 +83,7 @@ func (w *walker) strike(i int) (next int, err error) {
 	p.with, p.felt = with, max(at.At, firstFelt(w.alone, with, len(longest.Faults))) // a run may revise its earlier events
 	// A process whose clock may drift keeps its time in another way from the start.
 	if trafficParts(w.alone, with) < at.At && p.fault.Kind != faults.Skew {
-		return 0, fmt.Errorf("seed %d did not repeat: with the faults %s, it differed before the last of them struck", longest.Seed, asJSON(longest.Faults))
+		return 0, fmt.Errorf("seed %d did not repeat: with the faults %s, it differed before the last of them struck", longest.Seed, PlanText(longest.Faults))
 	}
 	if later := w.lastIdlePoint(i, p); later > i {
 		return later, nil

@@ -183,6 +183,21 @@ func TestTheSchedulesIncludeHoldersThatFinishTheirWork(t *testing.T) {
 	}
 }
 
+// The matrix searches the better of a row's schedules first, and gives `-schedules 1` as the command that repeats that.
+func TestTheBestOfTheChosenSchedulesIsTheBestOfAll(t *testing.T) {
+	s := small(t, sim.Scenario{Lock: locks.SetnxLua(), Topology: sim.Single})
+	choose := func(c search.Choice) (seeds []uint64) {
+		for _, schedule := range explore(t, s, search.Search{Schedules: c}, func(sim.Result) bool { return true }).Schedules {
+			seeds = append(seeds, schedule.Seed)
+		}
+		return seeds
+	}
+	chosen := choose(search.Choice{Count: 3})
+	if ofAll, ofChosen := choose(search.Choice{Count: 1}), choose(search.Choice{Count: 1, Among: chosen}); len(ofAll) != 1 || !slices.Equal(ofAll, ofChosen) {
+		t.Errorf("the best of all is %v, and of %v it is %v", ofAll, chosen, ofChosen)
+	}
+}
+
 func TestDepthOneBreaksEachStepOfSetnx(t *testing.T) {
 	for _, step := range []struct {
 		lock   sim.Lock
