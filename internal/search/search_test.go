@@ -100,6 +100,8 @@ func TestPruningLosesNoCourseOfEvents(t *testing.T) {
 	exams := []exam{
 		{"obstacles", 1, sim.Scenario{Lock: locks.SetnxLua(), Topology: sim.Single, Clients: 1, Hold: hold, Faults: []faults.Kind{faults.Partition, faults.Pause}}},
 		{"replicas", 1, sim.Scenario{Lock: locks.SetnxLua(), Hold: hold, Replicas: 1, Faults: []faults.Kind{faults.Stall, faults.Evict, faults.Silence}}},
+		// A request that a pause holds back is missed only when it is due, and by then other clients have made steps.
+		{"held back", 1, sim.Scenario{Lock: locks.Lockimpl(), Faults: []faults.Kind{faults.Pause}}},
 		{"pairs", 2, sim.Scenario{Lock: locks.SetnxLua(), Topology: sim.Single, Clients: 1, Hold: time.Millisecond, Faults: []faults.Kind{faults.Drop}}},
 	}
 	if deep {

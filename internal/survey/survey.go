@@ -10,7 +10,7 @@ import (
 // Survey covers a run until its last round under faults ends.
 type Survey struct {
 	Steps    []Step
-	Packets  []Packet        // each as it left and as it arrived, those between servers too
+	Packets  []Packet        // each as it left, was held back and arrived, those between servers too
 	TimeOuts []time.Duration // when a client closed a connection on which it awaited a reply
 	End      time.Duration
 

@@ -75,6 +75,7 @@ func (p *Pipe) Send(packet Packet) {
 		}
 		takes += s.Length
 	}
+	w.surveyor.heldBack(p)
 	p.line.Carry(&inFlight{packet, p}, takes)
 }
 

@@ -136,6 +136,13 @@ func (s *surveyor) packet(p *Pipe, data []byte) {
 	}
 }
 
+// heldBack marks a packet whose sender is frozen. It has run into the fault now, and not only when it fails to arrive.
+func (s *surveyor) heldBack(p *Pipe) {
+	if s.open() && p.From.Frozen() {
+		s.packet(p, nil)
+	}
+}
+
 func (s *surveyor) hungUp(c *Conn) {
 	if s.open() && c.awaits && !c.Client.Dead() && !slices.Contains(s.TimeOuts, s.w.Now()) {
 		s.TimeOuts = append(s.TimeOuts, s.w.Now())
