@@ -110,9 +110,9 @@ func (s schedule) claim(ctx context.Context) (turn, error) {
 }
 
 func (s schedule) look(ctx context.Context) (t turn, taken bool, err error) {
-	m := s.mutex
+	m, sent := s.mutex, time.Now() // the reply may be late
 	r, err := m.query(ctx, request{script: tickInspectScript, keys: []string{s.marker}, args: []any{m.client.id, s.period.Milliseconds()}})
-	return turn{start: time.UnixMilli(r.number(0)), over: time.Now().Add(time.Duration(r.number(1)) * time.Millisecond)}, r.number(2) == 1, err
+	return turn{start: time.UnixMilli(r.number(0)), over: sent.Add(time.Duration(r.number(1)) * time.Millisecond)}, r.number(2) == 1, err
 }
 
 // lockOf returns the lock under which one tick's job runs. It shares the name's other keys.

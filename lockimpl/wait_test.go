@@ -217,6 +217,32 @@ func TestFairWaitersKeepTheirPlacesThroughALongHold(t *testing.T) {
 	})
 }
 
+func TestFairWaiterKeepsItsPlaceThroughALateReply(t *testing.T) {
+	inBubble(t, onlyFair, func(w *world) {
+		hold, p := w.lock(w.process()), w.process()
+		first, second := w.wait(p.Mutex), w.wait(w.process().Mutex)
+		time.Sleep(time.Second)                         // until it has all its subscriptions, each of which wakes it
+		p.breakNext(lateReply(4900 * time.Millisecond)) // just short of the queue time-out
+		time.Sleep(7 * time.Second)
+		must(w, hold.Unlock(w.ctx))
+		must(w, first.granted(w, instant).Unlock(w.ctx))
+		second.granted(w, instant)
+	})
+}
+
+func TestEverySkipsNoTickThatALateReplyLeavesOpen(t *testing.T) {
+	inBubble(t, onlyPlain, func(w *world) {
+		_, err := w.process().locks.OncePer(w.ctx, name, time.Second, func(context.Context, time.Time, int64) error { return nil })
+		must(w, err)
+		ctx, cancel := context.WithTimeout(w.ctx, 1900*time.Millisecond)
+		defer cancel()
+		p, runs := w.process(), 0
+		p.breakNext(lateReply(1500 * time.Millisecond))
+		_ = p.locks.Every(ctx, name, time.Second, func(context.Context, time.Time, int64) { runs++ })
+		equal(w, "runs in the second tick", runs, 1)
+	})
+}
+
 func TestDeadFairWaitersDelayTheNextByOneTimeOut(t *testing.T) {
 	inBubble(t, onlyFair, func(w *world) {
 		a, dead := w.process(), w.process()

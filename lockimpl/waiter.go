@@ -135,7 +135,7 @@ func (w *waiter) listen(ctx context.Context, refusal reply, sent time.Time, wait
 	m, c := w.mutex, w.room.client
 	pause, another := c.lease, "" // in case Redis loses the key, or the message is lost
 	if m.protocol.queues() {
-		switch pause = c.heartbeat(); {
+		switch pause = max(c.heartbeat()-time.Since(sent), time.Millisecond); {
 		case refusal.number(2) == aheadRedisson:
 			pause, another = minPatience, m.protocol.redissonChannel(m, w.owner.id) // it may drop us from the queue without a word
 		case refusal.number(2) == aheadNobody && waited < longWait:
