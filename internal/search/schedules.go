@@ -2,6 +2,7 @@ package search
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"time"
 
@@ -74,6 +75,9 @@ func (c Choice) choose(space Space, play Player, done *Done) error {
 			return err
 		}
 		done.note(plan, run)
+		if lost := slices.IndexFunc(c.harms, func(harm string) bool { return !slices.Contains(harmsOf(run), harm) }); lost >= 0 {
+			return fmt.Errorf("seed %d has %s with no fault, but only while its workload expects one: sweep this scenario", c.Seed, c.harms[lost])
+		}
 	}
 	done.Families = space.families()
 	return nil
@@ -107,6 +111,15 @@ func (c candidate) worth(covered map[string]int, lease time.Duration) int {
 	return worth
 }
 
+func harmsOf(run Run) (harms []string) {
+	for _, v := range run.Verdicts {
+		if len(v.Violations) > 0 {
+			harms = append(harms, string(v.Property)+" "+string(v.Status))
+		}
+	}
+	return harms
+}
+
 func describe(seed uint64, run Run, space Space) candidate {
 	points, repeats := pointsOf(run.Survey)
 	c := candidate{
@@ -114,13 +127,7 @@ func describe(seed uint64, run Run, space Space) candidate {
 			Seed: seed, Hold: textual.Duration(run.Hold), Holds: []textual.Duration{}, Ways: ways(run.Events),
 			Points: len(points), Repeats: repeats, Longest: textual.Duration(space.longest()),
 		},
-		digest: run.Digest,
-	}
-	for _, v := range run.Verdicts {
-		if len(v.Violations) > 0 {
-			c.harms = append(c.harms, string(v.Property)+" "+string(v.Status))
-		}
-		c.contended = c.contended || v.Exercised && v.Property == model.Exclusion
+		digest: run.Digest, harms: harmsOf(run), contended: run.Verdicts.Of(model.Exclusion).Exercised,
 	}
 	c.traits = slices.Clone(c.Ways)
 	holds := holdsOf(run.Events, space.Lease)

@@ -3,6 +3,9 @@ package search
 import (
 	"math/rand/v2"
 	"slices"
+
+	"github.com/locksim/locksim/faults"
+	"github.com/locksim/locksim/internal/dice"
 )
 
 // The size of the scenario, and the number of schedules, unless the user says otherwise.
@@ -56,7 +59,12 @@ func (s Search) share(depth int, jobs []Job) Level {
 	}
 	level := Level{Depth: depth}
 	for i, job := range jobs {
-		if own := i%max(s.Shards, 1) == s.Shard; own || depth < s.Depth {
+		lot := uint64(i)
+		if depth > 1 { // each shard lists these by itself, so one run that differed must not move all the others
+			b := job.Branch
+			lot = uint64(dice.Dice(b.Prefix.Seed).For(PlanText(b.Prefix.Faults)).For(PlanText(faults.Plan(b.Family))))
+		}
+		if own := int(lot%uint64(max(s.Shards, 1))) == s.Shard; own || depth < s.Depth {
 			level.Jobs, level.Own = append(level.Jobs, job), append(level.Own, own)
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/locksim/locksim/faults"
 	"github.com/locksim/locksim/internal/explored"
 	"github.com/locksim/locksim/internal/search"
+	"github.com/locksim/locksim/internal/survey"
 	"github.com/locksim/locksim/model"
 	"github.com/locksim/locksim/sim"
 	"github.com/locksim/locksim/sim/locks"
@@ -197,6 +198,43 @@ func TestTheBestOfTheChosenSchedulesIsTheBestOfAll(t *testing.T) {
 	chosen := choose(search.Choice{Count: 3})
 	if ofAll, ofChosen := choose(search.Choice{Count: 1}), choose(search.Choice{Count: 1, Among: chosen}); len(ofAll) != 1 || !slices.Equal(ofAll, ofChosen) {
 		t.Errorf("the best of all is %v, and of %v it is %v", ofAll, chosen, ofChosen)
+	}
+}
+
+func TestAViolationSeenWhileChoosingIsNeverDropped(t *testing.T) {
+	_, err := search.Job{Schedules: &search.Choice{Count: 1}}.Do(search.Space{Space: faults.Space{Lease: time.Second}}, func(trial search.Trial) (search.Run, error) {
+		run := search.Run{Survey: new(survey.Survey)}
+		if trial.Seed == 7 && trial.Aside {
+			run.Verdicts = model.Verdicts{{Property: model.Outcome, Status: model.Broken, Violations: make([]model.Violation, 1)}}
+		}
+		return run, nil
+	})
+	if err == nil || !strings.Contains(err.Error(), "seed 7 has outcome broken") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestShardsShareTheOtherJobsIfOneFindsAPlanMore(t *testing.T) {
+	const plans, shards = 60, 3
+	owners := map[time.Duration]int{}
+	for shard := range shards {
+		search.Search{Depth: 2, Shard: shard, Shards: shards}.Run(func(level search.Level) ([]search.Done, bool) {
+			done := search.Done{Families: []search.Family{{{Kind: faults.Drop}}}}
+			for i := range plans + shard {
+				done.Deeper = append(done.Deeper, search.Prefix{Faults: faults.Plan{{Kind: faults.Pause, Length: time.Duration(i)}}})
+			}
+			for _, job := range level.Jobs {
+				if level.Depth == 2 {
+					owners[job.Branch.Prefix.Faults[0].Length]++
+				}
+			}
+			return []search.Done{done}, true
+		})
+	}
+	for i := range time.Duration(plans) {
+		if owners[i] != 1 {
+			t.Errorf("%d shards go deeper from plan %d", owners[i], i)
+		}
 	}
 }
 

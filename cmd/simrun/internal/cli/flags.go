@@ -181,7 +181,7 @@ func (f *flags) scenario(known catalog.Catalog) (*sim.Settings, []string) {
 	f.duration(&s.Lease, "lease", "the lease is `D` long (30s)")
 	f.duration(&s.Hold, "hold", "a critical section takes up to `D` (varies by seed)")
 	f.duration(&s.Think, "think", "the gap between two is up to `D` (varies by seed)")
-	number(f, &s.Clients, "clients", 1, math.MaxInt32, "`N` processes (the workload's default)")
+	number(f, &s.Clients, "clients", 1, math.MaxInt32, "`N` processes (the workload's default, or 2 in a search)")
 	number(f, &s.Threads, "threads", 1, math.MaxInt32, "`N` goroutines in each process")
 	number(f, &s.Rounds, "rounds", 1, math.MaxInt32, "`N` acquisitions by each goroutine")
 	return s, slices.Clone(f.order[first:])
