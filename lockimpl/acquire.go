@@ -164,8 +164,8 @@ func (a *acquisition) waitLeft() time.Duration { return a.wait - time.Since(a.st
 func (a *acquisition) attempt(ctx context.Context) (reply, error) {
 	m, c := a.mutex, a.mutex.client
 	req, timeout := a.nextRequest(), c.requestTimeout()
-	if left := a.waitLeft() + a.slack; a.wait > 0 && left < timeout-waitGrace {
-		timeout = left + waitGrace
+	if left := a.waitLeft() + a.slack; a.wait > 0 && left < timeout+alarmSlack(timeout)-waitGrace {
+		timeout = min(left+waitGrace, timeout-1) // below the usual time-out, it gets an exact alarm
 	}
 	a.sent = time.Now()
 	r := c.ask(ctx, req, timeout)

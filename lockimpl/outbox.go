@@ -48,7 +48,7 @@ func (o *outbox) alarm(now time.Time, timeout time.Duration) (alarm context.Cont
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if o.lastAlarm == nil || deadline.After(o.lastAlarmAt) {
-		o.lastAlarmAt = deadline.Add(timeout / 1000)
+		o.lastAlarmAt = deadline.Add(alarmSlack(timeout))
 		o.lastAlarm, stop = context.WithDeadline(context.Background(), o.lastAlarmAt)
 		_ = stop // there are a thousand at most, and each goes when it ends
 	}

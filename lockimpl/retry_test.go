@@ -317,6 +317,23 @@ func TestWaitLimitBoundsASilentServer(t *testing.T) {
 	})
 }
 
+// A request with the usual time-out shares an alarm with others, which may ring late.
+func TestWaitLimitHoldsAroundTheRequestTimeOut(t *testing.T) {
+	const long, grace = time.Hour, 1100*time.Millisecond + instant
+	for _, short := range []time.Duration{1001 * time.Millisecond, time.Second, 500 * time.Millisecond, 0} {
+		inBubble(t, onlyPlain, func(w *world) {
+			p, limit := w.process(lockimpl.WithLease(long)), long/3-short
+			p.breakAll(lateRequest(long))
+			start := time.Now()
+			_, err := p.TryLockFor(context.Background(), limit)
+			matches(w, err, lockimpl.ErrUnknownOutcome)
+			if late := time.Since(start) - limit; late < 0 || late > grace {
+				w.Errorf("a wait of %v returned %v after its limit", limit, late)
+			}
+		})
+	}
+}
+
 func TestRequestsCarryTheCallsValues(t *testing.T) {
 	inBubble(t, kinds, func(w *world) {
 		p := w.process()

@@ -63,6 +63,9 @@ func renewRetry(lease time.Duration) time.Duration { return lease / 32 }
 
 func (s *settings) requestTimeout() time.Duration { return max(s.lease/3, minPatience) }
 
+// alarmSlack is how late the alarm may ring that requests with the usual time-out share.
+func alarmSlack(timeout time.Duration) time.Duration { return timeout / 1000 }
+
 // ackTimeout bounds WAIT. It is shorter than requestTimeout.
 func (s *settings) ackTimeout() time.Duration { return min(s.requestTimeout()/2, time.Second) }
 
