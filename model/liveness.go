@@ -114,6 +114,10 @@ func (x *index) checkGone(f *findings, r *record, calm span) {
 		ended, lease = r.owner.ownerEnd, x.longestLease(r.owner.family)
 	}
 	late := r.clip(span{ended + overrun(lease), x.end})
+	// A silent connection outlasts the heal, so a waiter can fail to leave in calm time too.
+	if late.length() > 0 && r.first.Kind == Queued && r.owner != nil && ended > calm.from && x.mayHaveFailedToLeave(r.owner) {
+		late = late.clip(span{x.queueLapses(r, late.from, lease), x.end})
+	}
 	if late.length() <= 0 {
 		return
 	}
@@ -148,4 +152,14 @@ func (x *index) checkGone(f *findings, r *record, calm span) {
 		}
 		return text
 	})
+}
+
+// queueLapses returns when the queue that has an entry has had no waiter for a lease, no sooner than at. Until then it need not expire.
+func (x *index) queueLapses(entry *record, at, lease time.Duration) time.Duration {
+	for other := range x.byName[entry.first.Name].queue.during(entry.span) {
+		if other.from <= at && other.first.Node == entry.first.Node {
+			at = max(at, min(other.to, other.inUseUntil())+overrun(lease))
+		}
+	}
+	return at
 }

@@ -30,7 +30,7 @@ func (x *index) leftMarks(n *lockName) *timeline[claim] {
 // leftMarkFrom returns from when in s a fault may have left c's mark, or forever. That takes its death,
 // a fault in the way of its leaving, or a server that takes over and has heard only that it had to wait.
 func (x *index) leftMarkFrom(n *lockName, c *call, s span) time.Duration {
-	if c.locked == nil && c.died <= x.end || !c.granted() && len(x.trouble(c, c.running(), 0, recoveringFor(0))) > 0 {
+	if c.locked == nil && c.died <= x.end || x.mayHaveFailedToLeave(c) {
 		return s.from
 	}
 	takeovers := x.trouble(c, span{c.At, s.to}, 0, func(h hit) time.Duration {
@@ -48,6 +48,11 @@ func (x *index) leftMarkFrom(n *lockName, c *call, s span) time.Duration {
 		}
 	}
 	return forever
+}
+
+// mayHaveFailedToLeave reports whether a fault touched a call that went without the lock.
+func (x *index) mayHaveFailedToLeave(c *call) bool {
+	return !c.granted() && len(x.trouble(c, c.running(), 0, recoveringFor(0))) > 0
 }
 
 // addMarks adds the marks that others than the owner may have left in s.

@@ -211,6 +211,10 @@ func TestLiveness(t *testing.T) {
 		freed  = held + "10 unlock 1; 11 removed 1 cause=deleted;"
 		told   = held + "900 notice 1; 901 removed 1 cause=deleted;"
 		faulty = "5 fault cause=partition; 3000 healed until=5000;"
+		// In calm time, call 4 leaves its entry at 6120, and call 5 waits until 6500.
+		stranded = freed + faulty + "6000 lock 3 lease=9000; 6001 stored 3; 6002 locked 3; 6100 lock 4; 6101 queued 4; 6105 give-up 4; 6120 locked 4 result=cancelled;" +
+			"6200 lock 5; 6201 queued 5; 6499 give-up 5; 6500 dequeued 5; 6500 locked 5 result=cancelled;"
+		silenced = "6110 hit cause=silence client=c4 until=6200;"
 	)
 	checkRules(t, Liveness, Setup{}, []rule{{"no lease", "skipped", held}})
 	checkRules(t, Liveness, Setup{Lease: time.Second}, []rule{{"a lock that does not renew", "held", told}})
@@ -259,6 +263,11 @@ func TestLiveness(t *testing.T) {
 		{"nobody's record, expired", "held", freed + "20 stored; 1020 removed cause=expired; 2000 end"},
 		{"queue entry left behind", "broken", freed + "3.5 queued 9; 2000 end"},
 		{"queue entry removed", "held", freed + "3.5 queued 9; 1000 dequeued 9; 2000 end"},
+		{"entry kept by a later waiter", "held", stranded + silenced + "7500 end"},
+		{"entry kept by a later waiter, but no fault", "broken", stranded + "7500 end"},
+		{"entry kept by a later waiter, but only the store hit", "broken", stranded + "6110 hit cause=delay client=c4 store until=6200; 7500 end"},
+		{"entry outlasts the later waiter's lease", "broken", stranded + silenced + "7600 end"},
+		{"entry kept by a waiter that came too late", "broken", stranded + silenced + "7600 lock 6; 7601 queued 6; 7699 give-up 6; 7700 locked 6 result=cancelled; 7700 dequeued 6; 7800 end"},
 		{"leak", "broken", freed + "50 leak text=watchdog"},
 	})
 }
