@@ -276,3 +276,18 @@ func TestALossDoesNotWaitForAnotherLocksScript(t *testing.T) {
 		matches(w, context.Cause(hold.Context()), lockimpl.ErrLost, lockimpl.ErrNotHeld)
 	})
 }
+
+// Only the token counter tells a count whose permits were evicted from someone's own number.
+func TestSemaphoreRecoversFromAnEvictionLongAfterItsLastToken(t *testing.T) {
+	for _, d := range []time.Duration{lease, time.Hour} {
+		inBubble(t, onlyPlain, func(w *world) {
+			holder := w.process(lockimpl.WithLease(d))
+			_, err := holder.locks.Semaphore(name, 3).Acquire(w.ctx, 2)
+			must(w, err)
+			time.Sleep(15 * time.Minute)
+			equal(w, "keys evicted", w.rdb.Del(w.ctx, "{"+name+"}:timeout").Val(), 1)
+			_, err = w.process().locks.Semaphore(name, 3).TryAcquire(w.ctx, 3)
+			must(w, err)
+		})
+	}
+}

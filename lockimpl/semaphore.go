@@ -86,7 +86,7 @@ func (permits) reenters(*owner) (bool, error) { return false, nil }
 // An owner has one hold, so there is only its lease to set.
 func (p permits) recount(o *owner, lease time.Duration) request {
 	m := o.mutex
-	return request{script: semaphoreRenewScript, acked: true, keys: []string{m.keys.lock, m.name}, args: []any{o.id, lease.Milliseconds(), p.count}}
+	return request{script: semaphoreRenewScript, acked: true, keys: []string{m.keys.lock, m.name, m.keys.counter}, args: []any{o.id, lease.Milliseconds(), p.count}}
 }
 
 func (p permits) renewal(o *owner, lease time.Duration) (request, bool) {

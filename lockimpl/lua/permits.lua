@@ -46,3 +46,11 @@ local function renew_permits(permits, free_count, owner, count, lease)
   end
   return deadline
 end
+
+-- If the permits are evicted, only the token counter shows that the count is ours. So it must outlast the count.
+local function keep_counter(counter, free_count)
+  local left, needed = call('pttl', counter), call('pttl', free_count)
+  if left >= 0 and left < needed then
+    call('pexpire', counter, whole(needed + RETENTION))
+  end
+end

@@ -1,7 +1,9 @@
 local OTHER_SIZE = 4
 
 if renew_permits(permits, free_count, owner, demand, lease) then -- a repeat of a request that was granted
-  return granted(issue_token(counter, last, counter_ttl))
+  local answer = granted(issue_token(counter, last, counter_ttl))
+  keep_counter(counter, free_count)
+  return answer
 end
 if not is_a_count then
   return on_replica(lock, owner) and REPLICA or {FOREIGN, count_ttl, call('type', free_count).ok}
@@ -16,6 +18,7 @@ survey()
 local function take()
   lend(permits, owner, demand, now_ms() + lease)
   recount(out - call('zcard', permits))
+  keep_counter(counter, free_count)
 end
 
 local unannounced = false
