@@ -268,6 +268,9 @@ func TestLiveness(t *testing.T) {
 		{"entry kept by a later waiter, but only the store hit", "broken", stranded + "6110 hit cause=delay client=c4 store until=6200; 7500 end"},
 		{"entry outlasts the later waiter's lease", "broken", stranded + silenced + "7600 end"},
 		{"entry kept by a waiter that came too late", "broken", stranded + silenced + "7600 lock 6; 7601 queued 6; 7699 give-up 6; 7700 locked 6 result=cancelled; 7700 dequeued 6; 7800 end"},
+		{"entry stranded before the calm", "broken", freed + faulty + "2000 lock 3 lease=9000; 2001 stored 3; 2002 locked 3; 4400 lock 4; 4401 queued 4; 4405 give-up 4;" +
+			"4410 hit cause=silence client=c4 until=4500; 4420 locked 4 result=cancelled;" +
+			"4600 lock 5; 4601 queued 5; 5399 give-up 5; 5400 dequeued 5; 5400 locked 5 result=cancelled; 6300 end"},
 		{"leak", "broken", freed + "50 leak text=watchdog"},
 	})
 }
