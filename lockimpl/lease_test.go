@@ -279,9 +279,14 @@ func TestALossDoesNotWaitForAnotherLocksScript(t *testing.T) {
 
 // Only the token counter tells a count whose permits were evicted from someone's own number.
 func TestSemaphoreRecoversFromAnEvictionLongAfterItsLastToken(t *testing.T) {
-	for _, d := range []time.Duration{lease, time.Hour} {
+	repeated := func(send func() error) error { return loseReply(func() error { return lateReply(time.Minute)(send) }) }
+	for _, grant := range []struct {
+		lease time.Duration
+		fault fault
+	}{{lease, nil}, {time.Hour, nil}, {time.Hour, repeated}} {
 		inBubble(t, onlyPlain, func(w *world) {
-			holder := w.process(lockimpl.WithLease(d))
+			holder := w.process(lockimpl.WithLease(grant.lease))
+			holder.breakNext(grant.fault)
 			_, err := holder.locks.Semaphore(name, 3).Acquire(w.ctx, 2)
 			must(w, err)
 			time.Sleep(15 * time.Minute)
