@@ -109,6 +109,8 @@ type Fault struct {
 	Linger bool
 	// Shift is how far a clock moves. It is negative for backwards.
 	Shift time.Duration
+	// Key, if set, has an eviction spare its usual key. It numbers from 1 the other keys with a TTL, in the order of their names.
+	Key int
 
 	// Step puts off a pause or a crash until the client has come to that many more
 	// mutex or channel operations. It needs the seeded runtime.

@@ -107,6 +107,8 @@ func TestBadFaultsAreRefusedByName(t *testing.T) {
 		`[{"kind":"restart","mode":"killed"}]`:                          `mode "killed" is not one of: none,`,
 		`[{"kind":"drop","moment":"lunch"}]`:                            `moment "lunch" is not one of`,
 		`[{"kind":"stall","shift":"1s"}]`:                               `only a clock fault`,
+		`[{"kind":"stall","key":1}]`:                                    `only an eviction`,
+		`[{"kind":"evict","key":-1}]`:                                   `key cannot be negative`,
 		`[{"kind":"clock","mode":"drift","shift":"-2s","length":"1s"}]`: `shorter than its length`,
 	} {
 		var plan faults.Plan

@@ -23,6 +23,7 @@ type faultJSON struct {
 	Notify textual.Duration `json:"notify,omitempty"`
 	Linger bool             `json:"linger,omitempty"`
 	Shift  textual.Duration `json:"shift,omitempty"`
+	Key    int              `json:"key,omitempty"`
 	Step   int              `json:"step,omitempty"`
 }
 
@@ -31,7 +32,7 @@ func (f Fault) MarshalJSON() ([]byte, error) {
 	return json.Marshal(faultJSON{
 		Kind: f.Kind, Mode: f.Mode, Moment: f.Moment, Nth: f.Nth, By: f.By, At: textual.Duration(f.At),
 		Client: f.Client, Server: f.Server, Length: textual.Duration(f.Length), OneWay: f.OneWay,
-		Detect: textual.Duration(f.Detect), Notify: textual.Duration(f.Notify), Linger: f.Linger, Shift: textual.Duration(f.Shift), Step: f.Step,
+		Detect: textual.Duration(f.Detect), Notify: textual.Duration(f.Notify), Linger: f.Linger, Shift: textual.Duration(f.Shift), Key: f.Key, Step: f.Step,
 	})
 }
 
@@ -46,7 +47,7 @@ func (f *Fault) UnmarshalJSON(data []byte) error {
 	*f = Fault{
 		Kind: textual.Fold(j.Kind), Mode: textual.Fold(j.Mode), Moment: textual.Fold(j.Moment), Nth: j.Nth, By: j.By, At: time.Duration(j.At),
 		Client: j.Client, Server: j.Server, Length: time.Duration(j.Length), OneWay: textual.Fold(j.OneWay),
-		Detect: time.Duration(j.Detect), Notify: time.Duration(j.Notify), Linger: j.Linger, Shift: time.Duration(j.Shift), Step: j.Step,
+		Detect: time.Duration(j.Detect), Notify: time.Duration(j.Notify), Linger: j.Linger, Shift: time.Duration(j.Shift), Key: j.Key, Step: j.Step,
 	}
 	return nil
 }

@@ -55,6 +55,10 @@ func (f Fault) validate() error {
 		return errors.New("only a partition can be one_way")
 	case f.Shift != 0 && f.Kind != Clock && f.Kind != Skew:
 		return errors.New("only a clock fault or a skew has a shift")
+	case f.Key < 0:
+		return errors.New("key cannot be negative")
+	case f.Key > 0 && f.Kind != Evict:
+		return errors.New("only an eviction has a key")
 	case f.Step < 0:
 		return errors.New("step cannot be negative")
 	case f.Step > 0 && f.Kind != Pause && f.Kind != Crash:

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/locksim/locksim/faults"
+	"github.com/locksim/locksim/internal/explored"
 	"github.com/locksim/locksim/internal/formats"
 	"github.com/locksim/locksim/model"
 	"github.com/locksim/locksim/sim"
@@ -103,7 +104,7 @@ func (s *Summary) AddTrouble(seed uint64, cause string) {
 func (s *Summary) Include(o Summary) {
 	s.Seeds = joinSpans(append(s.Seeds, o.Seeds...))
 	if s.Explored != nil && o.Explored != nil {
-		s.Explored.Include(*o.Explored)
+		explored.Include(s.Explored, *o.Explored)
 	}
 	s.Interrupted = s.Interrupted || o.Interrupted
 	s.Runs += o.Runs

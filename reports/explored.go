@@ -18,11 +18,18 @@ func (s *Summary) settleSearch() {
 		if t.FirstDigest = 0; !s.Explored.Complete && t.Status == model.Held {
 			t.Status = model.Unknown
 		}
-		if f, found := s.Explored.Shown(p, t.Status); found {
+		if f, found := explored.Shown(s.Explored, p, t.Status); found {
 			t.FirstSeed = &f.Seed
 			_ = t.FirstDigest.UnmarshalText([]byte(f.Digest)) // if it is damaged, the finding will not repeat
 		}
 		s.Properties[p] = t
+	}
+	for i, cell := range s.Explored.Cells {
+		harmless := model.Unknown
+		if s.Explored.Complete {
+			harmless = model.Held
+		}
+		s.Explored.Cells[i].Status = explored.Graver(harmless, cell.Status)
 	}
 }
 
@@ -39,21 +46,21 @@ func (s Summary) searchHeadline() (said []string) {
 	case s.Shards != nil:
 		said = append(said, fmt.Sprintf("This is %s of a search, which claims nothing until all are merged.", s.Shards.describe(s.Shards.Have)))
 	}
-	loss, lost := e.Smallest(func(f explored.Finding) bool { return f.Property == model.Data })
+	loss, lost := explored.Smallest(e, func(f explored.Finding) bool { return f.Property == model.Data })
 	switch faults := len(loss.Faults); {
 	case lost && faults == 0:
 		said = append(said, "Data is lost with no fault at all.")
 	case lost && faults == 1:
-		said = append(said, "A single fault can lose data: "+loss.Plan()+".")
+		said = append(said, "A single fault can lose data: "+explored.Plan(loss)+".")
 	case lost && whole:
-		said = append(said, e.Claim(faults-1, kinds, "loses data"), fmt.Sprintf("These %s together do: %s.", numerals[faults], loss.Plan()))
+		said = append(said, explored.Claim(e, faults-1, kinds, "loses data"), fmt.Sprintf("These %s together do: %s.", numerals[faults], explored.Plan(loss)))
 	case lost:
-		said = append(said, fmt.Sprintf("These %s faults together lose data: %s.", numerals[faults], loss.Plan()))
+		said = append(said, fmt.Sprintf("These %s faults together lose data: %s.", numerals[faults], explored.Plan(loss)))
 	case !whole:
 	case len(broken)+len(limits)+len(unknown) == 0:
-		said = append(said, e.Claim(e.Depth, kinds, "loses data or violates any other property"))
+		said = append(said, explored.Claim(e, e.Depth, kinds, "loses data or violates any other property"))
 	case s.Properties[model.Data].Status == model.Held:
-		said = append(said, e.Claim(e.Depth, kinds, "loses data"))
+		said = append(said, explored.Claim(e, e.Depth, kinds, "loses data"))
 	}
 	switch {
 	case len(broken) > 0:
@@ -65,7 +72,7 @@ func (s Summary) searchHeadline() (said []string) {
 		said = append(said, fmt.Sprintf("There is no verdict on %s.", textual.List(unknown)))
 	}
 	if whole && (!lost || len(loss.Faults) > 1) {
-		said = append(said, e.Scope(kinds))
+		said = append(said, explored.Scope(e, kinds))
 	}
 	return said
 }
@@ -73,14 +80,14 @@ func (s Summary) searchHeadline() (said []string) {
 var numerals = [explored.MaxDepth + 1]string{2: "two", "three", "four", "five"}
 
 func (s Summary) smallestPlan(p model.Property) string {
-	f, found := s.Explored.Shown(p, s.Properties[p].Status)
+	f, found := explored.Shown(s.Explored, p, s.Properties[p].Status)
 	switch {
 	case !found:
 		return ""
 	case len(f.Faults) == 0:
 		return "; no fault is needed"
 	}
-	return "; smallest: " + f.Plan()
+	return "; smallest: " + explored.Plan(f)
 }
 
 // bounds are those of a search's claim.
@@ -88,14 +95,14 @@ func (s Summary) bounds() (facts []summaryFact) {
 	if s.Explored == nil {
 		return nil
 	}
-	for _, bound := range s.Explored.Bounds() {
+	for _, bound := range explored.Bounds(s.Explored) {
 		facts = append(facts, summaryFact{bound.Name, bound.Text})
 	}
 	return facts
 }
 
 func (s Summary) validateSearch() error {
-	if err := s.Explored.Validate(); err != nil {
+	if err := explored.Validate(s.Explored); err != nil {
 		return err
 	}
 	switch e := s.Explored; {
@@ -105,11 +112,11 @@ func (s Summary) validateSearch() error {
 		return fmt.Errorf("complete is %v, which does not go with its shards, runs and troubles", e.Complete)
 	case len(e.Schedules) == 0 && !s.Interrupted && s.Untrusted == 0:
 		return errors.New("it has no schedules")
-	case len(e.Findings) == 0 && slices.ContainsFunc(e.Cells, func(c explored.Cell) bool { return c.Status != model.Held }):
+	case len(e.Findings) == 0 && slices.ContainsFunc(e.Cells, func(c explored.Cell) bool { return c.Status == model.Limit || c.Status == model.Broken }):
 		return errors.New("a cell shows harm, but there is no finding")
 	}
 	for _, p := range s.Violated() {
-		if _, found := s.Explored.Shown(p, s.Properties[p].Status); !found {
+		if _, found := explored.Shown(s.Explored, p, s.Properties[p].Status); !found {
 			return fmt.Errorf("%s is violated, but has no finding", p)
 		}
 	}

@@ -16,10 +16,10 @@ func searched(step string) Summary {
 	s.Scenario, s.Runs, s.Explored = &sim.Settings{Lock: "lock", Faults: []faults.Kind{faults.Drop}}, 10, explored.New(2)
 	s.Properties[model.Data] = Tally{Status: model.Unknown, Exercised: 10, Violations: 1}
 	s.Explored.Schedules = []explored.Schedule{{Seed: 1, Points: 200}, {Seed: 2, Points: 14}}
-	s.Explored.AddFinding(explored.Finding{
+	explored.AddFinding(s.Explored, explored.Finding{
 		Property: model.Data, Status: model.Limit, Faults: faults.Plan{{Kind: faults.Drop}, {Kind: faults.Drop}}, Steps: []string{"granted", step},
 	})
-	s.Explored.AddCell(explored.Cell{Depth: 2, Step: step, Kind: faults.Drop, Plans: 1, Status: model.Limit, LosesData: true})
+	explored.AddCell(s.Explored, explored.Cell{Depth: 2, Step: step, Kind: faults.Drop, Plans: 1, Status: model.Limit, LosesData: true})
 	s.Settle()
 	return s
 }
@@ -70,5 +70,39 @@ func TestASearchThatFindsSomethingDecidesItsCell(t *testing.T) {
 	search.Interrupted = true
 	if search.Settle(); cell.mark() != "unknown?" {
 		t.Errorf("cut short: %s", cell.mark())
+	}
+}
+
+func TestASearchDecidesACellWithALimitOnlyIfItFindsWorse(t *testing.T) {
+	swept, search := emptySummary(), searched("read")
+	swept.Runs, swept.Properties[model.Overlap] = 60, Tally{Status: model.Limit, Exercised: 60, Violations: 1}
+	cell := MatrixCell{Summary: &swept, Search: &search}
+	if got := cell.mark(); got != "limit*+" {
+		t.Errorf("with lost data: %s", got)
+	}
+	search.Explored.Findings[0].Property = model.Overlap
+	if got := cell.mark(); got != "limit" {
+		t.Errorf("with the same limit: %s", got)
+	}
+}
+
+func TestOnlyACompleteSearchShowsAStepAsHarmless(t *testing.T) {
+	s := searched("read")
+	explored.AddCell(s.Explored, explored.Cell{Depth: 1, Step: "granted", Kind: faults.Drop, Plans: 1, Status: model.Held})
+	for _, s.Interrupted = range []bool{true, false} {
+		s.Settle()
+		r := Report{Summary: s}
+		pages, err := r.pages()
+		if err != nil {
+			t.Fatal(err)
+		}
+		if held := s.Explored.Cells[0].Status == model.Held; held == s.Interrupted || harm(s.Explored.Cells[0]).Mark() == "·" != held {
+			t.Errorf("interrupted: %v; %+v", s.Interrupted, s.Explored.Cells[0])
+		}
+		for _, text := range []string{string(pages["index.html"]), string(r.markdown()), r.Text(Terminal{})} {
+			if strings.Contains(text, partOfThePicture) != s.Interrupted {
+				t.Errorf("interrupted: %v\n%.3000s", s.Interrupted, text)
+			}
+		}
 	}
 }

@@ -15,6 +15,7 @@ import (
 // harmMap is the picture of where a fault hurts: the protocol's steps against the kinds of fault.
 type harmMap struct {
 	Title string
+	Doubt string
 	Kinds []faults.Kind
 	Rows  []harmRow
 }
@@ -29,6 +30,10 @@ type harm explored.Cell
 const harmLegend = "Each cell has the gravest harm that a fault of that kind adds at that step. A star marks lost data, a dot no harm, " +
 	"and a blank a fault that has no effect there, or the same as at another step."
 
+const partOfThePicture = "The search is not complete, so a question mark or a blank may hide harm, and steps may be missing."
+
+func legendOf(maps []harmMap) string { return strings.TrimSpace(harmLegend + " " + maps[0].Doubt) }
+
 // Mark is the cell in a word.
 func (h harm) Mark() string {
 	switch {
@@ -36,6 +41,8 @@ func (h harm) Mark() string {
 		return ""
 	case h.Status == model.Held:
 		return "·"
+	case h.Status == model.Unknown:
+		return "?"
 	case h.LosesData:
 		return string(h.Status) + "*"
 	}
@@ -60,6 +67,9 @@ func byStep(a, b string) int {
 func (s Summary) harmMaps() (maps []harmMap) {
 	for depth := 1; s.Explored != nil && depth <= s.Explored.Depth; depth++ {
 		m := harmMap{Title: "Where a single fault hurts", Kinds: s.Scenario.Faults}
+		if !s.Explored.Complete {
+			m.Doubt = partOfThePicture
+		}
 		if depth > 1 {
 			m.Title = fmt.Sprintf("Where the last of %s faults hurts", numerals[depth])
 		}
@@ -104,7 +114,7 @@ func (p *page) harms(maps []harmMap) {
 		p.line("")
 	}
 	if maps != nil {
-		p.line("  " + harmLegend)
+		p.line("  " + legendOf(maps))
 	}
 }
 
@@ -125,7 +135,7 @@ func harmsMarkdown(maps []harmMap) (b []byte) {
 		b = append(b, '\n')
 	}
 	if maps != nil {
-		b = append(b, harmLegend+"\n\n"...)
+		b = append(b, legendOf(maps)+"\n\n"...)
 	}
 	return b
 }

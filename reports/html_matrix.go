@@ -23,7 +23,7 @@ func (v matrixView) FewestRuns() int {
 // Searched tells of the searches, if any cell had one.
 func (m matrixView) Searched() string {
 	if m.searched() {
-		return searchedLegend + " A cell that only the search violated counts its plans."
+		return searchedLegend + " A cell in which the search found something worse counts its plans."
 	}
 	return ""
 }

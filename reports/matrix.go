@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/locksim/locksim/internal/explored"
 	"github.com/locksim/locksim/internal/folder"
 	"github.com/locksim/locksim/internal/story"
 	"github.com/locksim/locksim/model"
@@ -35,19 +36,23 @@ type MatrixRow struct {
 // MatrixCell is the sweep of one row under one column's faults.
 type MatrixCell struct {
 	Summary *Summary // nil if the topology has no such fault
-	// Search is set if the sweep found nothing, and every single fault was then tried on a smaller scenario.
+	// Search is set if the sweep lost no data and broke nothing, and every single fault was then tried on a smaller scenario.
 	Search *Summary
-	// These are of the Search if that found something, and otherwise of the sweep.
+	// These are of the Search if that found something worse, and otherwise of the sweep.
 	Command string
 	Finding *Finding // for data if it was lost, or else for the gravest violated property
 }
 
 // deciding returns the summary that gives the cell its status.
 func (c MatrixCell) deciding() *Summary {
-	if c.Search != nil && (len(c.Search.Violated()) > 0 || len(c.Search.doubts()) > 0) {
+	if c.searchIsWorse() || c.Search != nil && len(c.Search.doubts()) > 0 {
 		return c.Search
 	}
 	return c.Summary
+}
+
+func (c MatrixCell) searchIsWorse() bool {
+	return c.Search != nil && c.Search.Explored != nil && explored.Worsens(c.Search.Explored, len(c.Summary.Violated()) > 0)
 }
 
 // status is the gravest status of any property, or Skipped for a cell without a sweep.
@@ -73,7 +78,7 @@ func (c MatrixCell) mark() string {
 	if c.losesData() {
 		mark += "*"
 	}
-	if c.Search != nil && len(c.Search.Violated()) > 0 {
+	if c.searchIsWorse() {
 		mark += "+"
 	}
 	if c.inDoubt() {
@@ -82,7 +87,7 @@ func (c MatrixCell) mark() string {
 	return mark
 }
 
-const searchedLegend = "Under one kind of fault, held also means that a complete search of depth 1, with two clients, found nothing."
+const searchedLegend = "Under one kind of fault, held and a limit with no lost data also mean that a complete search of depth 1, with two clients, found nothing worse."
 
 func (m Matrix) searched() bool {
 	return slices.ContainsFunc(m.Rows, func(row MatrixRow) bool {
@@ -93,7 +98,7 @@ func (m Matrix) searched() bool {
 func (m Matrix) legend() string {
 	legend := "Each cell has the gravest status of any property. A star marks lost data, and a dash a fault that the topology lacks."
 	if m.searched() {
-		legend += "\n" + searchedLegend + " A plus marks a cell in which only that search found something."
+		legend += "\n" + searchedLegend + " A plus marks a cell in which that search found something worse than the seeds did."
 	}
 	if len(m.Doubts()) > 0 {
 		legend += " A question mark marks a cell that is unfinished or cannot be trusted."

@@ -62,7 +62,7 @@ func (s Scenario) Explore(t *testing.T, depth int) {
 			if done, failed = c.do(job); failed != nil {
 				break
 			}
-			found.Include(done.Found)
+			explored.Include(found, done.Found)
 			all = append(all, search.Done{Deeper: done.Deeper, Families: done.Families})
 		}
 		return all, failed == nil
@@ -75,8 +75,8 @@ func (s Scenario) Explore(t *testing.T, depth int) {
 		t.Log("fairness is not tested: that takes three contenders")
 	}
 	c.conclude()
-	t.Log(found.Claim(depth, c.Faults, "fails this test"), found.Scope(c.Faults))
-	for _, bound := range found.Bounds() {
+	t.Log(explored.Claim(found, depth, c.Faults, "fails this test"), explored.Scope(found, c.Faults))
+	for _, bound := range explored.Bounds(found) {
 		t.Log(story.Plain(bound.Name + ": " + bound.Text))
 	}
 }

@@ -205,6 +205,7 @@ func (c candidate) plainerFaults() iter.Seq[candidate] {
 		func(f *faults.Fault) { f.At = 0 },
 		func(f *faults.Fault) { f.Notify = 0 },
 		func(f *faults.Fault) { f.Linger = false },
+		func(f *faults.Fault) { f.Key = 0 },
 	)
 }
 

@@ -1,4 +1,6 @@
 // Package audited holds what an audit of a live Redis found, as a summary stores it.
+//
+// Users reach these types through reports.Summary. So their fields stay for ever, and they have no methods.
 package audited
 
 // Audit is the result of "simrun audit".

@@ -1,4 +1,6 @@
 // Package explored holds what an exhaustive search tried and found, as a summary stores it.
+//
+// Users reach these types through reports.Summary. So their fields stay for ever, and they have no methods.
 package explored
 
 import (
@@ -58,7 +60,7 @@ type Cell struct {
 	Step      string       `json:"step"`
 	Kind      faults.Kind  `json:"kind"`
 	Plans     int          `json:"plans"`
-	Status    model.Status `json:"status"` // held, limit or broken
+	Status    model.Status `json:"status"` // held, limit or broken; unknown in place of held until the search is complete
 	LosesData bool         `json:"loses_data,omitempty"`
 }
 
@@ -68,20 +70,20 @@ func New(depth int) *Explored {
 }
 
 // Include adds the findings and cells of another part of the search.
-func (e *Explored) Include(o Explored) {
+func Include(e *Explored, o Explored) {
 	if len(o.Schedules) > 0 {
 		e.Schedules = o.Schedules
 	}
 	for _, f := range o.Findings {
-		e.AddFinding(f)
+		AddFinding(e, f)
 	}
 	for _, c := range o.Cells {
-		e.AddCell(c)
+		AddCell(e, c)
 	}
 }
 
 // AddFinding keeps f, unless a smaller plan shows the same.
-func (e *Explored) AddFinding(f Finding) {
+func AddFinding(e *Explored, f Finding) {
 	at, known := slices.BinarySearchFunc(e.Findings, f, func(a, b Finding) int {
 		return cmp.Or(cmp.Compare(a.Property, b.Property), cmp.Compare(a.Status, b.Status), cmp.Compare(a.Cause, b.Cause))
 	})
@@ -93,7 +95,7 @@ func (e *Explored) AddFinding(f Finding) {
 }
 
 // AddCell adds plans to the picture.
-func (e *Explored) AddCell(c Cell) {
+func AddCell(e *Explored, c Cell) {
 	at, known := slices.BinarySearchFunc(e.Cells, c, func(a, b Cell) int {
 		return cmp.Or(cmp.Compare(a.Depth, b.Depth), cmp.Compare(a.Step, b.Step), cmp.Compare(a.Kind, b.Kind))
 	})
@@ -114,7 +116,7 @@ func Graver(a, b model.Status) model.Status {
 }
 
 // Smallest returns the smallest finding that is wanted, if there is one.
-func (e *Explored) Smallest(wanted func(Finding) bool) (Finding, bool) {
+func Smallest(e *Explored, wanted func(Finding) bool) (Finding, bool) {
 	those := slices.DeleteFunc(slices.Clone(e.Findings), func(f Finding) bool { return !wanted(f) })
 	if len(those) == 0 {
 		return Finding{}, false
@@ -123,8 +125,13 @@ func (e *Explored) Smallest(wanted func(Finding) bool) (Finding, bool) {
 }
 
 // Shown returns the smallest finding that gives p its status.
-func (e *Explored) Shown(p model.Property, status model.Status) (Finding, bool) {
-	return e.Smallest(func(f Finding) bool { return f.Property == p && f.Status == status })
+func Shown(e *Explored, p model.Property, status model.Status) (Finding, bool) {
+	return Smallest(e, func(f Finding) bool { return f.Property == p && f.Status == status })
+}
+
+// Worsens reports whether a search found worse than a sweep that lost no data and broke nothing, but may have met a limit.
+func Worsens(e *Explored, limit bool) bool {
+	return slices.ContainsFunc(e.Findings, func(f Finding) bool { return !limit || f.Property == model.Data || f.Status == model.Broken })
 }
 
 // bySize puts fewer faults first, and then shorter ones.
@@ -142,8 +149,8 @@ func extent(plan faults.Plan) (sum time.Duration) {
 	return sum
 }
 
-// Points counts the points of every schedule: those at which a first fault is tried.
-func (e *Explored) Points() (points int) {
+// pointsIn counts the points of every schedule: those at which a first fault is tried.
+func pointsIn(e *Explored) (points int) {
 	for _, s := range e.Schedules {
 		points += s.Points
 	}

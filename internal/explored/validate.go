@@ -10,7 +10,7 @@ import (
 )
 
 // Validate spells the keywords as the project does, and reports what no search can have written.
-func (e *Explored) Validate() error {
+func Validate(e *Explored) error {
 	if e.Depth < 1 || e.Depth > MaxDepth {
 		return fmt.Errorf("depth %d is not from 1 to %d", e.Depth, MaxDepth)
 	}
@@ -33,7 +33,7 @@ func (e *Explored) Validate() error {
 		c := &e.Cells[i]
 		c.Kind, c.Status = textual.Fold(c.Kind), textual.Fold(c.Status)
 		err := cmp.Or(
-			textual.OneOf("status", c.Status, []model.Status{model.Held, model.Limit, model.Broken}),
+			textual.OneOf("status", c.Status, []model.Status{model.Held, model.Unknown, model.Limit, model.Broken}),
 			faults.Plan{{Kind: c.Kind}}.Validate(),
 		)
 		if c.Depth < 1 || c.Depth > e.Depth || c.Plans < 1 {

@@ -9,9 +9,9 @@ import (
 	"github.com/locksim/locksim/internal/textual"
 )
 
-// Claim says that no plan of up to depth faults does a harm, such as "loses data". Follow it with the [Explored.Scope].
-func (e *Explored) Claim(depth int, kinds []faults.Kind, harm string) string {
-	points := textual.Plural(e.Points(), "point")
+// Claim says that no plan of up to depth faults does a harm, such as "loses data". Follow it with the [Scope].
+func Claim(e *Explored, depth int, kinds []faults.Kind, harm string) string {
+	points := textual.Plural(pointsIn(e), "point")
 	switch {
 	case len(kinds) == 0:
 		return fmt.Sprintf("No run without faults %s.", harm)
@@ -22,7 +22,7 @@ func (e *Explored) Claim(depth int, kinds []faults.Kind, harm string) string {
 }
 
 // Scope gives the two bounds without which a claim would mislead.
-func (e *Explored) Scope(kinds []faults.Kind) string {
+func Scope(e *Explored, kinds []faults.Kind) string {
 	tried := "no kind of fault"
 	if len(kinds) > 0 {
 		tried = textual.List(kinds)
@@ -31,7 +31,7 @@ func (e *Explored) Scope(kinds []faults.Kind) string {
 }
 
 // Plan tells a finding's faults, such as `pause of client 1 for 24s at "write sent"`.
-func (f Finding) Plan() string {
+func Plan(f Finding) string {
 	told := make([]string, len(f.Faults))
 	for i, fault := range f.Faults {
 		told[i] = fmt.Sprintf("%s at %q", tell(fault), f.Steps[i])
@@ -46,6 +46,9 @@ func tell(f faults.Fault) string {
 	}
 	if f.Client > 0 {
 		text += fmt.Sprintf(" of client %d", f.Client)
+	}
+	if f.Key > 0 {
+		text += fmt.Sprintf(" of other key %d", f.Key)
 	}
 	if f.Server > 0 {
 		text += fmt.Sprintf(" on server %d", f.Server)
@@ -65,13 +68,13 @@ func tell(f faults.Fault) string {
 type Bound struct{ Name, Text string }
 
 // Bounds says what was tried, and what was not.
-func (e *Explored) Bounds() (bounds []Bound) {
+func Bounds(e *Explored) (bounds []Bound) {
 	if len(e.Schedules) == 0 {
 		return nil
 	}
 	repeats := 0
 	for _, s := range e.Schedules {
-		bounds, repeats = append(bounds, Bound{"schedule", s.String()}), repeats+s.Repeats
+		bounds, repeats = append(bounds, Bound{"schedule", describe(s)}), repeats+s.Repeats
 	}
 	points := "the start, each message and step of a holder, and each quiet between them"
 	if repeats > 0 {
@@ -80,12 +83,11 @@ func (e *Explored) Bounds() (bounds []Bound) {
 	return append(bounds,
 		Bound{"points", points},
 		Bound{"lengths", fmt.Sprintf("on both sides of the first time-out, renewal, expiry, grant, end of a hold and end of a call that a fault meets; at most %v", time.Duration(e.Schedules[0].Longest))},
-		Bound{"not tried", "more faults, callers or rounds; other hold times, latencies and orders of goroutines"},
+		Bound{"not tried", "more faults, callers or rounds; other hold times, starting times, latencies and orders of goroutines"},
 	)
 }
 
-// String describes the schedule in a line.
-func (s Schedule) String() string {
+func describe(s Schedule) string {
 	const most = 6
 	text := fmt.Sprintf("seed %d, %s; ", s.Seed, textual.Plural(s.Points, "point"))
 	var holds []string

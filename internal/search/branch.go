@@ -75,6 +75,9 @@ func PlanText(plan faults.Plan) string {
 // strike tries the variant at point i, and returns the next point to try it at.
 func (w *walker) strike(i int) (next int, err error) {
 	at := w.points[i]
+	if w.variant.Kind == faults.Evict {
+		return i + 1, w.evictEachKey(at)
+	}
 	p := probe{fault: at.aim(w.variant), at: at, alone: w.alone}
 	longest, with, err := w.run(p.fault, at)
 	if err != nil || !tookEffect(with, len(longest.Faults)) {
@@ -103,6 +106,16 @@ func (w *walker) strike(i int) (next int, err error) {
 	return i + 1, nil
 }
 
+func (w *walker) evictEachKey(at point) error {
+	for f := at.aim(w.variant); ; f.Key++ {
+		plan, run, err := w.run(f, at)
+		if err != nil || !tookEffect(run, len(plan.Faults)) {
+			return err
+		}
+		w.deepen(plan)
+	}
+}
+
 // run plays the prefix with one more fault, and notes what comes of it.
 func (w *walker) run(f faults.Fault, at point) (Prefix, Run, error) {
 	plan := Prefix{Seed: w.Prefix.Seed, Faults: append(slices.Clip(w.Prefix.Faults), f), Steps: append(slices.Clip(w.Prefix.Steps), at.Name), From: at.At}
@@ -122,7 +135,7 @@ func (w *walker) run(f faults.Fault, at point) (Prefix, Run, error) {
 			cell.Status, cell.LosesData = explored.Graver(cell.Status, v.Status), cell.LosesData || v.Property == model.Data
 		}
 	}
-	w.done.Found.AddCell(cell)
+	explored.AddCell(&w.done.Found, cell)
 	return plan, run, nil
 }
 
@@ -140,7 +153,7 @@ func (d *Done) note(plan Prefix, run Run) {
 			if violation.Excused {
 				status = model.Limit
 			}
-			d.Found.AddFinding(explored.Finding{
+			explored.AddFinding(&d.Found, explored.Finding{
 				Property: v.Property, Status: status, Cause: violation.Cause,
 				Seed: plan.Seed, Faults: plan.Faults, Steps: append([]string{}, plan.Steps...), Digest: fmt.Sprintf("%016x", run.Digest),
 			})

@@ -10,8 +10,8 @@ import (
 )
 
 type hold struct {
-	length, lease time.Duration
-	fixed         bool
+	end, length, lease time.Duration
+	fixed              bool
 }
 
 // holdsOf returns the outermost critical sections or, for a handler with its own lock, the lives of its keys.
@@ -33,7 +33,7 @@ func holdsOf(events []model.Event, lease time.Duration) (holds []hold) {
 		case e.Kind == begins && calls[e.Hold].Parent == 0:
 			began[k] = e.At
 		case e.Kind == ends && open:
-			holds = append(holds, hold{e.At - at, cmp.Or(calls[e.Hold].Lease, lease), calls[e.Hold].Lease != 0})
+			holds = append(holds, hold{e.At, e.At - at, cmp.Or(calls[e.Hold].Lease, lease), calls[e.Hold].Lease != 0})
 			delete(began, k)
 		}
 	}

@@ -32,7 +32,7 @@ func (w *walker) repeatsAnother(i int) bool {
 	case ofOneMessage(f):
 		// It would wait for the client's next message of its sort, which is a point.
 		return p.Client != cmp.Or(f.Client, 1) || p.Message == "" || f.Mode != "" && f.Mode != p.Message || f.Kind == faults.Silence && !p.Lock
-	case f.Kind == faults.Pause:
+	case f.Kind == faults.Pause, f.Kind == faults.Reshard: // each step of an instant may be about another lock, and so another slot
 		return false
 	}
 	// The other kinds strike once all the steps of an instant are done.

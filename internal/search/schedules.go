@@ -91,6 +91,8 @@ const (
 	outlasts = "as long as its lease"
 	// A caller that a fault lets in early has time to do its work, which no run without faults shows.
 	allInTime = "every hold ends within a lease"
+	// Only then does a caller that never waits meet what a finished holder left behind, such as a marker.
+	inTurn = "just over when a second client asks"
 )
 
 // worth is highest for a run whose callers contend, and whose traits are the rarest among those chosen.
@@ -102,6 +104,8 @@ func (c candidate) worth(covered map[string]int, lease time.Duration) int {
 		weight := 64 * unit
 		if slices.Contains(c.Ways, trait) {
 			weight = 2 * unit
+		} else if trait == inTurn { // it makes up for the short hold
+			weight = 192 * unit
 		}
 		worth += weight >> (2 * covered[trait])
 	}
@@ -136,11 +140,13 @@ func describe(seed uint64, run Run, space Space) candidate {
 	}
 	first := append(holds, hold{lease: space.Lease})[0]
 	c.first = first.length
+	second := secondAsker(run.Survey.Steps)
 	renews := slices.ContainsFunc(run.Survey.Steps, func(s survey.Step) bool { return s.Moment == faults.RenewalSent })
 	for trait, has := range map[string]bool{
 		brief:     first.length < first.lease/3,
 		allInTime: run.Hold < space.Lease*9/10,
 		fixed:     first.fixed,
+		inTurn:    len(holds) > 0 && first.end < second && second < first.end+time.Second,
 		renewed:   renews,
 		outlasts:  first.length >= first.lease*31/30 || !renews && first.length >= first.lease*99/100-settle*2, // without renewal, the lock ends it just before
 	} {
@@ -149,4 +155,18 @@ func describe(seed uint64, run Run, space Space) candidate {
 		}
 	}
 	return c
+}
+
+// secondAsker returns when the lock's servers first hear from a second client, or 0.
+func secondAsker(steps []survey.Step) time.Duration {
+	first := 0
+	for _, step := range steps {
+		if !step.Lock {
+			continue
+		}
+		if first = cmp.Or(first, step.Client); step.Client != first {
+			return step.At
+		}
+	}
+	return 0
 }

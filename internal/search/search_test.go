@@ -32,7 +32,10 @@ func small(t *testing.T, s sim.Scenario) sim.Scenario {
 	if s.Clients == 0 {
 		s.Clients = search.Clients
 	}
-	s.Workload, s.Threads, s.Rounds = workloads.Orders(), search.Threads, search.Rounds
+	if s.Workload.Name == "" {
+		s.Workload = workloads.Orders()
+	}
+	s.Threads, s.Rounds = search.Threads, search.Rounds
 	s, err := s.Resolve()
 	if err != nil {
 		t.Fatal(err)
@@ -53,7 +56,7 @@ func explore(t *testing.T, s sim.Scenario, plan search.Search, see func(sim.Resu
 			if err != nil {
 				t.Fatal(err)
 			}
-			if found.Include(done.Found); !more {
+			if explored.Include(found, done.Found); !more {
 				break
 			}
 			all = append(all, done)
@@ -181,8 +184,44 @@ func TestDepthOneFindsWhatRandomSingleFaultsDo(t *testing.T) {
 func TestTheSchedulesIncludeHoldersThatFinishTheirWork(t *testing.T) {
 	s := small(t, sim.Scenario{Lock: locks.SetnxLua(), Topology: sim.Single, Faults: []faults.Kind{faults.Pause}})
 	found := explore(t, s, toDepth(1), func(r sim.Result) bool { return len(r.Verdicts.Of(model.Data).Violations) == 0 })
-	if _, lost := found.Shown(model.Data, model.Limit); !lost {
+	if _, lost := explored.Shown(found, model.Data, model.Limit); !lost {
 		t.Errorf("no pause loses data on %v", found.Schedules)
+	}
+}
+
+// While a job runs, its hold keeps a second caller out. Only afterwards does all depend on the marker.
+func TestTheSchedulesIncludeACallerThatComesAfterAnother(t *testing.T) {
+	s := small(t, sim.Scenario{Workload: workloads.Once(), Topology: sim.Single, Faults: []faults.Kind{faults.Evict}})
+	found := explore(t, s, toDepth(1), func(r sim.Result) bool { return len(r.Verdicts.Of(model.Data).Violations) == 0 })
+	if _, lost := explored.Shown(found, model.Data, model.Limit); !lost {
+		t.Errorf("no eviction loses data on %v", found.Schedules)
+	}
+}
+
+func TestEveryKeyWithATTLIsEvicted(t *testing.T) {
+	keys, evicted := []string{"a", "b", "c"}, map[string]bool{}
+	setKeys := sim.Workload{Name: "keys", OwnLock: "keys", Start: func(run *sim.Run) {
+		run.Serve(func(p *sim.Process) sim.Handler {
+			rdb := p.Redis()
+			return func(t *sim.Thread) error {
+				for _, key := range keys {
+					rdb.Set(t.Context(), key, 1, time.Minute)
+				}
+				return rdb.Set(t.Context(), "for ever", 1, 0).Err()
+			}
+		})
+	}}
+	s := small(t, sim.Scenario{Workload: setKeys, Topology: sim.Single, Clients: 1, Faults: []faults.Kind{faults.Evict}})
+	explore(t, s, search.Search{Depth: 1, Schedules: search.Choice{Count: 1}}, func(r sim.Result) bool {
+		for _, e := range r.History.Events {
+			if e.Kind == model.Fault && r.Faults[0].Moment == faults.Answered && r.Faults[0].Nth == len(keys)+1 {
+				evicted[e.Name] = true
+			}
+		}
+		return true
+	})
+	if got := slices.Sorted(maps.Keys(evicted)); !slices.Equal(got, keys) {
+		t.Errorf("at the last reply, the search evicts %v", got)
 	}
 }
 
@@ -253,7 +292,7 @@ func TestDepthOneBreaksEachStepOfSetnx(t *testing.T) {
 		t.Run(step.lock.Name, func(t *testing.T) {
 			s := small(t, sim.Scenario{Lock: step.lock, Clients: 3, Topology: sim.Single, Faults: []faults.Kind{step.fault}})
 			found := explore(t, s, toDepth(1), func(r sim.Result) bool { return r.Verdicts.Of(step.broken).Status != model.Broken })
-			if f, broken := found.Shown(step.broken, model.Broken); !broken || len(f.Faults) != 1 {
+			if f, broken := explored.Shown(found, step.broken, model.Broken); !broken || len(f.Faults) != 1 {
 				t.Errorf("no single %s breaks %s: %+v", step.fault, step.broken, found.Findings)
 			}
 		})

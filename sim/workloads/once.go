@@ -47,6 +47,9 @@ func openLockimpl(p *sim.Process) *lockimpl.Client {
 }
 
 func (j *cronJob) round(t *sim.Thread, p *sim.Process, locks *lockimpl.Client) error {
+	if t.IntN(2) == 0 { // it may come when a short job is over
+		_ = t.Sleep(t.Context(), time.Duration(t.IntN(100))*j.period/1000)
+	}
 	// From no time at all to longer than a period.
 	length := time.Duration(t.IntN(3)) * time.Duration(t.IntN(1000)) * j.period / 1000
 	work := func(ctx context.Context, tick time.Time, _ int64) {

@@ -168,21 +168,25 @@ func (s *server) load(data map[string]*redisnode.Value, offset int64) {
 	s.disk = disk{saved: maps.Clone(data), offset: offset}
 }
 
-// evict removes the lock's key, or if that is absent another, provided that it has a TTL.
+// evict removes a key that has a TTL. The lock's key is the first choice.
 func (s *server) evict(strike *observe.Strike) {
 	if s.master != nil || s.down != nil {
 		return
 	}
 	data := s.node.Snapshot()
-	keys := append([]string{s.set.watch.keyOf(strike.Name)}, slices.Sorted(maps.Keys(data))...)
-	i := slices.IndexFunc(keys, func(key string) bool { return data[key] != nil && !data[key].ExpiresAt.IsZero() })
-	if i < 0 {
+	keys := slices.DeleteFunc(slices.Sorted(maps.Keys(data)), func(key string) bool { return data[key].ExpiresAt.IsZero() })
+	lock := s.set.watch.keyOf(strike.Name)
+	if i := slices.Index(keys, lock); i > 0 {
+		keys = slices.Insert(slices.Delete(keys, i, i+1), 0, lock)
+	}
+	if strike.Key >= len(keys) {
 		return
 	}
-	strike.Begin(nil, s.host, "%s runs short of memory and evicts %s", s.host.Name, keys[i])
-	strike.Detail(keys[i], 0)
+	key := keys[strike.Key]
+	strike.Begin(nil, s.host, "%s runs short of memory and evicts %s", s.host.Name, key)
+	strike.Detail(key, 0)
 	strike.Hit(nil, s.host, 0)
-	s.put(faults.Evict, []redisnode.Change{{Key: keys[i]}})
+	s.put(faults.Evict, []redisnode.Change{{Key: key}})
 	strike.End()
 }
 

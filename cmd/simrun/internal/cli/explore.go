@@ -21,7 +21,7 @@ two clients with one thread and one round each, unless the flags say otherwise.
   simrun explore -depth 2 -topology single -faults pause,drop
   simrun explore -depth 1 -lock setnx-owner -clients 3 -faults pause
 
-The exit statuses are those of a sweep. A search that is cut short exits 3, unless it has found something broken.
+The exit statuses are those of a sweep. A search that is cut short exits 3, unless it has found a reason to exit 1.
 `
 
 func explore(known catalog.Catalog, args []string) (int, error) {
@@ -31,7 +31,7 @@ func explore(known catalog.Catalog, args []string) (int, error) {
 	f.group()
 	number(f, &plan.Depth, "depth", 1, explored.MaxDepth, "plans of up to `N` faults (1)")
 	number(f, &plan.Schedules.Count, "schedules", 1, explored.MaxSchedules, fmt.Sprintf("start from `N` runs that differ in hold times and ways of locking (%d)", search.Schedules))
-	f.duration(&r.duration, "duration", "give up, and claim nothing, once `D` has passed")
+	f.duration(&r.duration, "duration", "start nothing new once `D` has passed, and then claim nothing")
 	f.add("shard", "run part `I/N` of the plans, I from 0", r.setShard)
 	f.add("recheck", "run the fraction `F` of the plans twice, to prove that they repeat (0.02)", r.setRecheck)
 	r.workers = f.workers()

@@ -51,7 +51,7 @@ func runMatrix(known catalog.Catalog, args []string) (int, error) {
 	f.text(&plan.Workload, "workload", fmt.Sprintf("the workload's `NAME` (%q)", plan.Workload))
 	number(f, &plan.Rounds, "rounds", 1, 1e9, fmt.Sprintf("`N` acquisitions by each goroutine (%d)", matrixRounds))
 	number(f, &plan.Seeds, "seeds", 1, 1e9, fmt.Sprintf("`N` seeds in each cell (%d)", matrixSeeds))
-	number(f, &depth, "depth", 0, 1, "where they find nothing under one kind of fault, search to depth `N`, 0 or 1 (1)")
+	number(f, &depth, "depth", 0, 1, "where they lose no data and break nothing under one kind of fault, search to depth `N`, 0 or 1 (1)")
 	workers, out := f.workers(), f.output("the cells' summaries", matrixLayout)
 	f.text(&pagePath, "page", "put the tables in this Markdown `FILE`, between its markers; write a report only if -out is given")
 	f.toggle(&onlyCheck, "check", "leave the -page as it is, and exit 1 if its statuses are stale")

@@ -22,11 +22,11 @@ const defaultSeeds = 500
 const intro = `simrun runs a lock under faults on a simulated clock, and says whether it can lose data.
 
   simrun                                        sweep seeds of lockimpl under every fault
+  simrun -replay simrun-report/cases/data.json  run a case that it saved
   simrun -faults failover -seeds 1000           can a failover give the lock to two holders?
   simrun -faults failover -seed 17              tell the story of one of those runs
   simrun -fence claim -require data             fail unless fencing keeps the data safe
   simrun -lock redsync -topology quorum         test another lock
-  simrun -replay simrun-report/cases/data.json  run a saved case
 
   simrun audit URL         can the settings of this live Redis lose a lock?
   simrun explore -depth 1  try every single fault, at every step of a small scenario

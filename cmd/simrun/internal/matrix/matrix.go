@@ -26,7 +26,7 @@ type Plan struct {
 	Workload string
 	Rounds   int
 	Seeds    int  // in each cell
-	Search   bool // search the cells of one kind of fault in which the seeds find nothing
+	Search   bool // search the cells of one kind of fault in which the seeds lose no data and break nothing
 	Cases    bool // shrink a case for each cell with a violation
 
 	// Progress, if set, is called as each cell ends, by any goroutine.
@@ -109,7 +109,7 @@ func (p Plan) Run(ctx context.Context, lab sweep.Lab, build reports.Build) (repo
 				file := fmt.Sprintf("cases/%02d-%s-%s.json", len(m.Rows), unsafeInFileName.ReplaceAllString(fmt.Sprintf("%.40s", lock.Name), "_"), c.name)
 				work = append(work, func() error {
 					cell := &row.Cells[i]
-					if err := p.fill(ctx, lab, cell, scenario, build, file); err != nil || !p.Search || len(c.kinds) != 1 || !held(*cell.Summary) {
+					if err := p.fill(ctx, lab, cell, scenario, build, file); err != nil || !p.Search || len(c.kinds) != 1 || !looksSafe(*cell.Summary) {
 						return err
 					}
 					return p.search(ctx, lab, cell, schedules(), file)

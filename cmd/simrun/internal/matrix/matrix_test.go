@@ -18,3 +18,16 @@ func TestACellOpensLostDataFirst(t *testing.T) {
 		t.Errorf("without, it opens %s", got)
 	}
 }
+
+func TestEveryCellThatLooksSafeIsSearched(t *testing.T) {
+	for _, c := range []struct {
+		property model.Property
+		status   model.Status
+		searched bool
+	}{{model.Overlap, model.Limit, true}, {model.Data, model.Limit, false}, {model.Outcome, model.Broken, false}} {
+		sum := reports.Summary{Runs: 1, Properties: map[model.Property]reports.Tally{c.property: {Status: c.status, Violations: 1}}}
+		if looksSafe(sum) != c.searched {
+			t.Errorf("%+v", c)
+		}
+	}
+}

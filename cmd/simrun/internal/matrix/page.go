@@ -2,7 +2,6 @@ package matrix
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -59,17 +58,27 @@ func (p Page) Stale(m reports.Matrix, searched bool) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !searched {
-		inside = searchLegend.ReplaceAllString(foundBySearch.ReplaceAllString(inside, "| held "), "")
-	}
 	old, fresh := lines(inside), lines(m.StatusTable())
+	if !searched {
+		old = withoutSearches(old, fresh)
+	}
 	return slices.Concat(missing("- ", old, fresh), missing("+ ", fresh, old)), nil
 }
 
-var (
-	foundBySearch = regexp.MustCompile(`\| [*\\a-z]+\+\** `)
-	searchLegend  = regexp.MustCompile(`(?m)^[^|\n]*complete search.*$`)
-)
+// withoutSearches gives each cell that a search decided the status that it has in fresh, if that would have led to a search.
+func withoutSearches(old, fresh []string) []string {
+	old = slices.DeleteFunc(old, func(line string) bool { return line[0] != '|' && strings.Contains(line, "complete search") })
+	for row := range min(len(old), len(fresh)) {
+		cells, now := strings.Split(old[row], " | "), strings.Split(fresh[row], " | ")
+		for i := 1; i < min(len(cells), len(now)); i++ {
+			if strings.Contains(cells[i], "+") && (now[i] == "held" || now[i] == "limit") {
+				cells[i] = now[i]
+			}
+		}
+		old[row] = strings.Join(cells, " | ")
+	}
+	return old
+}
 
 func lines(text string) (nonBlank []string) {
 	for line := range strings.Lines(text) {

@@ -11,12 +11,15 @@ import (
 
 func TestACheckWithoutSearchesPassesOverTheirFindingsAlone(t *testing.T) {
 	summary := func(status model.Status, violations int) *reports.Summary {
-		return &reports.Summary{Runs: 1, Explored: explored.New(1), Properties: map[model.Property]reports.Tally{model.Data: {Status: status, Violations: violations}}}
+		e := explored.New(1)
+		explored.AddFinding(e, explored.Finding{Property: model.Data, Status: status})
+		return &reports.Summary{Runs: 1, Explored: e, Properties: map[model.Property]reports.Tally{model.Data: {Status: status, Violations: violations}}}
 	}
 	matrix := func(cells ...reports.MatrixCell) reports.Matrix {
 		return reports.Matrix{Columns: []string{"drop", "pause"}, Rows: []reports.MatrixRow{{Lock: "lock", Cells: cells}}}
 	}
 	held, limit := reports.MatrixCell{Summary: summary(model.Held, 0)}, reports.MatrixCell{Summary: summary(model.Limit, 1)}
+	noLoss := reports.MatrixCell{Summary: &reports.Summary{Runs: 1, Properties: map[model.Property]reports.Tally{model.Overlap: {Status: model.Limit, Violations: 1}}}}
 	for _, status := range []model.Status{model.Limit, model.Broken} {
 		found := reports.MatrixCell{Summary: held.Summary, Search: summary(status, 1)}
 		page, err := Blank.With(matrix(found, limit))
@@ -31,6 +34,8 @@ func TestACheckWithoutSearchesPassesOverTheirFindingsAlone(t *testing.T) {
 			{matrix(found, limit), true, false},
 			{matrix(held, limit), true, true},
 			{matrix(held, limit), false, false},
+			{matrix(noLoss, limit), false, false},
+			{matrix(held, noLoss), false, true},
 			{matrix(limit, limit), false, true},
 			{matrix(held, held), false, true},
 		} {

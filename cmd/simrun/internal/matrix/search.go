@@ -2,16 +2,20 @@ package matrix
 
 import (
 	"context"
+	"slices"
 
 	"github.com/locksim/locksim/cmd/simrun/internal/sweep"
+	"github.com/locksim/locksim/internal/explored"
 	"github.com/locksim/locksim/internal/search"
+	"github.com/locksim/locksim/model"
 	"github.com/locksim/locksim/reports"
 	"github.com/locksim/locksim/sim"
 )
 
-// held reports whether a sweep ran to its end, and found nothing.
-func held(sum reports.Summary) bool {
-	return len(sum.Violated()) == 0 && reports.Report{Summary: sum}.Trusted()
+// looksSafe reports whether a sweep ran to its end, lost no data and broke nothing.
+func looksSafe(sum reports.Summary) bool {
+	return reports.Report{Summary: sum}.Trusted() &&
+		!slices.ContainsFunc(sum.Violated(), func(p model.Property) bool { return p == model.Data || sum.Properties[p].Status == model.Broken })
 }
 
 func exploration(lab sweep.Lab, s sim.Settings, depth int, schedules []uint64) sweep.Exploration {
@@ -32,16 +36,19 @@ func schedulesOf(ctx context.Context, lab sweep.Lab, s sim.Settings) (seeds []ui
 
 // search tries every single fault of a cell's kind.
 func (p Plan) search(ctx context.Context, lab sweep.Lab, cell *reports.MatrixCell, schedules []uint64, file string) error {
+	agrees := func(sum reports.Summary) bool {
+		return reports.Report{Summary: sum}.Trusted() && !explored.Worsens(sum.Explored, len(cell.Summary.Violated()) > 0)
+	}
 	e := exploration(lab, *cell.Summary.Scenario, 1, schedules)
 	// The first schedule is the cheaper by far, and what it finds is enough.
 	e.Schedules.Count = 1
 	sum, err := e.Run(ctx, lab.Pool)
-	if held(sum) {
+	if agrees(sum) {
 		e.Schedules.Count = search.Schedules
 		sum, err = e.Run(ctx, lab.Pool)
 	}
 	sum.Build, cell.Search = cell.Summary.Build, &sum
-	if held(sum) {
+	if agrees(sum) {
 		return err
 	}
 	if cell.Command = lab.ExploreCommand(e.Scenario.Settings(), sum.Explored); err != nil {

@@ -105,7 +105,7 @@ func (r *exploring) include(job search.Job, answer worker.Answer, own bool) {
 	case answer.Trouble != "":
 		r.sum.AddTrouble(answer.Done.Seed, answer.Trouble)
 	default:
-		r.sum.Explored.Include(explored.Explored{Schedules: found.Schedules})
+		explored.Include(r.sum.Explored, explored.Explored{Schedules: found.Schedules})
 	}
 }
 
@@ -126,7 +126,7 @@ func (l Lab) ExploreCommand(s sim.Settings, e *explored.Explored, more ...string
 // and returns those that repeat as findings. It tells of the others to differs.
 func (l Lab) Smallest(ctx context.Context, s sim.Scenario, sum reports.Summary, differs func(seed uint64, how string)) (findings []reports.Finding, err error) {
 	for _, p := range sum.Violated() {
-		f, _ := sum.Explored.Shown(p, sum.Properties[p].Status)
+		f, _ := explored.Shown(sum.Explored, p, sum.Properties[p].Status)
 		answer, err := l.Pool.Try(ctx, worker.Job{Scenario: s.Settings(), Trial: sim.Trial{Seed: f.Seed, Faults: f.Faults, Trace: true}})
 		switch {
 		case err != nil:
