@@ -132,9 +132,9 @@ func (j *journal) setups() int {
 
 // expectSound judges all that one client has written, as simrun check does.
 func (j *journal) expectSound() {
-	// A run's clock starts in a year that the reader takes for a mistake.
-	text := bytes.ReplaceAll(bytes.Join(j.kept(), nil), []byte(`:"2000-`), []byte(`:"2020-`))
-	history, err := model.ReadHistory(bytes.NewReader(text))
+	// A run's clock starts in a year that the reader takes for a mistake, and a skew can set it back into the year before.
+	text := strings.NewReplacer(`:"2000-`, `:"2020-`, `:"1999-`, `:"2019-`).Replace(string(bytes.Join(j.kept(), nil)))
+	history, err := model.ReadHistory(strings.NewReader(text))
 	broken := func(v model.Verdict) bool { return v.Status == model.Broken }
 	j.scene.expect(err == nil && j.setups() == 1 && !slices.ContainsFunc(model.Judge(history), broken), "a history has its format, and simrun check finds nothing broken in it")
 }
