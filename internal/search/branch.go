@@ -58,7 +58,7 @@ func (b Branch) walk(space Space, play Player, done *Done) (err error) {
 		for i := 0; i < len(w.points); {
 			if w.repeatsAnother(i) {
 				i++
-			} else if i, err = w.strike(i); err != nil {
+			} else if i, err = w.strike(i, w.variant); err != nil {
 				return err
 			}
 		}
@@ -73,12 +73,9 @@ func PlanText(plan faults.Plan) string {
 }
 
 // strike tries the variant at point i, and returns the next point to try it at.
-func (w *walker) strike(i int) (next int, err error) {
+func (w *walker) strike(i int, variant faults.Fault) (next int, err error) {
 	at := w.points[i]
-	if w.variant.Kind == faults.Evict {
-		return i + 1, w.evictEachKey(at)
-	}
-	p := probe{fault: at.aim(w.variant), at: at, alone: w.alone}
+	p := probe{fault: at.aim(variant), at: at, alone: w.alone}
 	longest, with, err := w.run(p.fault, at)
 	if err != nil || !tookEffect(with, len(longest.Faults)) {
 		return i + 1, err
@@ -103,17 +100,11 @@ func (w *walker) strike(i int) (next int, err error) {
 	if len(w.Family) > 1 {
 		w.tried[i] = append(w.tried[i], p)
 	}
-	return i + 1, nil
-}
-
-func (w *walker) evictEachKey(at point) error {
-	for f := at.aim(w.variant); ; f.Key++ {
-		plan, run, err := w.run(f, at)
-		if err != nil || !tookEffect(run, len(plan.Faults)) {
-			return err
-		}
-		w.deepen(plan)
+	if variant.Kind == faults.Evict { // until no key is left
+		variant.Key++
+		return w.strike(i, variant)
 	}
+	return i + 1, nil
 }
 
 // run plays the prefix with one more fault, and notes what comes of it.
