@@ -45,12 +45,16 @@ func StartReplicated(ctx context.Context, replicas int, config ...string) (_ *Re
 // AwaitReplicas returns once n replicas acknowledge what this primary sends them.
 func (s *Server) AwaitReplicas(ctx context.Context, n int) error {
 	return await(ctx, fmt.Sprintf("%d replicas of %s", n, s.Addr), func() bool {
+		// Sent before the replicas are online, the message would count as acknowledged though no stream carried it.
+		if strings.Count(s.Client.Info(ctx, "replication").Val(), "state=online") < n {
+			return false
+		}
 		pipe := s.Client.Pipeline()
 		pipe.Publish(ctx, "realredis", "") // replicated like a write, but leaves no key
 		acks := pipe.Do(ctx, "wait", n, 50)
 		_, err := pipe.Exec(ctx)
 		got, _ := acks.Int()
-		return err == nil && got >= n && strings.Count(s.Client.Info(ctx, "replication").Val(), "state=online") >= n
+		return err == nil && got >= n
 	})
 }
 
