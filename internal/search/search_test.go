@@ -113,6 +113,7 @@ func TestPruningLosesNoCourseOfEvents(t *testing.T) {
 			exam{"setnx", 1, sim.Scenario{Lock: locks.SetnxOwner(), Topology: sim.Single, Hold: hold}},
 			exam{"lockimpl", 1, sim.Scenario{Lock: locks.Lockimpl()}},
 			exam{"acks", 1, sim.Scenario{Lock: locks.LockimplFair(), Acks: 1, Hold: hold, Faults: []faults.Kind{faults.Partition, faults.Failover, faults.Stall}}},
+			exam{"slots", 1, sim.Scenario{Lock: locks.LockimplMulti(), Topology: sim.Cluster, Hold: hold, Faults: []faults.Kind{faults.Reshard, faults.Failover}}},
 			exam{"dials", 2, sim.Scenario{Lock: locks.Lockimpl(), Topology: sim.Single, Hold: hold, Faults: []faults.Kind{faults.Drop, faults.Hang}}},
 		)
 	}
