@@ -76,6 +76,21 @@ func TestARepeatedGrantOutlivesEitherSignAlone(t *testing.T) {
 	}
 }
 
+// For a semaphore a later token is normal, so a guarded request that arrived after the bar's end would lose the hold.
+func TestTheGuardEndsWellBeforeItsBar(t *testing.T) {
+	inBubble(t, onlyPlain, func(w *world) {
+		p := w.process(lockimpl.WithLease(39 * time.Second)) // a renewal leaves 2 s before the bar's 10 minutes are up
+		p.breakNext(loseReply)
+		hold, err := p.locks.Semaphore(name, 2).Acquire(w.ctx, 1)
+		must(w, err)
+		_, err = w.process().locks.Semaphore(name, 2).Acquire(w.ctx, 1)
+		must(w, err)
+		p.breakAll(lateRequest(3 * time.Second))
+		time.Sleep(15 * time.Minute)
+		must(w, context.Cause(hold.Context()))
+	})
+}
+
 func TestTheGuardOnRealRedis(t *testing.T) {
 	server, l := redistest.Single(t), &link{}
 	loadScripts(t, server.Client)

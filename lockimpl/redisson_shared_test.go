@@ -4,6 +4,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/redis/go-redis/v9"
+
 	"github.com/locksim/locksim/internal/realredis/redistest"
 	"github.com/locksim/locksim/lockimpl"
 )
@@ -125,6 +127,19 @@ func TestSharedKindsBesideRedisson(t *testing.T) {
 		java.does("gives its permit back", javaGivePermit, true)
 		must(c, waiter.granted(c, patience).Unlock(c.ctx))
 		equal(c, "free permits", c.rdb.Get(c.ctx, c.key).Val(), "3")
+	})
+	t.Run("a single permit that comes back is announced", func(t *testing.T) {
+		c, _ := begin(t)
+		must(c, c.rdb.Set(c.ctx, c.key, 1, 0).Err())
+		hold := c.take(c.ctx, permits(c.locks(c).Semaphore(c.key, 1), 1, 0))
+		java := c.rdb.Subscribe(c.ctx, "redisson_sc:{"+c.key+"}")
+		defer java.Close()
+		_, err := java.ReceiveTimeout(c.ctx, patience) // the subscription stands
+		must(c, err)
+		must(c, hold.Unlock(c.ctx))
+		message, err := java.ReceiveTimeout(c.ctx, patience)
+		must(c, err)
+		equal(c, "free permits", message.(*redis.Message).Payload, "1")
 	})
 	t.Run("semaphore that Go made", func(t *testing.T) {
 		c, java := begin(t)

@@ -345,3 +345,18 @@ func TestRequestsCarryTheCallsValues(t *testing.T) {
 		}
 	})
 }
+
+func TestALoneRequestGoesAtOnce(t *testing.T) {
+	const trip, rounds = 100 * time.Microsecond, 10
+	inBubble(t, kinds, func(w *world) {
+		// With a context that cannot end, the caller sends its request itself.
+		for _, ctx := range []context.Context{w.ctx, context.Background()} {
+			p, start := w.process(), time.Now()
+			p.breakAll(lateReply(trip))
+			for range rounds {
+				must(w, mustLock(ctx, w, p.Mutex).Unlock(ctx))
+			}
+			equal(w, "time on the fake clock", time.Since(start), 2*rounds*trip)
+		}
+	})
+}

@@ -123,6 +123,20 @@ func TestGrantNeedsItsAcks(t *testing.T) {
 	matches(t, awaitEnd(t, hold, patience), lockimpl.ErrLost)
 }
 
+func TestUnlockNeedsNoAcks(t *testing.T) {
+	t.Parallel()
+	ctx := t.Context()
+	servers := redistest.Replicated(t, 1)
+	mutex := single(servers.Nodes[0].Addr).with(lockimpl.WithReplicaAcks(1)).locks(t).Mutex(name)
+	outer := mustLock(ctx, t, mutex)
+	inner := mustLock(outer.Context(), t, mutex)
+	servers.Nodes[1].Kill()
+	must(t, servers.Nodes[0].Client.ConfigResetStat(ctx).Err())
+	must(t, inner.Unlock(ctx))
+	must(t, outer.Unlock(ctx))
+	equal(t, "WAITs", servers.Nodes[0].Client.InfoMap(ctx, "commandstats").Item("Commandstats", "cmdstat_wait"), "")
+}
+
 func TestRestartWithNoData(t *testing.T) {
 	t.Parallel()
 	ctx := t.Context()
@@ -142,7 +156,7 @@ func TestSlotMove(t *testing.T) {
 	for acks := range 2 {
 		t.Run(fmt.Sprint(acks, " acks"), func(t *testing.T) {
 			t.Parallel()
-			const lease = 6 * time.Second
+			const lease = shortLease
 			ctx := t.Context()
 			servers := redistest.Cluster(t, acks)
 			d := viaCluster(servers).with(lockimpl.WithReplicaAcks(acks))
@@ -153,11 +167,13 @@ func TestSlotMove(t *testing.T) {
 				holds = append(holds, mustLock(ctx, t, k.mutex(holder, "{slot}"+k.name)))
 				waiters = append(waiters, startLock(ctx, k.mutex(other, "{slot}"+k.name)))
 			}
+			writer, err := holder.RWMutex("{slot}rw").Lock(ctx)
+			must(t, err)
 
 			move, err := servers.BeginMove(ctx, "slot")
 			must(t, err)
 			must(t, move.MigrateKeys(ctx))
-			awaitRenewal(t, holds[0], lease) // by ASK
+			awaitRenewals(t, append(holds, writer)) // by ASK
 			must(t, move.Finish(ctx))
 			for i, hold := range holds {
 				awaitRenewal(t, hold, lease)

@@ -145,6 +145,18 @@ func TestIdleSubscriptionIsDropped(t *testing.T) {
 	})
 }
 
+func TestAWatchThatEndsLeavesNoSubscription(t *testing.T) {
+	inBubble(t, onlyPlain, func(w *world) {
+		for range w.process().locks.Election(name).Watch(w.ctx) {
+			time.Sleep(instant)
+			equal(w, "it is subscribed", len(w.server.PubSubChannels("")) > 0, true)
+			break
+		}
+		time.Sleep(lease)
+		equal(w, "channels", len(w.server.PubSubChannels("")), 0)
+	})
+}
+
 func TestNamesThatShareAChannelAreBothWoken(t *testing.T) {
 	inBubble(t, onlyPlain, func(w *world) {
 		a, b := w.process(), w.process()
