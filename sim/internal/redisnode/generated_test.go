@@ -217,6 +217,10 @@ func equivalent(args []string, sim, real reply) bool {
 		}
 	}
 	if strings.HasPrefix(name, "geo") {
+		ordersThem := func(arg string) bool { return arg == "asc" || arg == "desc" || arg == "count" }
+		if (name == "geosearch" || strings.HasPrefix(name, "georadius")) && !slices.ContainsFunc(args, ordersThem) {
+			sim, real = sim.sorted(1), real.sorted(1)
+		}
 		return samePlaces(args, sim, real)
 	}
 	return settled(name, sim).String() == settled(name, real).String()

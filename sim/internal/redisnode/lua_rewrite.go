@@ -35,7 +35,9 @@ func rewrite(chunk []ast.Stmt) (err error) {
 			exit := placed(&ast.IfStmt{Condition: n.Condition, Else: []ast.Stmt{placed(&ast.BreakStmt{}, n)}}, n)
 			n.Condition, n.Stmts = placed(&ast.TrueExpr{}, n), padded(slices.Insert(n.Stmts, 0, ast.Stmt(exit)), n)
 		case *ast.AssignStmt:
-			if _, logical := n.Rhs[0].(*ast.LogicalOpExpr); logical || len(n.Lhs) > 1 || len(n.Rhs) > 1 {
+			_, logical := n.Rhs[0].(*ast.LogicalOpExpr)
+			call, isCall := n.Rhs[0].(*ast.FuncCallExpr)
+			if logical || isCall && call.AdjustRet || len(n.Lhs) > 1 || len(n.Rhs) > 1 {
 				return splitAssignment(n)
 			}
 		case *ast.GotoStmt, *ast.LabelStmt:
@@ -110,7 +112,7 @@ func padded(body []ast.Stmt, loop ast.Stmt) []ast.Stmt {
 
 // splitAssignment evaluates everything into temporaries before it assigns, last target first.
 // gopher-lua assigns as it goes, so that "a, b = b, a" loses a, and "a = f() and b" leaves a
-// as it was when f() is false.
+// as it was when f() is false. If a is a function's last parameter, "a = (f())" overwrites its locals.
 func splitAssignment(n *ast.AssignStmt) ast.Stmt {
 	temporaries := placed(&ast.LocalAssignStmt{}, n)
 	temporary := func() ast.Expr {

@@ -59,6 +59,7 @@ return {select('#', 1, 2), select(2, 'a', 'b'), unpack({1, 2, 3}, 2)}
 local function count(...) return select('#', ...) end return count(unpack(ARGV))
 local a, b = 1, 2 a, b = b, a return {a, b}
 local a = 1 a = redis.call('get', 'none') and 2 return a
+local function f(a) local kept = 'kept' a = (tostring(7)) return {a, kept} end return f(1)
 for _, v in ipairs({1, 2}) do if false then return 0 end if v then break end end return 1
 local f for i = 1, 2 do if i then local v = 'kept' f = function() return v end break end end local a, b, c, d, e, g = 1, 2, 3, 4, 5, 6 return f()
 local n = 0 local function get() return n end pcall(function() pcall(get) error('x') end) n = 5 return get()
