@@ -31,7 +31,8 @@ func (p *Process) ZooKeeper(onEvent func(zk.Event)) *ZooKeeper {
 }
 
 // Use says which lock or release call the next requests belong to, since they carry no context.
-// Pass it the context given to Locker.Lock or Hold.Unlock.
+// Pass it the context given to Locker.Lock or Hold.Unlock. Call it again before each retry of a recipe:
+// contenders that retry at one instant then draw their nodes' random names in the same order in every run.
 func (z *ZooKeeper) Use(ctx context.Context) { z.client.Use(ctx) }
 
 // Close closes the connection and its session, without waiting for the server's answer.

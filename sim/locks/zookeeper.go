@@ -152,7 +152,11 @@ func (c *zkContender) acquire(ctx context.Context, path string, try bool) (recip
 	}
 	for {
 		recipe = zk.NewLock(c.conn.Conn, path, zk.WorldACL(zk.PermAll))
-		if err := zkRetry(ctx, recipe.Lock); err != nil {
+		err = zkRetry(ctx, func() error {
+			c.conn.Use(ctx)
+			return recipe.Lock()
+		})
+		if err != nil {
 			return nil, 0, err
 		}
 		session := c.conn.SessionID()

@@ -57,7 +57,10 @@ func (e *Ensemble) Connect(host *observe.Host, onEvent func(zk.Event)) *Client {
 }
 
 // Use marks the requests from now on as those of the call in ctx. The client passes no context that could.
-func (c *Client) Use(ctx context.Context) { c.call.Store(observe.CallOf(ctx)) }
+// It takes a step of its own, so that two callers who woke at one instant do not race for random numbers.
+func (c *Client) Use(ctx context.Context) {
+	c.host.Gate(kernel.Order{Rank: kernel.RankCommand, ID: c.number}, func() { c.call.Store(observe.CallOf(ctx)) })
+}
 
 // Close ends the session in the background: how long the client's own Close takes depends on a race.
 func (c *Client) Close() {

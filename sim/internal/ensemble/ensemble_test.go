@@ -115,6 +115,31 @@ func TestAServerCutOffFromItsPeersDropsItsHolderBeforeTheSessionExpires(t *testi
 	}
 }
 
+// The leader and the other follower are a majority, so this fault explains no wait of their clients.
+func TestAFollowersFaultTouchesOnlyItsOwnClients(t *testing.T) {
+	const struck = 3 * time.Millisecond // while sessions open and the first writes wait for their commit
+	for _, f := range []faults.Fault{{Kind: faults.Stall}, {Kind: faults.Partition, Mode: faults.ServerLinks, OneWay: faults.Reply}} {
+		f.Server, f.At, f.Length = 2, struck, lease/2
+		own, others := 0, 0
+		for seed := range uint64(8) {
+			r, err := holding(3, time.Second).Play(t, sim.Trial{Seed: seed, Faults: faults.Plan{f}, Trace: true})
+			if err != nil {
+				t.Fatal(err)
+			}
+			wantNothingBroken(t, r)
+			for _, e := range events(r, model.Hit) {
+				if own++; e.Client == "" || e.Node != "zk-2" {
+					t.Errorf("%s, seed %d: %+v", f.Kind, seed, e)
+				}
+			}
+			others += len(slices.DeleteFunc(events(r, model.Message), func(e model.Event) bool { return e.Node == "zk-2" || e.At < struck || e.At > f.Length }))
+		}
+		if own == 0 || others == 0 {
+			t.Errorf("%s: %d hits, and %d messages of other servers meanwhile", f.Kind, own, others)
+		}
+	}
+}
+
 func TestACrashedHoldersSessionExpires(t *testing.T) {
 	r := play(t, holding(2, time.Second), 1, faults.Fault{Kind: faults.Crash, Moment: faults.Holding, Length: 2 * lease})
 	wantNothingBroken(t, r)
@@ -182,18 +207,28 @@ func TestTheSavedCasesStillShowTheClientsWeaknesses(t *testing.T) {
 
 // Under every kind of fault, only the two known weaknesses of the client show, and every run repeats.
 func TestSweep(t *testing.T) {
-	seeds := uint64(40)
+	count := uint64(40)
 	if os.Getenv("LOCKSIM_DEEP") == "1" {
-		seeds = 2000
+		count = 2000
+	}
+	// In the first five a fault stands between a client's server and the majority. In 1344 two contenders retry at one instant.
+	seeds := []uint64{550, 570, 1354, 1886, 1948, 1344}
+	for seed := range count {
+		seeds = append(seeds, seed)
 	}
 	s := sim.Scenario{Lock: locks.ZooKeeper(), Workload: workloads.Counter(), Fence: sim.FenceClaim, Clients: 2, Threads: 2, Rounds: 3}
-	for seed := range seeds {
+	for _, seed := range seeds {
 		r := play(t, s, seed)
 		if err := s.Repeat(t, r); err != nil {
 			t.Error(err)
 		}
+		orphaned := r.Paths["zookeeper: a session queued behind its own node"] > 0
+		notAFalseBusy := func(v model.Violation) bool {
+			return !v.Excused && !strings.Contains(v.Text, "told that someone else had the lock")
+		}
 		known := map[model.Property]bool{
-			model.Liveness:  r.Paths["zookeeper: a session queued behind its own node"] > 0,
+			model.Liveness:  orphaned,
+			model.Outcome:   orphaned && !slices.ContainsFunc(r.Verdicts.Of(model.Outcome).Violations, notAFalseBusy),
 			model.Exclusion: r.FaultsFired[faults.Pause] > 0, model.Overlap: r.FaultsFired[faults.Pause] > 0,
 		}
 		r.Verdicts = slices.DeleteFunc(r.Verdicts, func(v model.Verdict) bool { return known[v.Property] })

@@ -28,6 +28,7 @@ type peer struct {
 	busy            bool
 	outbox          []outgoing
 	closing, closed bool
+	heldUpBy        *observe.Strike // the last fault noted behind its server
 }
 
 type request struct {
@@ -101,6 +102,7 @@ func (p *peer) Receive(data []byte, call *observe.Call) {
 	if m.term == nil {
 		p.hangUp(m.blame)
 	}
+	p.noteObstacle()
 	p.stream = append(p.stream, data...)
 	for !p.closed {
 		packet, rest, err := zkserver.Split(p.stream)

@@ -36,7 +36,7 @@ type link struct {
 }
 
 func (l *link) toLeader(deliver func()) {
-	l.up.Send(observe.Packet{Deliver: func() {
+	l.up.Send(observe.Packet{OnHeld: l.follower.e.noteObstacles, Deliver: func() {
 		if slices.Contains(l.term.links, l) {
 			deliver()
 		}
@@ -44,7 +44,7 @@ func (l *link) toLeader(deliver func()) {
 }
 
 func (l *link) toFollower(deliver func()) {
-	l.down.Send(observe.Packet{Deliver: func() {
+	l.down.Send(observe.Packet{OnHeld: l.follower.e.noteObstacles, Deliver: func() {
 		if l.follower.link == l {
 			deliver()
 		}

@@ -187,6 +187,9 @@ func (s *Strike) Detail(key string, value int) {
 	e.Name, e.Value = key, int64(value)
 }
 
+// Left is how much of the fault is still to come. A failover lasts at least until it is detected.
+func (s *Strike) Left() time.Duration { return s.began + max(s.Length, s.Detect) - s.w.Now() }
+
 // End records that the fault is over, and that what it damaged has been put right or is about to be.
 func (s *Strike) End() {
 	s.w.Log(model.Event{Kind: model.FaultEnd, Fault: s.Number, Cause: string(s.Kind)})

@@ -18,6 +18,8 @@ type Packet struct {
 	Data    []byte // for the digest
 	Call    *Call
 	Deliver func()
+	// OnHeld, if set, is called each time that a fault keeps it from arriving.
+	OnHeld func()
 	// Text describes it for the history. It is asked for only when tracing, and nil leaves it out.
 	Text func() string
 	// Request is a request's number, from NumberRequest. Its replies repeat it.
@@ -117,7 +119,10 @@ func (f *inFlight) HeldUp() {
 	if rule := w.silenceBetween(p.From, p.To); rule != nil {
 		p.hit(rule.strike, f.Packet, min(rule.until-w.Now(), p.patience()))
 	} else if stall := p.To.PausedBy(); stall != nil && p.To.Role == Node {
-		p.hit(stall, f.Packet, min(stall.began+stall.Length-w.Now(), p.patience()))
+		p.hit(stall, f.Packet, min(stall.Left(), p.patience()))
+	}
+	if f.OnHeld != nil {
+		f.OnHeld()
 	}
 }
 
