@@ -23,6 +23,7 @@ type trial struct {
 	story         []string
 	changes       int
 	db            int
+	old           bool // Redis is from before 8
 }
 
 func (r *trial) failf(format string, args ...any) {
@@ -61,6 +62,9 @@ func (r *trial) step(named, args []string, odd bool) (reply, bool) {
 			r.failf("refused: %s; wrote: %v; Redis: %q", refused, wrote, real)
 		}
 		return sim, !realWrote
+	}
+	if r.old && (name[0] == 'z' || strings.HasPrefix(name, "bz")) {
+		real = real.withShortScores()
 	}
 	if !equivalent(named, sim, real) {
 		r.failf(" node: %q\nRedis: %q", sim, real)
@@ -122,7 +126,7 @@ func TestGeneratedCommandsMatchRedis(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		observer.do("flushall")
 		b := newBench(t, nil)
-		r := &trial{twin: newTwin(t, b, addr), node: b, standby: newBench(t, nil), observer: observer, changes: observer.changes()}
+		r := &trial{twin: newTwin(t, b, addr), node: b, standby: newBench(t, nil), observer: observer, changes: observer.changes(), old: old}
 		r.second, r.standby.clock = r.standby.connect(t), b.clock
 		protocol := rapid.SampledFrom([]string{"2", "3"}).Draw(t, "protocol")
 		r.useProtocol(protocol)
@@ -139,8 +143,10 @@ func TestGeneratedCommandsMatchRedis(t *testing.T) {
 			if missing[name] || old && differsBeforeRedis8(named) {
 				continue
 			}
-			if enrol := enrolment(named); old && enrol != nil {
-				r.step(enrol, enrol, false)
+			if old {
+				for _, enrol := range enrolments(named) {
+					r.step(enrol, enrol, false)
+				}
 			}
 			scriptable := name != "eval" && (!old || !slices.Contains(blockingPops, name))
 			if scriptable && g.chance(5) {
@@ -188,17 +194,29 @@ func differsBeforeRedis8(args []string) bool {
 	return false
 }
 
-// enrolment creates the consumer that a command names. Redis 7.0 does so only when it has an entry for it.
-func enrolment(args []string) []string {
+// withShortScores gives each fraction the fewest digits that keep its value, as Redis 8 does. Redis 7.0 prints 17.
+func (r reply) withShortScores() reply {
+	if score, err := strconv.ParseFloat(r.text, 64); err == nil && score != math.Trunc(score) {
+		r.text = strconv.FormatFloat(score, 'f', -1, 64)
+	}
+	for i, item := range r.items {
+		r.items[i] = item.withShortScores()
+	}
+	return r
+}
+
+// enrolments create the consumer that a command names, in each of its streams. Redis 7.0 does so only when it has an entry for it.
+func enrolments(args []string) (commands [][]string) {
 	switch args[0] {
 	case "xclaim", "xautoclaim":
-		return []string{"xgroup", "createconsumer", args[1], args[2], args[3]}
+		return [][]string{{"xgroup", "createconsumer", args[1], args[2], args[3]}}
 	case "xreadgroup":
-		if keys, _ := streamsAndIDs(args); len(keys) > 0 {
-			return []string{"xgroup", "createconsumer", keys[0], args[2], args[3]}
+		keys, _ := streamsAndIDs(args)
+		for _, key := range keys {
+			commands = append(commands, []string{"xgroup", "createconsumer", key, args[2], args[3]})
 		}
 	}
-	return nil
+	return commands
 }
 
 var (
@@ -255,7 +273,8 @@ func settled(name string, r reply) reply {
 var metresIn = map[string]float64{"m": 1, "km": 1000, "mi": 1609.34, "ft": 0.3048}
 
 // samePlaces allows for miniredis's coordinates, which are strings with six decimals, and for its
-// distances, which may be off by a few millimetres and so in the last of their four.
+// distances, which have four. It puts each place 8.2 mm too far north: it sizes a cell for latitudes
+// up to 90 degrees, and numbers the cells up to 85.05.
 func samePlaces(args []string, sim, real reply) bool {
 	a, _ := strconv.ParseFloat(sim.text, 64)
 	b, _ := strconv.ParseFloat(real.text, 64)
@@ -267,7 +286,7 @@ func samePlaces(args []string, sim, real reply) bool {
 		if at := slices.IndexFunc(args, isUnit); at >= 0 {
 			unit = args[at]
 		}
-		return real.kind == '$' && math.Abs(a-b) < 0.00011+0.005/metresIn[unit]
+		return real.kind == '$' && math.Abs(a-b) < 0.00011+2*0.0083/metresIn[unit]
 	}
 	return sim.kind == real.kind && sim.text == real.text &&
 		slices.EqualFunc(sim.items, real.items, func(sim, real reply) bool { return samePlaces(args, sim, real) })
