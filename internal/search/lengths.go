@@ -70,7 +70,24 @@ func (p probe) shorter(space Space) (forms []faults.Fault) {
 	for _, f.Length = range p.lengths(f.Length) {
 		forms = append(forms, f)
 	}
+	if f.Length = p.untilAnotherWrites(); f.Length > 0 {
+		forms = append(forms, f)
+	}
 	return forms
+}
+
+// untilAnotherWrites is the length of a pause that lets the write which it holds back land between another
+// client's read and write, however close those are. It is 0 for any other fault.
+func (p probe) untilAnotherWrites() time.Duration {
+	if p.fault.Kind != faults.Pause || p.at.Moment != faults.WriteSent || p.at.Client != cmp.Or(p.fault.Client, 1) {
+		return 0
+	}
+	for _, step := range p.with.Survey.Steps {
+		if length := step.At - p.at.At; step.Moment == faults.WriteSent && step.Client != p.at.Client && length > 0 && length < p.fault.Length {
+			return length.Truncate(10 * time.Microsecond) // less than the read's reply took
+		}
+	}
+	return 0
 }
 
 func (p probe) quickerFailovers(space Space) (forms []faults.Fault) {

@@ -6,6 +6,7 @@ import (
 	"flag"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/locksim/locksim/examples/service/orders"
 	"github.com/locksim/locksim/examples/service/scratch"
@@ -40,7 +41,6 @@ func TestWrongVersions(t *testing.T) {
 			{"lock-only-pause", keyed(orders.LockOnly), []faults.Kind{faults.Pause}, "was paid, and then cancelled"},
 			{"lock-only-failover", keyed(orders.LockOnly), []faults.Kind{faults.Failover}, "an update was lost"},
 			{"unlock-before-commit", keyed(orders.UnlockBeforeCommit), []faults.Kind{}, "an update was lost"},
-			{"token-on-write", keyed(orders.TokenOnWrite), []faults.Kind{faults.Pause}, "an update was lost"},
 			{"no-idempotency-key", orders.Config{Guard: orders.Claim}, nil, "was charged 2 times"},
 		} {
 			t.Run(c.name, func(t *testing.T) {
@@ -55,10 +55,24 @@ func TestWrongVersions(t *testing.T) {
 	})
 }
 
-func mustFind(t *testing.T, s sim.Scenario, finding string) {
+// The late write must land between the next holder's read and write. A sweep seldom hits that, and a search aims at it.
+func TestWrongTokenOnWrite(t *testing.T) {
+	onEachEngine(t, func(t *testing.T, database driver.Connector) {
+		s := shop(database, orders.Config{Guard: orders.TokenOnWrite, IdempotencyKeys: true})
+		if s.Rounds, s.Faults = 1, []faults.Kind{faults.Pause}; *tell {
+			s.Explore(t, 1)
+			return
+		}
+		// After the three customers' requests comes the first holder's write. It wakes while the next waits for the gateway.
+		mustFind(t, s, "an update was lost", faults.Fault{Kind: faults.Pause, Moment: faults.WriteSent, Nth: 4, Length: 32 * time.Second})
+	})
+}
+
+// mustFind draws each seed's faults, unless it is given a plan.
+func mustFind(t *testing.T, s sim.Scenario, finding string, plan ...faults.Fault) {
 	t.Helper()
 	for seed := range uint64(searched) {
-		for _, violation := range play(t, s, seed+1).Verdicts.Of(model.Data).Violations {
+		for _, violation := range play(t, s, seed+1, plan...).Verdicts.Of(model.Data).Violations {
 			if strings.Contains(violation.Text, finding) {
 				t.Logf("seed %d: %s", seed+1, violation.Text)
 				return
@@ -68,9 +82,9 @@ func mustFind(t *testing.T, s sim.Scenario, finding string) {
 	t.Errorf("none of %d seeds shows %q", searched, finding)
 }
 
-func play(t *testing.T, s sim.Scenario, seed uint64) sim.Result {
+func play(t *testing.T, s sim.Scenario, seed uint64, plan ...faults.Fault) sim.Result {
 	t.Helper()
-	result, err := s.Play(t, sim.Trial{Seed: seed})
+	result, err := s.Play(t, sim.Trial{Seed: seed, Faults: plan})
 	if err != nil {
 		t.Fatalf("seed %d: %v", seed, err)
 	}
