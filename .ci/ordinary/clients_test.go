@@ -6,6 +6,7 @@ import (
 	"flag"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -107,9 +108,9 @@ func openRueidis(addrs []string, masterName string) (guard, func(), error) {
 // guarded has three processes take turns at a job. Two of them at once is a breach.
 func guarded(topology sim.Topology, open func([]string, string) (guard, func(), error)) sim.Scenario {
 	return sim.Scenario{Topology: topology, Lease: clientLease, Rounds: 3, Workload: sim.Workload{Start: func(run *sim.Run) {
-		begun, overlapped := 0, false
+		begun, overlapped := new(atomic.Int64), new(atomic.Bool)
 		run.Invariant(func() error {
-			if overlapped {
+			if overlapped.Load() {
 				return errors.New("two processes did the job at once")
 			}
 			return nil
@@ -128,10 +129,11 @@ func guarded(topology sim.Topology, open func([]string, string) (guard, func(), 
 				ctx, cancel := context.WithTimeout(t.Context(), 4*clientLease)
 				defer cancel()
 				return locked(ctx, func() {
-					begun++
-					mine := begun
+					mine := begun.Add(1)
 					time.Sleep(300 * time.Millisecond)
-					overlapped = overlapped || begun != mine
+					if begun.Load() != mine {
+						overlapped.Store(true)
+					}
 				})
 			}
 		})

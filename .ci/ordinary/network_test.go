@@ -75,7 +75,7 @@ func TestNoRunReachesARealSocket(t *testing.T) {
 
 func TestAnyClientReachesAnyServer(t *testing.T) {
 	shared := &http.Client{Transport: &http.Transport{}, Timeout: 3 * time.Second}
-	failures := 0
+	var failures atomic.Int64
 	s := sim.Scenario{Rounds: 8, Workload: sim.Workload{Start: func(run *sim.Run) {
 		run.HTTPServer("api.pay.test", hello)
 		named, err := net.Listen("tcp", "stock.internal:8080")
@@ -92,14 +92,14 @@ func TestAnyClientReachesAnyServer(t *testing.T) {
 				time.Sleep(time.Millisecond)
 				body, err := fetch([]*http.Client{http.DefaultClient, shared}[th.IntN(2)], urls[th.IntN(len(urls))])
 				if body != "hello" {
-					failures++
+					failures.Add(1)
 				}
 				return err
 			}
 		})
 	}}}
-	if calm := play(t, s, 1); failures > 0 || !strings.Contains(texts(calm, model.Note), "api.pay.test gets GET /v1 from client-") {
-		t.Fatalf("%d requests failed with no fault:\n%s", failures, texts(calm, model.Note))
+	if calm := play(t, s, 1); failures.Load() > 0 || !strings.Contains(texts(calm, model.Note), "api.pay.test gets GET /v1 from client-") {
+		t.Fatalf("%d requests failed with no fault:\n%s", failures.Load(), texts(calm, model.Note))
 	}
 	for seed := range uint64(60) {
 		first, err := s.Play(t, sim.Trial{Seed: seed})
@@ -107,7 +107,7 @@ func TestAnyClientReachesAnyServer(t *testing.T) {
 			t.Fatalf("seed %d: %v %s", seed, err, texts(first, model.Leak))
 		}
 	}
-	if failures == 0 {
+	if failures.Load() == 0 {
 		t.Error("no fault ever struck a request")
 	}
 }
