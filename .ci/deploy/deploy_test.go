@@ -147,7 +147,7 @@ func TestWorkflowsPassActionlint(t *testing.T) {
 }
 
 func TestActionsRunOnASupportedNode(t *testing.T) {
-	firstOnNode24 := map[string]int{"actions/checkout": 5, "actions/setup-go": 6, "actions/upload-artifact": 6, "actions/download-artifact": 7}
+	firstOnNode24 := map[string]int{"actions/checkout": 5, "actions/setup-go": 6, "actions/upload-artifact": 6, "actions/download-artifact": 7, "mamba-org/setup-micromamba": 3}
 	for _, name := range []string{"ci.yml", "nightly.yml"} {
 		uses := regexp.MustCompile(`uses: (\S+)@v?(\d*)`).FindAllStringSubmatch(string(read(t, root+"/.github/workflows/"+name)), -1)
 		if len(uses) == 0 {

@@ -14,7 +14,7 @@ jobs:
       - uses: actions/checkout@v7
         with:
           fetch-depth: 0 # the last release is built from the history
-      - uses: mamba-org/setup-micromamba@v2 # for the Redis versions that Debian lacks
+      - uses: mamba-org/setup-micromamba@v3 # for the Redis versions that Debian lacks
       - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
       - run: bash .ci/run
   platforms:
