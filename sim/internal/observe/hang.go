@@ -27,8 +27,6 @@ func (s *Strike) hang() {
 	})
 }
 
-func (s *Strike) left() time.Duration { return max(s.began+s.Length-s.w.Now(), 0) }
-
 // hangOn returns the hang that keeps h longest from dialling addr, and the server there, or nils.
 func (h *Host) hangOn(addr string) (longest *Strike, server *Host) {
 	w := h.w
@@ -37,7 +35,7 @@ func (h *Host) hangOn(addr string) (longest *Strike, server *Host) {
 		if i < 0 || s.Client != h || s.Fault.Server > 0 && s.Server != w.hosts[i] {
 			continue
 		}
-		if longest == nil || s.left() > longest.left() {
+		if longest == nil || s.Left() > longest.Left() {
 			longest, server = s, w.hosts[i]
 		}
 	}
@@ -64,7 +62,7 @@ func (h *Host) DialBy(deadline time.Time, order kernel.Order, addr string) (net.
 		live := h.Await(context.Background(), order, func(wake func()) {
 			var wait time.Duration
 			if s, server := h.hangOn(addr); s != nil {
-				wait = s.left()
+				wait = s.Left()
 				inWay := wait + kernel.MaxLatency
 				if limit := max(h.When(deadline)-w.Now(), 0); !deadline.IsZero() && limit < wait {
 					wait, inWay, timedOut = limit, limit+redial, true
@@ -86,7 +84,7 @@ func (c *Conn) awaitHang() {
 	if c.hung == nil {
 		return
 	}
-	if c.up.Extra = c.hung.left(); c.up.Extra > 0 && len(c.hits) == 0 {
+	if c.up.Extra = c.hung.Left(); c.up.Extra > 0 && len(c.hits) == 0 {
 		c.hit(c.hung, nil, c.up.Extra+2*kernel.MaxLatency)
 	}
 }

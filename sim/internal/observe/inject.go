@@ -188,7 +188,7 @@ func (s *Strike) Detail(key string, value int) {
 }
 
 // Left is how much of the fault is still to come. A failover lasts at least until it is detected.
-func (s *Strike) Left() time.Duration { return s.began + max(s.Length, s.Detect) - s.w.Now() }
+func (s *Strike) Left() time.Duration { return max(s.began+max(s.Length, s.Detect)-s.w.Now(), 0) }
 
 // End records that the fault is over, and that what it damaged has been put right or is about to be.
 func (s *Strike) End() {

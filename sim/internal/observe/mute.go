@@ -107,7 +107,7 @@ func (c *Conn) shedFaults() {
 		c.muteEnd.Cancel()
 		c.muted.End()
 	}
-	if c.up.Extra = 0; c.hung != nil && c.hung.left() > 0 { // it was never established
+	if c.up.Extra = 0; c.hung != nil && c.hung.Left() > 0 { // it was never established
 		c.up.Cut()
 		c.detach()
 	}
