@@ -2,7 +2,6 @@ package redisnode
 
 import (
 	"fmt"
-	"math"
 	"reflect"
 	"slices"
 	"strconv"
@@ -194,17 +193,6 @@ func differsBeforeRedis8(args []string) bool {
 	return false
 }
 
-// withShortScores gives each fraction the fewest digits that keep its value, as Redis 8 does. Redis 7.0 prints 17.
-func (r reply) withShortScores() reply {
-	if score, err := strconv.ParseFloat(r.text, 64); err == nil && score != math.Trunc(score) {
-		r.text = strconv.FormatFloat(score, 'f', -1, 64)
-	}
-	for i, item := range r.items {
-		r.items[i] = item.withShortScores()
-	}
-	return r
-}
-
 // enrolments create the consumer that a command names, in each of its streams. Redis 7.0 does so only when it has an entry for it.
 func enrolments(args []string) (commands [][]string) {
 	switch args[0] {
@@ -217,79 +205,6 @@ func enrolments(args []string) (commands [][]string) {
 		}
 	}
 	return commands
-}
-
-var (
-	unordered = map[string]int{"hgetall": 2, "hkeys": 1, "hvals": 1, "keys": 1, "smembers": 1, "sinter": 1, "sunion": 1, "sdiff": 1}
-	scanned   = map[string]int{"scan": 1, "sscan": 1, "hscan": 2, "zscan": 2}
-	slack     = map[string]int64{"ttl": slackSeconds, "expiretime": slackSeconds, "pttl": slackSeconds * 1000, "pexpiretime": slackSeconds * 1000, "eval": slackSeconds * 1000}
-)
-
-func equivalent(args []string, sim, real reply) bool {
-	name := args[0]
-	if sim.kind == ':' && real.kind == ':' && slack[name] > 0 {
-		a, _ := parseInt(sim.text)
-		b, _ := parseInt(real.text)
-		if min(a, b) > slack[name] {
-			return max(a, b)-min(a, b) <= slack[name]
-		}
-	}
-	if strings.HasPrefix(name, "geo") {
-		ordersThem := func(arg string) bool { return arg == "asc" || arg == "desc" || arg == "count" }
-		if (name == "geosearch" || strings.HasPrefix(name, "georadius")) && !slices.ContainsFunc(args, ordersThem) {
-			sim, real = sim.sorted(1), real.sorted(1)
-		}
-		return samePlaces(args, sim, real)
-	}
-	return settled(name, sim).String() == settled(name, real).String()
-}
-
-// settled removes from a reply what Redis leaves to chance or to the real clock.
-func settled(name string, r reply) reply {
-	r.items = slices.Clone(r.items)
-	switch {
-	case r.kind == '-':
-	case unordered[name] > 0:
-		return r.sorted(unordered[name])
-	case scanned[name] > 0:
-		r.items[1] = r.items[1].sorted(scanned[name])
-	case name == "spop" || strings.Contains(name, "rand"):
-		if r.text != "(nil)" {
-			r.text = ""
-		}
-		for i, item := range r.items {
-			r.items[i] = settled(name, item)
-		}
-	case name == "xpending":
-		for i, entry := range r.items {
-			if len(entry.items) == 4 && entry.items[2].kind == ':' {
-				r.items[i].items = slices.Delete(slices.Clone(entry.items), 2, 3) // how long it has been idle
-			}
-		}
-	}
-	return r
-}
-
-var metresIn = map[string]float64{"m": 1, "km": 1000, "mi": 1609.34, "ft": 0.3048}
-
-// samePlaces allows for miniredis's coordinates, which are strings with six decimals, and for its
-// distances, which have four. It puts each place 8.2 mm too far north: it sizes a cell for latitudes
-// up to 90 degrees, and numbers the cells up to 85.05.
-func samePlaces(args []string, sim, real reply) bool {
-	a, _ := strconv.ParseFloat(sim.text, 64)
-	b, _ := strconv.ParseFloat(real.text, 64)
-	switch _, decimals, _ := strings.Cut(sim.text, "."); {
-	case sim.kind == '$' && len(decimals) == 6:
-		return math.Abs(a-b) < 1e-6
-	case sim.kind == '$' && len(decimals) == 4:
-		unit := "m"
-		if at := slices.IndexFunc(args, isUnit); at >= 0 {
-			unit = args[at]
-		}
-		return real.kind == '$' && math.Abs(a-b) < 0.00011+2*0.0083/metresIn[unit]
-	}
-	return sim.kind == real.kind && sim.text == real.text &&
-		slices.EqualFunc(sim.items, real.items, func(sim, real reply) bool { return samePlaces(args, sim, real) })
 }
 
 // picked lists the members in a reply of SPOP.
