@@ -64,6 +64,8 @@ func TestExploreClaimsOnlyWhatItCompleted(t *testing.T) {
 	if got.Explored.Complete || got.Properties[model.Data].Status != model.Unknown || !strings.HasPrefix(got.Verdict, "The search was cut short, so it claims nothing.") {
 		t.Errorf("complete: %v; %s", got.Explored.Complete, got.Verdict)
 	}
+	u.run(3, "simrun explore -schedules 5 -duration 1ns -out early")
+	u.expect(u.read("early/report.md"), "explore -depth 1 -schedules 5")
 	u.expect(u.summary(1, "simrun explore -lock none -faults none").Verdict, "Data is lost with no fault at all.", "Broken")
 	u.expect(u.run(2, "simrun explore -depth 6").stderr, "the limit is 5")
 	u.expect(u.run(2, "simrun explore -seeds 5").stderr, "-seeds")

@@ -58,11 +58,12 @@ func explore(known catalog.Catalog, args []string) (int, error) {
 		complain(err)
 	}
 	sum.Build = build
-	return r.out.finish(searchReport(ctx, lab, scenario, sum, *r.required, build))
+	return r.out.finish(searchReport(ctx, lab, scenario, sum, plan.Schedules.Count, *r.required, build))
 }
 
 // searchReport replays the findings of a search. They need no shrinking.
-func searchReport(ctx context.Context, lab sweep.Lab, s sim.Scenario, sum reports.Summary, required []model.Property, build reports.Build) reports.Report {
+// A search that stopped early has chosen no schedules, so its summary cannot tell how many were asked for.
+func searchReport(ctx context.Context, lab sweep.Lab, s sim.Scenario, sum reports.Summary, schedules int, required []model.Property, build reports.Build) reports.Report {
 	more := requireFlag(required)
 	if shards := sum.Shards; shards != nil && len(shards.Have) == 1 {
 		more = append(more, "-shard", fmt.Sprintf("%d/%d", shards.Have[0], shards.Of))
@@ -70,7 +71,7 @@ func searchReport(ctx context.Context, lab sweep.Lab, s sim.Scenario, sum report
 	if sum.Shards != nil && !sum.Partial { // it can only fail them; whether they hold is for merge to say
 		required = slices.DeleteFunc(slices.Clone(required), func(p model.Property) bool { return sum.Properties[p].Violations == 0 })
 	}
-	report := reports.Report{Summary: sum, Required: required, Command: lab.ExploreCommand(s.Settings(), sum.Explored, more...)}
+	report := reports.Report{Summary: sum, Required: required, Command: lab.ExploreCommand(s.Settings(), sum.Explored.Depth, schedules, more...)}
 	differs := report.Summary.AddTrouble
 	if build != sum.Build { // a plan owes the same run only to the build that found it
 		differs = func(uint64, string) {}

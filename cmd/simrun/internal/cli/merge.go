@@ -46,7 +46,7 @@ func merge(known catalog.Catalog, args []string) (int, error) {
 	defer closeLab()
 
 	if sum.Explored != nil {
-		return out.finish(searchReport(ctx, lab, scenario, sum, *required, build))
+		return out.finish(searchReport(ctx, lab, scenario, sum, len(sum.Explored.Schedules), *required, build))
 	}
 	// A seed owes the same run only to the build that swept it.
 	rechecked := sum

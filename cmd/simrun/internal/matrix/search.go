@@ -51,7 +51,7 @@ func (p Plan) search(ctx context.Context, lab sweep.Lab, cell *reports.MatrixCel
 	if agrees(sum) {
 		return err
 	}
-	if cell.Command = lab.ExploreCommand(e.Scenario.Settings(), sum.Explored); err != nil {
+	if cell.Command = lab.ExploreCommand(e.Scenario.Settings(), sum.Explored.Depth, len(sum.Explored.Schedules)); err != nil {
 		return err
 	}
 	findings, err := lab.Smallest(ctx, e.Scenario, sum, sum.AddTrouble)

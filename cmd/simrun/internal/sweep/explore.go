@@ -109,15 +109,15 @@ func (r *exploring) include(job search.Job, answer worker.Answer, own bool) {
 	}
 }
 
-// ExploreCommand returns a command to paste that searches s, with some more flags.
-func (l Lab) ExploreCommand(s sim.Settings, e *explored.Explored, more ...string) string {
+// ExploreCommand returns a command to paste that searches s, with some more flags. No schedules means the usual number.
+func (l Lab) ExploreCommand(s sim.Settings, depth, schedules int, more ...string) string {
 	// The two commands have different defaults for the size.
 	unsized := s
 	unsized.Clients, unsized.Threads, unsized.Rounds = 0, 0, 0
 	usual, _ := l.Catalog.Resolve(unsized)
-	flags := slices.Concat([]string{"explore", "-depth", fmt.Sprint(e.Depth)}, l.Catalog.Flags(usual.Settings()), catalog.Changes(Small(unsized), s))
-	if n := len(e.Schedules); n > 0 && n != search.Schedules {
-		flags = append(flags, "-schedules", fmt.Sprint(n))
+	flags := slices.Concat([]string{"explore", "-depth", fmt.Sprint(depth)}, l.Catalog.Flags(usual.Settings()), catalog.Changes(Small(unsized), s))
+	if schedules > 0 && schedules != search.Schedules {
+		flags = append(flags, "-schedules", fmt.Sprint(schedules))
 	}
 	return l.Rerun.Command(append(flags, more...)...)
 }
