@@ -82,7 +82,7 @@ func Bounds(e *Explored) (bounds []Bound) {
 	}
 	return append(bounds,
 		Bound{"points", points},
-		Bound{"lengths", fmt.Sprintf("on both sides of the first time-out, renewal, expiry, grant, end of a hold and end of a call that a fault meets; for a pause that holds a write back, also until another client writes; at most %v", time.Duration(e.Schedules[0].Longest))},
+		Bound{"lengths", fmt.Sprintf("on both sides of the first time-out, renewal, expiry, grant, end of a hold and end of a call that a fault meets; for one that holds a write back, also until each client next writes; at most %v", time.Duration(e.Schedules[0].Longest))},
 		Bound{"not tried", "more faults, callers or rounds; other hold times, starting times, latencies and orders of goroutines"},
 	)
 }

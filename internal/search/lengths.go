@@ -67,27 +67,35 @@ func (p probe) shorter(space Space) (forms []faults.Fault) {
 	case f.Kind == faults.Failover:
 		return p.quickerFailovers(space)
 	}
-	for _, f.Length = range p.lengths(f.Length) {
-		forms = append(forms, f)
-	}
-	if f.Length = p.untilAnotherWrites(); f.Length > 0 {
+	for _, f.Length = range append(p.lengths(f.Length), p.untilNextWrites()...) {
 		forms = append(forms, f)
 	}
 	return forms
 }
 
-// untilAnotherWrites is the length of a pause that lets the write which it holds back land between another
-// client's read and write, however close those are. It is 0 for any other fault.
-func (p probe) untilAnotherWrites() time.Duration {
-	if p.fault.Kind != faults.Pause || p.at.Moment != faults.WriteSent || p.at.Client != cmp.Or(p.fault.Client, 1) {
-		return 0
+// untilNextWrites returns the lengths that let a write which the fault holds back land just as each client
+// sends its next, and so after that client's read, however close the two are.
+func (p probe) untilNextWrites() (lengths []time.Duration) {
+	if !slices.Contains([]faults.Kind{faults.Pause, faults.Partition, faults.Delay}, p.fault.Kind) {
+		return nil
 	}
+	missed, from := trafficParts(p.alone, p.with), p.at.At
+	if p.fault.Kind == faults.Delay { // it adds to the message's latency; the others let go as they end
+		from = missed
+	}
+	const grain = 10 * time.Microsecond // far less than any message takes
+	held, wrote := false, map[int]bool{}
 	for _, step := range p.with.Survey.Steps {
-		if length := step.At - p.at.At; step.Moment == faults.WriteSent && step.Client != p.at.Client && length > 0 && length < p.fault.Length {
-			return length.Truncate(10 * time.Microsecond) // less than the read's reply took
+		switch {
+		case step.Moment != faults.WriteSent:
+		case step.At <= missed:
+			held = held || step.Client == cmp.Or(p.fault.Client, 1) && missed-step.At < settle/2
+		case held && !wrote[step.Client] && step.At-from < p.fault.Length:
+			wrote[step.Client] = true
+			lengths = append(lengths, max((step.At-from).Truncate(grain), grain))
 		}
 	}
-	return 0
+	return lengths
 }
 
 func (p probe) quickerFailovers(space Space) (forms []faults.Fault) {

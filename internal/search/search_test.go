@@ -201,16 +201,18 @@ func TestTheSchedulesIncludeACallerThatComesAfterAnother(t *testing.T) {
 
 // A token on the write stops a late write only once the next holder has written, which here is under a millisecond after its read.
 func TestAHeldWriteLandsBetweenTheNextHoldersReadAndWrite(t *testing.T) {
-	s := small(t, sim.Scenario{
-		Lock: locks.Lockimpl(), Workload: workloads.Counter(), Topology: sim.Single, Fence: sim.FenceWrite, Hold: time.Microsecond, Faults: []faults.Kind{faults.Pause},
-	})
-	lost := false
-	explore(t, s, toDepth(1), func(r sim.Result) bool {
-		lost = lost || len(r.Verdicts.Of(model.Data).Violations) > 0
-		return !lost
-	})
-	if !lost {
-		t.Error("no pause loses an update")
+	for _, kind := range []faults.Kind{faults.Pause, faults.Delay, faults.Partition} {
+		s := small(t, sim.Scenario{
+			Lock: locks.Lockimpl(), Workload: workloads.Counter(), Topology: sim.Single, Fence: sim.FenceWrite, Hold: time.Microsecond, Faults: []faults.Kind{kind},
+		})
+		lost := false
+		explore(t, s, toDepth(1), func(r sim.Result) bool {
+			lost = lost || len(r.Verdicts.Of(model.Data).Violations) > 0
+			return !lost
+		})
+		if !lost {
+			t.Errorf("no %s loses an update", kind)
+		}
 	}
 }
 
