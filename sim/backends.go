@@ -65,7 +65,7 @@ func (r *Run) deployRedis() observe.Topology {
 	s := r.scenario
 	config := redisset.Config{
 		Layout: redisset.Layout(s.Topology), Replicas: s.Replicas, OneSlot: s.OneSlot, NoWait: s.NoWait,
-		Clients: s.Clients, Acks: s.Acks, MinReplicas: s.MinReplicas, Discover: s.Lock.Open == nil,
+		Clients: s.Clients, Acks: s.Acks, MinReplicas: s.MinReplicas, Discover: s.Lock.Open == nil, Outside: r.outside.Do,
 	}
 	if s.Persist != PersistAny {
 		config.Keeps = faults.Mode(s.Persist)

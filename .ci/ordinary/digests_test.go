@@ -24,6 +24,10 @@ var (
 	part    = flag.String("part", "", `for those processes: "FIRST COUNT FILE"`)
 )
 
+func smallCounter(lock sim.Lock, topology sim.Topology) sim.Scenario {
+	return sim.Scenario{Lock: lock, Workload: workloads.Counter(), Topology: topology, Clients: 2, Threads: 2, Rounds: 1, Lease: 5 * time.Second}
+}
+
 // scenarioFor goes round the handlers of this module, and every lock on every topology that it can use.
 var scenarioFor = func() func(seed uint64) sim.Scenario {
 	var all []sim.Scenario
@@ -34,7 +38,7 @@ var scenarioFor = func() func(seed uint64) sim.Scenario {
 	}
 	for _, lock := range locks.All() {
 		for _, topology := range sim.Topologies() {
-			if s, err := (sim.Scenario{Lock: lock, Workload: workloads.Counter(), Topology: topology, Clients: 2, Threads: 2, Rounds: 1, Lease: 5 * time.Second}).Resolve(); err == nil {
+			if s, err := smallCounter(lock, topology).Resolve(); err == nil {
 				all = append(all, s)
 			}
 		}
@@ -102,4 +106,21 @@ func TestSeedsRepeatInAnotherProcess(t *testing.T) {
 		})
 	}
 	batches.Wait()
+}
+
+// The simulator keeps its servers' engines for later runs. In this seed, one goroutine more
+// in the first run changes which of a client's goroutines wakes first from a pause.
+func TestAProgramsFirstRunIsLikeItsLaterOnes(t *testing.T) {
+	s := smallCounter(locks.SetnxOwner(), sim.Sentinel)
+	var digests []uint64
+	for _, s.Isolated = range []bool{true, false, false} {
+		run, err := s.Play(t, sim.Trial{Seed: 46758})
+		if err != nil {
+			t.Fatal(err)
+		}
+		digests = append(digests, run.Digest)
+	}
+	if digests[0] != digests[1] || digests[0] != digests[2] {
+		t.Errorf("digests %x", digests)
+	}
 }

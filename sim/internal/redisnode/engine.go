@@ -42,6 +42,18 @@ func newEngine() *engine {
 	return e
 }
 
+// buildEngine keeps miniredis's goroutine out of the run. Only a run that finds the pool empty starts it,
+// and that run must be no different.
+func (n *Node) buildEngine() (e *engine) {
+	if n.config.Outside == nil {
+		return newEngine()
+	}
+	if err := n.config.Outside(func() { e = newEngine() }); err != nil {
+		panic(err)
+	}
+	return e
+}
+
 func (e *engine) release() {
 	if e.server.TotalCommands() < maxEngineCommands {
 		e.db.FlushDB()
@@ -60,7 +72,7 @@ func (n *Node) outdate(key string) {
 // currentEngine returns the engine, holding every key that the node has.
 func (n *Node) currentEngine() *engine {
 	if n.engine == nil {
-		n.engine = engines.get(newEngine)
+		n.engine = engines.get(n.buildEngine)
 		for key := range n.keys {
 			n.outdate(key)
 		}

@@ -20,6 +20,8 @@ type Config struct {
 	Now func() time.Time
 	// After calls f once d has passed. It times out WAIT and the blocking pops.
 	After func(d time.Duration, f func())
+	// Outside runs a job outside the simulation, and returns its panic. It is nil where there is no simulation.
+	Outside func(job func()) error
 	// OnWrite is called on a primary once for each command, script or EXEC that wrote or published,
 	// before the reply is sent. by is nil for expiry and Put. Apply and Load do not call it.
 	OnWrite func(w Write, by *Session)

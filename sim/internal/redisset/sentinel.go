@@ -26,7 +26,7 @@ func newSentinel(set *Set) *sentinel {
 	s := &sentinel{set: set}
 	s.host = set.k.AddGuide("sentinel", s)
 	s.node = redisnode.New(redisnode.Config{
-		Addr: s.host.Addr, Monitored: s.monitored, OnUnmodelled: set.k.Unmodelled,
+		Addr: s.host.Addr, Monitored: s.monitored, OnUnmodelled: set.k.Unmodelled, Outside: set.Outside,
 		Now: func() time.Time { return set.k.Start().Add(set.k.Now()) },
 	})
 	return s

@@ -43,7 +43,7 @@ func (set *Set) addServer(sh *shard) *server {
 	config := redisnode.Config{
 		Addr: s.host.Addr, Now: s.now, Linked: s.linked, OnWrite: s.wrote, OnUnmodelled: set.k.Unmodelled,
 		After:    func(d time.Duration, f func()) { s.host.After(d, f) },
-		OnHangUp: s.hangUp, Homes: set.homes, OneSlot: set.OneSlot, NoWait: set.NoWait,
+		OnHangUp: s.hangUp, Homes: set.homes, OneSlot: set.OneSlot, NoWait: set.NoWait, Outside: set.Outside,
 	}
 	if set.Layout == Cluster {
 		config.Route, config.Slots = s.route, func(to *redisnode.Session) []redisnode.SlotRange { return set.slotsFor(s.sessions[to].conn.Client) }

@@ -34,8 +34,9 @@ type Config struct {
 	Clients     int
 	Acks        int // what the clients wait for
 	MinReplicas int
-	// OneSlot and NoWait are as in redisnode.Config.
+	// OneSlot, NoWait and Outside are as in redisnode.Config.
 	OneSlot, NoWait bool
+	Outside         func(job func()) error
 	// Keeps overrides what a restart keeps, if set.
 	Keeps faults.Mode
 	// Discover watches every key that is given a TTL, for workloads that bring their own lock.
